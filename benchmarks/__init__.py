@@ -1,0 +1,1 @@
+"""Measures scrubjay through the interfaces that users call. See docs/benchmarks.md."""

@@ -1,0 +1,1 @@
+"""Each operation, declared once, and the home that runs them."""

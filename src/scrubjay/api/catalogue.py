@@ -1,0 +1,54 @@
+"""The operations as plain data. Clients read a saved copy, so they need no imports and no daemon to know them.
+
+After changing an operation, run `python -m scrubjay.api.catalogue`.
+"""
+
+import dataclasses
+import json
+from typing import Any
+
+from scrubjay.api.operations import OPERATIONS
+from scrubjay.api.registry import Operation
+from scrubjay.client.catalogue import CATALOGUE_FILE
+
+# Bounds that no honest caller meets would only spend an agent's context.
+_NOISE = ("title", "minLength", "maxLength", "maxItems", "$defs")
+
+
+def _plain(schema: Any, definitions: dict[str, Any]) -> Any:
+    """Inline references and drop null branches, which several model providers refuse in a tool's schema."""
+    if not isinstance(schema, dict):
+        return [_plain(item, definitions) for item in schema] if isinstance(schema, list) else schema
+    schema = dict(schema)
+    if branches := [branch for branch in schema.pop("anyOf", ()) if branch != {"type": "null"}]:
+        schema = branches[0] | schema
+    if reference := schema.pop("$ref", None):
+        schema = definitions[reference.rpartition("/")[2]] | schema
+    if schema.get("default") in (None, False):
+        schema.pop("default", None)
+    if schema.get("maximum", 0) >= 2**31:
+        del schema["maximum"]
+    properties = {name: _plain(field, definitions) for name, field in schema.pop("properties", {}).items()}
+    plain = {key: _plain(value, definitions) for key, value in schema.items() if key not in _NOISE}
+    return plain | ({"properties": properties} if properties else {})
+
+
+def _describe(operation: Operation) -> dict[str, Any]:
+    schema = operation.adapter.json_schema()
+    schema.pop("description", None)
+    return {
+        "description": operation.description,
+        "route": operation.route,
+        "permission": operation.permission,
+        "tool": operation.tool,
+        "positional": [field.name for field in dataclasses.fields(operation.request) if not field.kw_only],
+        "schema": _plain(schema, schema.get("$defs", {})),
+    }
+
+
+def render() -> str:
+    return json.dumps({name: _describe(operation) for name, operation in OPERATIONS.items()}, indent=1) + "\n"
+
+
+if __name__ == "__main__":
+    CATALOGUE_FILE.write_text(render(), encoding="utf-8", newline="\n")

@@ -1,0 +1,78 @@
+"""How an operation is declared. HTTP, MCP, the CLI and the SDK are all derived from these declarations."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import from_json
+
+from scrubjay.api.tokens import Tokens
+from scrubjay.domain.errors import Malformed
+from scrubjay.domain.messages import Request, Response, malformed
+from scrubjay.domain.view import Permission, View
+from scrubjay.index.space import Space
+
+
+@dataclass(frozen=True)
+class Call:
+    home: Path
+    tokens: Tokens
+    space: Space
+    view: View
+
+
+Handler = TypeVar("Handler", bound=Callable[[Call, Any], Response])
+
+
+@dataclass(frozen=True)
+class Operation:
+    name: str
+    description: str
+    request: type[Request]
+    response: type[Response]
+    permission: Permission
+    handler: Callable[[Call, Any], Response]
+    route: str
+    # Also served as GET, with its fields in the query string.
+    get: bool
+    tool: bool
+
+    @cached_property
+    def adapter(self) -> TypeAdapter[Request]:
+        return TypeAdapter(self.request)
+
+    def parse(self, body: bytes | Mapping[str, Any]) -> Request:
+        try:
+            fields = from_json(body.removeprefix(b"\xef\xbb\xbf") or b"{}") if isinstance(body, bytes) else body
+        except ValueError as error:
+            raise Malformed("invalid_json", f"The body is not valid JSON in UTF-8: {error}.") from None
+        if not isinstance(fields, Mapping):
+            raise Malformed("invalid_request", "The body must be a JSON object.")
+        try:
+            return self.adapter.validate_python(fields)
+        except ValidationError as error:
+            raise malformed(error) from None
+
+
+REGISTRY: dict[str, Operation] = {}
+
+
+def operation(
+    permission: Permission, *, tool: bool = False, get: bool = False, route: str | None = None
+) -> Callable[[Handler], Handler]:
+    """The handler gives the rest: its name, its docstring, and the types of its request and its result."""
+
+    def declare(handler: Handler) -> Handler:
+        name, types = handler.__name__, handler.__annotations__
+        description = " ".join((inspect.getdoc(handler) or "").split())
+        path = f"/v1/{route or name.replace('_', '-')}"
+        REGISTRY[name] = Operation(
+            name, description, types["request"], types["return"], permission, handler, path, get, tool
+        )
+        return handler
+
+    return declare

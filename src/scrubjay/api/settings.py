@@ -1,0 +1,71 @@
+"""Settings: config.toml in the home, overridden by SCRUBJAY_* variables."""
+
+import tomllib
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
+
+from scrubjay.domain.errors import Invalid
+from scrubjay.domain.messages import explain
+from scrubjay.domain.page import decode
+from scrubjay.index import embedders
+from scrubjay.index.embedding import Embedding
+
+_CommaList = Annotated[
+    list[str],
+    NoDecode,
+    BeforeValidator(lambda value: [item.strip() for item in value.split(",")] if isinstance(value, str) else value),
+]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="SCRUBJAY_", env_ignore_empty=True, extra="forbid")
+
+    host: str = "127.0.0.1"
+    port: int = Field(default=8766, ge=0, le=65535)
+    allowed_hosts: _CommaList = []
+    embeddings: Annotated[Literal["auto", "required", "off"], BeforeValidator(lambda mode: str(mode).lower())] = "auto"
+    embedding_model: str | None = None
+    embedding_endpoint: str | None = Field(default=None, pattern="^https?://")
+    embedding_api_key: SecretStr | None = None
+    embedding_batch_size: int = Field(default=32, ge=1, le=2048)
+    idle_seconds: float = Field(default=600, gt=0)
+
+    @classmethod
+    def settings_customise_sources(
+        cls, settings_cls: type[BaseSettings], init_settings: PydanticBaseSettingsSource, *_: Any, **__: Any
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return (init_settings,)
+
+
+def load_settings(home: Path, overrides: dict[str, Any]) -> Settings:
+    file = home / "config.toml"
+    try:
+        saved = tomllib.loads(decode(str(file), file.read_bytes())) if file.exists() else {}
+        saved = {key.lower(): value for key, value in saved.items()}
+        return Settings(**saved | EnvSettingsSource(Settings)() | overrides)
+    except tomllib.TOMLDecodeError as error:
+        raise Invalid("invalid_config", f"{file} is not valid TOML: {error}.") from None
+    except ValidationError as error:
+        raise Invalid("invalid_config", f"Check {file} and the SCRUBJAY_* variables. {explain(error)}.") from None
+
+
+def start_embedding(settings: Settings, function: embedders.EmbedFunction | None) -> Embedding:
+    model, batch_size, required = (
+        settings.embedding_model,
+        settings.embedding_batch_size,
+        settings.embeddings == "required",
+    )
+    if function:
+        return Embedding("callable", None, lambda _: embedders.from_function(function, batch_size), required)
+    if settings.embeddings == "off":
+        return Embedding("off", None, None, required)
+    if url := settings.embedding_endpoint:
+        key, name = settings.embedding_api_key, model or embedders.DEFAULT_ENDPOINT_MODEL
+        secret = key.get_secret_value() if key else None
+        return Embedding("endpoint", name, lambda _: embedders.from_endpoint(url, secret, name, batch_size), required)
+    name = model or embedders.DEFAULT_MODEL
+    return Embedding("onnx", name, partial(embedders.from_onnx, name), required)

@@ -1,0 +1,35 @@
+"""The `scrubjay` command. It imports only what a command needs, because start-up is most of its time."""
+
+import io
+import os
+import sys
+
+from scrubjay.cli import render
+from scrubjay.cli.arguments import build_parser
+from scrubjay.domain.errors import ScrubjayError, Unavailable
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    # Under an ASCII locale, Python leaves the bytes of other characters undecoded.
+    words = [word.encode(errors="surrogateescape").decode(errors="replace") for word in sys.argv[1:]]
+    parser = build_parser(words[0] if words else None)
+    arguments = parser.parse_args(words or ["--help"])
+    try:
+        try:
+            code = arguments.run(arguments)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            # The reader, such as `head`, has had enough. Python would complain again as it flushes on exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            code = 0
+        except OSError as error:
+            raise Unavailable("storage_error", f"{error.filename or 'A file'}: {error.strerror or error}.") from error
+    except ScrubjayError as error:
+        render.error(error, arguments.json)
+        code = 1
+    except KeyboardInterrupt:
+        code = 130
+    sys.exit(code)

@@ -1,0 +1,138 @@
+"""The command line, derived from the operations: a field is a flag, and a nested field is too."""
+
+import argparse
+import json
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+from scrubjay import __version__
+from scrubjay.cli import commands
+from scrubjay.client.catalogue import catalogue
+
+_TYPES: dict[str, Callable[[str], Any]] = {"integer": int, "number": float, "object": json.loads}
+# Commands that are an operation with some fields already filled in.
+_PRESETS: dict[str, tuple[str, dict[str, str], str]] = {
+    "remember": ("memory_write", {"action": "write"}, "Remember one statement."),
+    "neighbors": ("link", {"op": "neighbors"}, "List the pages that a page links to."),
+    "backlinks": ("link", {"op": "backlinks"}, "List the pages that link to a page."),
+    "lint": ("link", {"op": "lint"}, "Find broken links and unreadable files."),
+}
+_SHORT_FLAGS = {"k": ["-k"], "subject": ["-s"], "from_line": ["--from"], "path_glob": ["--path"], "tags": ["--tag"]}
+_EXAMPLES = """examples:
+  scrubjay remember "Deploys go out on Tuesdays" --subject "release process"
+  scrubjay search "when do we deploy?"
+  scrubjay init --pages ~/notes
+  scrubjay ingest chat.jsonl"""
+
+
+def build_parser(only: str | None = None) -> argparse.ArgumentParser:
+    """Building every command's flags would take longer than a search, so `only` names the one that is wanted."""
+    parser = argparse.ArgumentParser(
+        prog="scrubjay",
+        description="One long-term memory for all your AI agents.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"scrubjay {__version__}")
+    _add_shared(parser, top=True)
+    group = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    table = dict(_commands())
+    for name, (description, add_arguments) in table.items():
+        if only == name or only not in table:
+            summary = description.partition(". ")[0].rstrip(".") + "."
+            command = group.add_parser(name, help=summary, description=description)
+            add_arguments(command)
+            _add_shared(command, top=False)
+    return parser
+
+
+def _add_shared(parser: argparse.ArgumentParser, top: bool) -> None:
+    unset = None if top else argparse.SUPPRESS
+    parser.add_argument("--json", action="store_true", default=unset, help="Print the HTTP body.")
+    parser.add_argument("--space", default=unset, help="The space to use. Default: $SCRUBJAY_SPACE, or default.")
+    parser.add_argument("--home", default=unset, metavar="DIR", help="Default: $SCRUBJAY_HOME, or ~/.scrubjay.")
+
+
+def _commands() -> Iterator[tuple[str, tuple[str, Callable[[argparse.ArgumentParser], None]]]]:
+    table = {"remember": _PRESETS["remember"]}
+    table |= {name.replace("_", "-"): (name, {}, entry["description"]) for name, entry in catalogue().items()}
+    for command, (name, preset, description) in (table | _PRESETS).items():
+        yield command, (description, partial(_add_operation, name=name, preset=preset))
+    yield (
+        "ingest",
+        ("Add conversations or runs from JSON or JSON Lines files. Doing it again is harmless.", _add_ingest),
+    )
+    yield "serve", ("Run the daemon in the foreground. Other commands start one by themselves.", _add_serve)
+    yield "stop", ("Stop the daemon.", lambda parser: parser.set_defaults(run=commands.stop))
+    yield "mcp", ("Serve MCP over stdio.", lambda parser: parser.set_defaults(run=commands.mcp))
+    yield "completion", ("Print a completion script for your shell.", _add_completion)
+
+
+def _add_operation(
+    parser: argparse.ArgumentParser, name: str, preset: dict[str, str], omit: tuple[str, ...] = ()
+) -> None:
+    operation = catalogue()[name]
+    fields = operation["schema"]["properties"]
+    hidden = ("space", "highlight", *preset, *omit)
+    for field in sorted(fields, key=lambda field: field in ("project", "cwd", "max_sensitivity", "asked_at", "debug")):
+        schema, required = fields[field], field in operation["schema"].get("required", ())
+        if field in hidden:
+            continue
+        if field == "scope" and "properties" in schema:
+            for inner, inner_schema in schema["properties"].items():
+                _add_flag(parser, inner, f"field.scope.{inner}", inner_schema, required=False)
+        elif field in operation["positional"] and field != "pages":
+            options = {
+                "choices": schema.get("enum"),
+                "help": _help(schema),
+                "type": _TYPES.get(schema.get("type"), str),
+            }
+            parser.add_argument(f"field.{field}", metavar=field.upper(), nargs=None if required else "?", **options)
+        else:
+            _add_flag(parser, field, f"field.{field}", schema, required)
+    parser.set_defaults(run=commands.operate, operation=name, preset=preset)
+
+
+def _help(schema: dict[str, Any]) -> str:
+    choices = f" One of {', '.join(schema['enum'])}." if "enum" in schema else ""
+    default = f" Default: {schema['default']}." if "default" in schema and schema.get("type") != "boolean" else ""
+    return f"{schema.get('description', '')}{choices}{default}".replace("%", "%%")
+
+
+def _add_flag(parser: argparse.ArgumentParser, field: str, dest: str, schema: dict[str, Any], required: bool) -> None:
+    options: dict[str, Any] = {"dest": dest, "help": _help(schema), "required": required, "default": None}
+    if schema.get("type") == "boolean":
+        options["action"] = argparse.BooleanOptionalAction if schema.get("default") else "store_true"
+    else:
+        item = schema.get("items", schema)
+        options |= {"metavar": "DIR" if field in ("pages", "cwd") else field.upper(), "choices": item.get("enum")}
+        options |= {"action": "append" if "items" in schema else "store", "type": _TYPES.get(item.get("type"), str)}
+    parser.add_argument(*_SHORT_FLAGS.get(field, ()), f"--{field.replace('_', '-')}", **options)
+
+
+def _add_ingest(parser: argparse.ArgumentParser) -> None:
+    files = parser.add_argument("files", metavar="FILE", nargs="+", help="A file of steps, or - for standard input.")
+    files.complete = {"bash": "_shtab_compgen_files", "zsh": "_files"}  # type: ignore[attr-defined]
+    parser.add_argument("--episode", help="The episode's name. Default: the one in the file, or the file's stem.")
+    parser.add_argument("--append", action="store_true", help="Put steps that have no number after the episode's last.")
+    _add_operation(parser, "ingest", {}, omit=("episode", "steps"))
+    parser.set_defaults(run=commands.ingest)
+
+
+def _add_serve(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--host", help="Default: 127.0.0.1.")
+    parser.add_argument("--port", type=int, help="Default: 8766. 0 picks a free one.")
+    parser.add_argument("--on-demand", action="store_true", help=argparse.SUPPRESS)
+    parser.set_defaults(run=commands.serve)
+
+
+def _add_completion(parser: argparse.ArgumentParser) -> None:
+    def run(arguments: argparse.Namespace) -> int:
+        import shtab
+
+        print(shtab.complete(build_parser(), arguments.shell))
+        return 0
+
+    parser.add_argument("shell", choices=["bash", "zsh", "fish", "tcsh", "powershell"])
+    parser.set_defaults(run=run)

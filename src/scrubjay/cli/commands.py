@@ -1,0 +1,106 @@
+"""What each command does. It returns the exit code."""
+
+import json
+import os
+import sys
+from argparse import Namespace
+from typing import Any
+
+from scrubjay.cli import render
+from scrubjay.client import daemon
+from scrubjay.client.connection import Connection
+from scrubjay.client.home import home_folder
+from scrubjay.domain.errors import ScrubjayError
+
+_LONG_WORK = ("init", "reindex")
+
+
+def _space(arguments: Namespace) -> str | None:
+    return arguments.space or os.environ.get("SCRUBJAY_SPACE") or None
+
+
+def _connect(arguments: Namespace) -> Connection:
+    return daemon.connect(home_folder(arguments.home))
+
+
+def _fields(arguments: Namespace) -> dict[str, Any]:
+    fields: dict[str, Any] = {"space": _space(arguments), **arguments.preset}
+    for name, value in vars(arguments).items():
+        if name.startswith("field.") and value is not None:
+            _, *outer, inner = name.split(".")
+            (fields.setdefault(outer[0], {}) if outer else fields)[inner] = value
+    if fields.get("pages"):
+        fields["pages"] = os.path.abspath(os.path.expanduser(fields["pages"]))
+    return fields
+
+
+def _watched(arguments: Namespace) -> bool:
+    return sys.stderr.isatty() and not arguments.json
+
+
+def operate(arguments: Namespace) -> int:
+    name, fields, connection = arguments.operation, _fields(arguments), _connect(arguments)
+    if name == "search" and not arguments.json:
+        fields["highlight"] = True
+    if name in _LONG_WORK and _watched(arguments):
+        from scrubjay.cli import progress
+
+        body = progress.while_indexing(connection, fields["space"], lambda: connection.call(name, fields))
+    else:
+        body = connection.call(name, fields)
+    if "model_loading" in body.get("degraded", ()) and _watched(arguments):
+        from scrubjay.cli import progress
+
+        progress.until_model_loads(connection, fields["space"])
+        body = connection.call(name, fields)
+    connection.close()
+    if arguments.json:
+        print(json.dumps(body, ensure_ascii=False))
+    else:
+        render.show(name, body)
+    return int(body.get("result") == "rejected")
+
+
+def ingest(arguments: Namespace) -> int:
+    """One file that cannot be read does not stop the others."""
+    from scrubjay.cli import progress, steps
+
+    connection, failed, numbered = _connect(arguments), False, {}  # type: ignore[var-annotated]
+    with progress.bar("Ingesting", len(arguments.files), shown=_watched(arguments)) as advance:
+        for name in arguments.files:
+            try:
+                episodes = steps.read_episodes(name, arguments.episode)
+                for episode in episodes:
+                    if not arguments.append:
+                        numbered[episode["episode"]] = steps.number(episode, numbered.get(episode["episode"], 0))
+                    for part, share in steps.parts(episode):
+                        body = connection.call("ingest", part | _fields(arguments))
+                        advance(share / len(episodes))
+                        print(json.dumps(body, ensure_ascii=False)) if arguments.json else render.show("ingest", body)
+            except ScrubjayError as error:
+                hint = " To add a file's steps after the last one, use --append." * (error.code == "step_conflict")
+                error.message, failed = f"{name}: {error.message}{hint}", True
+                render.error(error, arguments.json)
+    connection.close()
+    return int(failed)
+
+
+def serve(arguments: Namespace) -> int:
+    from scrubjay.serve.daemon import serve
+
+    serve(home_folder(arguments.home), arguments.host, arguments.port, arguments.on_demand)
+    return 0
+
+
+def stop(arguments: Namespace) -> int:
+    stopped = daemon.stop(home_folder(arguments.home))
+    print(json.dumps({"stopped": stopped}) if arguments.json else "Stopped." if stopped else "No daemon was running.")
+    return 0
+
+
+def mcp(arguments: Namespace) -> int:
+    from scrubjay.client.tools import serve_stdio
+
+    space = _space(arguments)
+    serve_stdio(daemon.connect(home_folder(arguments.home), agent_in=space or "default"), space)
+    return 0

@@ -1,0 +1,37 @@
+"""The operations as a client knows them. operations.json is generated from their declarations."""
+
+import json
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+CATALOGUE_FILE = Path(__file__).with_name("operations.json")
+# Fields for programs. A tool accepts them, but does not spend an agent's context on them.
+_NOT_SHOWN_TO_AGENTS = ("space", "asked_at", "max_sensitivity", "highlight", "rerank", "wait", "origin_surface")
+
+
+@cache
+def catalogue() -> dict[str, dict[str, Any]]:
+    operations: dict[str, dict[str, Any]] = json.loads(CATALOGUE_FILE.read_bytes())
+    return operations
+
+
+def tools() -> list[dict[str, Any]]:
+    """The MCP tools, in the protocol's own shape."""
+    listed = []
+    for name, operation in catalogue().items():
+        if operation["tool"]:
+            schema = {key: value for key, value in operation["schema"].items() if key != "additionalProperties"}
+            schema["properties"] = {
+                field: value for field, value in schema["properties"].items() if field not in _NOT_SHOWN_TO_AGENTS
+            }
+            hints = {"readOnlyHint": operation["permission"] == "read", "openWorldHint": False}
+            listed.append(
+                {
+                    "name": name,
+                    "description": operation["description"],
+                    "inputSchema": schema,
+                    "annotations": hints | {"destructiveHint": name == "purge"},
+                }
+            )
+    return listed

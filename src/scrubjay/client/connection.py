@@ -1,0 +1,135 @@
+"""HTTP to a daemon, over connections that stay open."""
+
+import http.client
+import json
+import os
+import selectors
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+from scrubjay.client.catalogue import catalogue
+from scrubjay.client.project import project_of
+from scrubjay.domain import limits
+from scrubjay.domain.errors import Invalid, ScrubjayError, TooLarge, Unavailable
+
+KEEP_ALIVE_SECONDS = 75
+_CONNECT_SECONDS = 5
+# Long enough to index a very large vault within one call.
+_ANSWER_SECONDS = 1800
+
+
+class Link(NamedTuple):
+    """An open connection, and the token that may be sent on it."""
+
+    http: http.client.HTTPConnection
+    token: str
+    prefix: str = ""
+
+
+def dial(url: str) -> http.client.HTTPConnection:
+    try:
+        parts = urlsplit(url)
+        kind = {"http": http.client.HTTPConnection, "https": http.client.HTTPSConnection}[parts.scheme]
+        connection: http.client.HTTPConnection = kind(parts.hostname or "", parts.port, timeout=_CONNECT_SECONDS)
+    except (KeyError, ValueError, http.client.InvalidURL):
+        raise Invalid("invalid_url", f"{url!r} is not an address such as http://127.0.0.1:8766.") from None
+    connection.connect()
+    # Reconnecting unasked would send the token to whoever has the port by then.
+    connection.auto_open = 0
+    return connection
+
+
+def remote(url: str, token: str) -> Link:
+    try:
+        return Link(dial(url), token, urlsplit(url).path.rstrip("/"))
+    except OSError as error:
+        raise Unavailable("daemon_unreachable", f"No daemon answers at {url}: {error}.") from None
+
+
+def with_project(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """A folder means something only on the client's machine, so its project is named here."""
+    fields = dict(fields)
+    if isinstance(cwd := fields.get("cwd"), str | os.PathLike) and cwd:
+        del fields["cwd"]
+        if fields.get("project") is None:
+            fields["project"] = project_of(Path(cwd)) or ""
+    return fields
+
+
+class Connection:
+    """Safe for threads. A write is never sent twice, because the first may have been applied."""
+
+    def __init__(self, open_link: Callable[[], Link]) -> None:
+        self._open_link = open_link
+        self._idle: list[tuple[Link, float]] = []
+
+    def call(self, name: str, fields: Mapping[str, Any]) -> Any:
+        return json.loads(
+            self.send(name, json.dumps(with_project(fields), ensure_ascii=False).encode(errors="replace"))
+        )
+
+    def send(self, name: str, body: bytes) -> bytes:
+        operation = catalogue()[name]
+        if len(body) > limits.REQUEST_BYTES:
+            raise request_too_large()
+        for may_retry in (operation["permission"] == "read", False):
+            link = self._link()
+            try:
+                status, answer = post(link, operation["route"], body)
+                break
+            except (OSError, http.client.HTTPException) as error:
+                link.http.close()
+                if not may_retry:
+                    outcome = (
+                        "" if operation["permission"] == "read" else " The write may or may not have been applied."
+                    )
+                    raise Unavailable("daemon_unreachable", f"The daemon went away: {error}.{outcome}") from None
+        self._idle.append((link, time.monotonic()))
+        if status == 200:
+            return answer
+        try:
+            detail = json.loads(answer)["detail"]
+            code, message = detail["code"], detail["message"]
+        except (ValueError, KeyError, TypeError):
+            code, message = "bad_answer", f"The server answered {status}, and is not a scrubjay daemon."
+        raise ScrubjayError.from_status(status, code, message)
+
+    def _link(self) -> Link:
+        while True:
+            try:
+                link, since = self._idle.pop()
+            except IndexError:
+                return self._open_link()
+            if time.monotonic() - since < KEEP_ALIVE_SECONDS - 5 and _is_open(link.http):
+                return link
+            link.http.close()
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop()[0].http.close()
+
+
+def request_too_large() -> TooLarge:
+    return TooLarge("request_too_large", f"A request may be {limits.REQUEST_BYTES >> 20} MiB; send it in parts.")
+
+
+def post(link: Link, route: str, body: bytes) -> tuple[int, bytes]:
+    if not (link.token.isascii() and link.token.isprintable()):
+        raise Invalid("invalid_token", "The token has characters that no token has; copy it again.")
+    link.http.sock.settimeout(_ANSWER_SECONDS)
+    headers = {"Authorization": f"Bearer {link.token}", "Content-Type": "application/json"}
+    link.http.request("POST", link.prefix + route, body, headers)
+    response = link.http.getresponse()
+    return response.status, response.read()
+
+
+def _is_open(connection: http.client.HTTPConnection) -> bool:
+    """An idle connection that has something to read has been closed by the other side."""
+    if connection.sock is None:
+        return False
+    with selectors.DefaultSelector() as selector:
+        selector.register(connection.sock, selectors.EVENT_READ)
+        return not selector.select(0)

@@ -1,0 +1,144 @@
+"""Finds the home's daemon, and starts it if need be: once, however many clients ask."""
+
+import hmac
+import http.client
+import json
+import os
+import re
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from scrubjay import __version__
+from scrubjay.client.connection import Connection, Link, dial, post, remote
+from scrubjay.client.home import LOG_FILE, HomeLock, agent_token, home_in_use, proof, read_daemon_url, read_owner_token
+from scrubjay.domain.errors import Invalid, ScrubjayError, Unavailable
+
+# A first start compiles the package, on a machine that may be busy.
+_START_SECONDS = 60
+# A program that owns the home without serving it may be about to end.
+_OWNER_SECONDS = 10
+_STOP_SECONDS = 60
+_LOG_BYTES = 1 << 20
+
+
+def connect(home: Path, url: str | None = None, token: str | None = None, *, agent_in: str | None = None) -> Connection:
+    """To `url` or SCRUBJAY_URL, or else to the home's own daemon: as its owner, or as an agent in one space."""
+    url, token = url or os.environ.get("SCRUBJAY_URL"), (token or os.environ.get("SCRUBJAY_TOKEN", "")).strip()
+    if url and token:
+        return Connection(lambda: remote(url, token))
+    if url and url.rstrip("/") != read_daemon_url(home):
+        raise Invalid("token_missing", f"Set SCRUBJAY_TOKEN to use the daemon at {url}.")
+
+    def open_link() -> Link:
+        link = ensure(home)
+        return link._replace(token=token or (agent_token(link.token, agent_in) if agent_in else link.token))
+
+    return Connection(open_link)
+
+
+def find(home: Path) -> tuple[Link, str] | None:
+    """The running daemon and its version, once it has shown that it knows the owner's token."""
+    url, token = read_daemon_url(home), read_owner_token(home)
+    if not (url and token):
+        return None
+    connection, challenge = None, os.urandom(16).hex()
+    with suppress(OSError, http.client.HTTPException, ValueError, KeyError, TypeError, ScrubjayError):
+        connection = dial(url)
+        connection.request("GET", f"/healthz?challenge={challenge}")
+        health = json.loads(connection.getresponse().read(4096))
+        if connection.sock and hmac.compare_digest(health["proof"], proof(token, challenge, connection.port)):
+            return Link(connection, token), health["version"]
+    if connection:
+        connection.close()
+    return None
+
+
+def _is_older(version: str) -> bool:
+    def numbers(text: str) -> list[int]:
+        return [int(part) for part in re.findall(r"\d+", text)[:3]]
+
+    return numbers(version) < numbers(__version__)
+
+
+def _current(home: Path) -> Link | None:
+    if not (found := find(home)):
+        return None
+    if _is_older(found[1]):
+        found[0].http.close()
+        return None
+    return found[0]
+
+
+def ensure(home: Path) -> Link:
+    if link := _current(home):
+        return link
+    starting, deadline = HomeLock(home, "start.lock"), time.monotonic() + _OWNER_SECONDS
+    if not starting.acquire(2 * _START_SECONDS):
+        raise home_in_use(home)
+    try:
+        while not (link := _current(home)):
+            if HomeLock(home).is_free():
+                return _start(home)
+            if found := find(home):
+                _stop(home, found[0]) if _is_older(found[1]) else found[0].http.close()
+            elif time.monotonic() > deadline:
+                raise home_in_use(home)
+            time.sleep(0.02)
+        return link
+    finally:
+        starting.release()
+
+
+def _start(home: Path) -> Link:
+    from scrubjay.system import spawn_detached
+
+    log = home / LOG_FILE
+    if log.exists() and log.stat().st_size > _LOG_BYTES:
+        log.replace(log.with_suffix(".log.1"))
+    with log.open("ab") as stream:
+        logged = stream.tell()
+        # -P keeps the working folder off the import path.
+        command = [sys.executable, "-P", "-X", "utf8", "-m", "scrubjay", "serve", "--home", str(home), "--on-demand"]
+        process = spawn_detached(command, home, stream)
+    # Collects the daemon's exit, should this process outlive it.
+    threading.Thread(target=process.wait, daemon=True).start()
+    deadline = time.monotonic() + _START_SECONDS
+    while time.monotonic() < deadline:
+        ended = process.returncode is not None
+        if link := _current(home):
+            return link
+        if ended:
+            break
+        time.sleep(0.01)
+    last_words = log.read_bytes()[logged:].decode(errors="replace").strip().rpartition("\n")[2].removeprefix("error: ")
+    raise Unavailable("daemon_failed", f"The daemon did not start. {last_words} (See {log}.)")
+
+
+def _stop(home: Path, link: Link) -> None:
+    try:
+        with suppress(OSError, http.client.HTTPException):
+            post(link, "/v1/stop", b"{}")
+    finally:
+        link.http.close()
+    if not HomeLock(home).is_free(_STOP_SECONDS):
+        raise Unavailable("daemon_busy", f"The daemon has not ended within {_STOP_SECONDS} s; see {home / LOG_FILE}.")
+
+
+def stop(home: Path) -> bool:
+    """Returns once the home is free, and says whether there was a daemon."""
+    if not home.is_dir():
+        return False
+    # No other client may start one before the home has been seen to be free.
+    starting = HomeLock(home, "start.lock")
+    starting.acquire(_START_SECONDS)
+    try:
+        if found := find(home):
+            _stop(home, found[0])
+        elif not HomeLock(home).is_free(_OWNER_SECONDS):
+            raise home_in_use(home)
+        return found is not None
+    finally:
+        starting.release()

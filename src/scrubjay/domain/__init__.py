@@ -1,0 +1,1 @@
+"""The concepts and messages as types. Imports nothing else of ours."""

@@ -1,0 +1,83 @@
+"""A Change is the only way in which a page is written."""
+
+import codecs
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import xxhash
+
+from scrubjay.domain.claim import new_id
+from scrubjay.domain.moments import format_moment, now
+from scrubjay.domain.view import Labels
+
+ChangeState = Literal["intent", "done", "undone"]
+
+
+class Splice(NamedTuple):
+    """One replacement of lines, with enough about its place to find it again after other edits."""
+
+    line: int
+    old: list[str]
+    new: list[str]
+    # Hashes, so that the journal holds no text of lines that it did not touch.
+    above: str
+    below: str
+    # Frontmatter, headings and blank lines, which later changes may have come to rely on.
+    scaffold: bool
+
+
+def line_hash(line: bytes) -> str:
+    return xxhash.xxh3_64_hexdigest(line.rstrip(b"\r\n"))
+
+
+class Edit:
+    """A page as it was, and the splices that turn it into what it will be. All other bytes stay."""
+
+    def __init__(self, path: str, before: bytes | None, labels: Labels) -> None:
+        self.path = path
+        self.before = before
+        self.labels = labels
+        data = before or b""
+        self._bom = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
+        self.lines = data[len(self._bom) :].splitlines(keepends=True)
+        first = self.lines[0] if self.lines else b""
+        self.newline = first[len(first.rstrip(b"\r\n")) :].decode() or "\n"
+        self.splices: list[Splice] = []
+        self.deleted = False
+
+    @property
+    def after(self) -> bytes | None:
+        return None if self.deleted else self._bom + b"".join(self.lines)
+
+    def splice(self, start: int, stop: int, new: list[str], *, scaffold: bool = False) -> None:
+        """Replace lines[start:stop] with lines that bring their own endings."""
+        above = line_hash(self.lines[start - 1]) if start else ""
+        below = line_hash(self.lines[stop]) if stop < len(self.lines) else ""
+        old = [line.decode() for line in self.lines[start:stop]]
+        self.splices.append(Splice(start, old, new, above, below, scaffold))
+        self.lines[start:stop] = [line.encode() for line in new]
+
+    def insert(self, at: int, lines: list[str], *, scaffold: bool = False) -> None:
+        """Add lines, ended as the page's own are."""
+        if at and not self.lines[at - 1].endswith((b"\n", b"\r")):
+            self.splice(at - 1, at, [self.lines[at - 1].decode() + self.newline], scaffold=True)
+        self.splice(at, at, [line + self.newline for line in lines], scaffold=scaffold)
+
+
+class ClaimEvent(NamedTuple):
+    claim_id: str
+    path: str
+    event: str
+    detail: dict[str, Any]
+
+
+@dataclass
+class Change:
+    op: str
+    # The token's name, which cannot be forged, and what the caller says of itself.
+    actor: str
+    provenance: dict[str, str] = field(default_factory=dict)
+    edits: list[Edit] = field(default_factory=list)
+    events: list[ClaimEvent] = field(default_factory=list)
+    id: str = field(default_factory=lambda: new_id("chg_"))
+    at: str = field(default_factory=lambda: format_moment(now()))

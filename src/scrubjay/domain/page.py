@@ -1,0 +1,111 @@
+"""A page is a Markdown file. This is what we understand of one."""
+
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from pydantic import AliasChoices, Field
+
+from scrubjay.domain.errors import Invalid
+from scrubjay.domain.messages import PathName, ReadRequest, Response, message, optional
+from scrubjay.domain.view import Labels
+
+PAGE_SUFFIXES = (".md", ".markdown")
+
+
+def is_page_path(path: str) -> bool:
+    return path.lower().endswith(PAGE_SUFFIXES)
+
+
+def stem_of(path: str) -> str:
+    name = path.rpartition("/")[2]
+    return name.rpartition(".")[0] if is_page_path(name) else name
+
+
+def decode(path: str, data: bytes) -> str:
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise Invalid("not_utf8", f"{path} is not UTF-8 (at byte {error.start}); save it as UTF-8.") from None
+
+
+@dataclass(frozen=True, slots=True)
+class Header:
+    """What is known of a page or an episode as a whole."""
+
+    title: str
+    labels: Labels = field(default_factory=Labels)
+    type: str = ""
+    status: str = ""
+    aliases: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    canonical: bool = False
+    date: float | None = None
+    stale_warning: str | None = None
+    # What lint has to say.
+    problem: str | None = None
+    agent: str | None = None
+    channel: str | None = None
+
+
+class Link(NamedTuple):
+    target: str
+    anchor: str
+    line: int
+    wiki: bool
+
+
+@message
+class GetRequest(ReadRequest):
+    path: PathName = Field(description="A hit's path, or a claim's id.")
+    _: KW_ONLY
+    from_line: int = Field(
+        default=1, ge=1, le=2**31, validation_alias=AliasChoices("from_line", "from"), description="The first line."
+    )
+    lines: int | None = Field(default=None, ge=1, le=2**31, description="How many lines. Default: all.")
+
+
+class GetResponse(Response):
+    path: str
+    from_line: int = Field(validation_alias="from", serialization_alias="from")
+    content: str
+    hash: str = Field(description="Of the whole file, as sha256:<hex>.")
+    lines_returned: int
+    total_lines: int
+    frontmatter: dict[str, Any] | None = optional("With debug.")
+
+
+@message
+class LinkRequest(ReadRequest):
+    op: Literal["neighbors", "backlinks", "lint"] = Field(description="lint finds broken links and files.")
+    path: PathName | None = Field(default=None, description="The page. Optional for lint.")
+    _: KW_ONLY
+    direction: Literal["out", "in", "both"] = Field(default="out", description="For neighbors.")
+    depth: int = Field(default=1, ge=1, le=5, description="Hops to follow.")
+    max_edges: int = Field(default=40, ge=1, le=500, description="The most to return.")
+    exclude_prefixes: list[str] = Field(default_factory=list, description="Leave out paths that start so.")
+
+
+class Edge(Response):
+    from_path: str = Field(validation_alias="from", serialization_alias="from")
+    to: str
+    anchor: str = Field(description="The link's text.")
+    line: int
+    created: str | None = Field(default=None, description="The linking page's date.")
+    reason: str | None = optional("Why lint lists it.")
+
+
+class Problem(Response):
+    path: str
+    reason: str
+
+
+class LinkResponse(Response):
+    op: str
+    path: str | None
+    edges: list[Edge] | None = optional("For neighbors and backlinks.")
+    broken: list[Edge] | None = optional("For lint.")
+    self_links: list[Edge] | None = optional("For lint.")
+    problems: list[Problem] | None = optional("For lint: files that could not be read in full.")
+    count: int
+    total_count: int
+    truncated: bool

@@ -1,0 +1,61 @@
+"""Looking after a space."""
+
+from dataclasses import KW_ONLY
+from typing import Literal
+
+from pydantic import Field
+
+from scrubjay.domain.messages import PathName, ReadRequest, Request, Response, message, optional
+
+ModelState = Literal["off", "loading", "downloading", "ready", "unavailable"]
+
+
+@message
+class StatusRequest(ReadRequest):
+    _: KW_ONLY
+    wait: float = Field(default=0, ge=0, le=600, description="Seconds to wait for indexing and embedding to finish.")
+
+
+class JobCounts(Response):
+    pending: int = 0
+    retrying: int = 0
+    failed: int = 0
+    done: int = 0
+
+
+class StatusResponse(Response):
+    api_version: str = "v1"
+    version: str
+    space: str
+    pages_folder: str | None = optional("For the owner.")
+    corpus_files: int = Field(description="Pages.")
+    session_files: int = Field(description="Episodes.")
+    claims: int
+    steps: int
+    files_indexed: int
+    chunks_indexed: int = Field(description="Passages.")
+    vectors_indexed: int
+    pending_files: int
+    pending_embeddings: int
+    files_with_problems: int = Field(description="lint names them.")
+    index_healthy: bool
+    index_stale: bool = Field(description="True while anything waits to be indexed.")
+    last_reindex_at: str | None
+    embedding_provider: str
+    embedding_model: str | None
+    embedding_state: ModelState
+    download: tuple[int, int] | None = optional("Bytes so far and in all, while the model downloads.")
+    jobs: JobCounts = Field(default_factory=JobCounts)
+    warnings: list[str]
+
+
+@message
+class ReindexRequest(Request):
+    pass
+
+
+@message
+class InitRequest(Request):
+    pages: PathName | None = Field(default=None, description="A folder of Markdown to use in place.")
+    _: KW_ONLY
+    move_pages: bool = Field(default=False, description="Move the pages that this space already has into it.")

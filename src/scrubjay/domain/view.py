@@ -1,0 +1,81 @@
+"""Who is asking, and the one rule that says what they may see."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, get_args
+
+from scrubjay.domain.errors import Forbidden
+
+Sensitivity = Literal["public", "low", "medium", "high", "hyper"]
+SENSITIVITIES: tuple[Sensitivity, ...] = get_args(Sensitivity)
+Permission = Literal["read", "write", "review", "own"]
+
+
+@dataclass(frozen=True, slots=True)
+class Labels:
+    """What decides access to a page or an episode."""
+
+    project: str | None = None
+    sensitivity: Sensitivity = "low"
+    private_to: str | None = None
+    # A label is there but cannot be understood, so only the owner may look.
+    sealed: bool = False
+
+    @property
+    def level(self) -> int:
+        return SENSITIVITIES.index(self.sensitivity)
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """A caller's rights. None stands for every space, or every project."""
+
+    name: str
+    permissions: frozenset[Permission]
+    space: str | None
+    projects: frozenset[str] | None = None
+    personal: bool = True
+    ceiling: Sensitivity = "low"
+
+    @property
+    def is_owner(self) -> bool:
+        return "own" in self.permissions
+
+    def allows(self, labels: Labels) -> bool:
+        if not self.is_owner and (labels.sealed or labels.private_to not in (None, self.name)):
+            return False
+        if labels.level > SENSITIVITIES.index(self.ceiling):
+            return False
+        if labels.project is None:
+            return self.personal
+        return self.projects is None or labels.project in self.projects
+
+    def narrowed(self, project: str | None, ceiling: Sensitivity | None = None) -> "View":
+        """This view, within one project (plus personal memory, if it had that) and under a lower ceiling."""
+        view = self
+        if project:
+            if self.projects is not None and project not in self.projects:
+                raise Forbidden("project_not_allowed", f"This token has no access to the project {project!r}.")
+            view = replace(view, projects=frozenset([project]))
+        if ceiling:
+            view = replace(view, ceiling=min(ceiling, self.ceiling, key=SENSITIVITIES.index))
+        return view
+
+    def require(self, permission: Permission, act: str) -> None:
+        if permission not in self.permissions:
+            needs = "the owner's token" if permission == "own" else f"a token with the {permission} permission"
+            raise Forbidden("permission_denied", f"{act} needs {needs}.")
+
+    def labels_for_write(self, project: str | None, sensitivity: Sensitivity | None) -> Labels:
+        """The labels of a new write. Nobody writes where they could not read."""
+        if project is None and self.projects is not None and len(self.projects) == 1:
+            (project,) = self.projects
+        labels = Labels(project or None, sensitivity or min("low", self.ceiling, key=SENSITIVITIES.index))
+        if not self.allows(labels):
+            where = f"the project {project!r}" if project else "personal memory (name a project)"
+            raise Forbidden(
+                "labels_not_allowed", f"This token cannot write to {where} at {labels.sensitivity} sensitivity."
+            )
+        return labels
+
+
+OWNER = View("owner", frozenset(get_args(Permission)), space=None, ceiling="hyper")

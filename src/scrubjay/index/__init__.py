@@ -1,0 +1,1 @@
+"""What makes a space searchable. All of it can be rebuilt from the store."""

@@ -1,0 +1,147 @@
+"""The index's own record on disk, from which its memory is restored. It never waits for the disk."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import TypeAdapter
+
+from scrubjay.domain.page import Link, stem_of
+from scrubjay.domain.text import name_key
+from scrubjay.index.rows import ROW
+from scrubjay.index.sources import Source
+
+_SOURCE = TypeAdapter(Source)
+_SCHEMA = """
+PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON; PRAGMA journal_size_limit=1048576;
+PRAGMA wal_autocheckpoint=250;
+CREATE TABLE IF NOT EXISTS origin (value TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS sources (id INTEGER PRIMARY KEY, source BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS passages (
+    id INTEGER PRIMARY KEY, record BLOB NOT NULL, terms BLOB NOT NULL,
+    context TEXT NOT NULL, claim_id TEXT, role TEXT, at TEXT, text TEXT NOT NULL);
+CREATE INDEX IF NOT EXISTS claims ON passages (claim_id) WHERE claim_id IS NOT NULL;
+CREATE TABLE IF NOT EXISTS links (source INTEGER, name TEXT, target TEXT, anchor TEXT, line INTEGER, wiki INTEGER);
+CREATE INDEX IF NOT EXISTS links_out ON links (source);
+CREATE INDEX IF NOT EXISTS links_in ON links (name);
+CREATE TABLE IF NOT EXISTS uncommitted (id INTEGER PRIMARY KEY);
+"""
+_LISTED = "(SELECT value FROM json_each(?))"
+_ROWS_PER_READ = 50_000
+
+
+class Stored(NamedTuple):
+    """What is kept of a passage besides its numbers."""
+
+    context: str
+    claim_id: str | None
+    role: str | None
+    at: str | None
+    text: str
+
+
+def link_name(target: str) -> str:
+    """The part of a link's target that the page it leads to must have among its names."""
+    return name_key(stem_of(target.rstrip("/")))
+
+
+class Catalog:
+    def __init__(self, file: Path) -> None:
+        self.database = sqlite3.connect(file, check_same_thread=False)
+        try:
+            self.database.executescript(_SCHEMA)
+        except sqlite3.Error:
+            self.close()
+            raise
+
+    def belongs_to(self, origin: str) -> bool:
+        """A new catalog is claimed for this origin."""
+        if row := self.database.execute("SELECT value FROM origin").fetchone():
+            return bool(row[0] == origin)
+        with self.database:
+            self.database.execute("INSERT INTO origin VALUES (?)", (origin,))
+        return True
+
+    def sources(self) -> Iterator[Source]:
+        return (_SOURCE.validate_json(row[0]) for row in self.database.execute("SELECT source FROM sources"))
+
+    def rows(self) -> tuple[NDArray[np.void], NDArray[np.uint32]]:
+        records, terms = bytearray(), bytearray()
+        (last,) = self.database.execute("SELECT coalesce(max(id), -1) FROM passages").fetchone()
+        for start in range(0, last + 1, _ROWS_PER_READ):
+            # Joining the blobs in SQLite spares a Python object for each of them.
+            joined = self.database.execute(
+                "SELECT CAST(group_concat(record, '') AS BLOB), CAST(group_concat(terms, '') AS BLOB)"
+                " FROM passages WHERE id >= ? AND id < ?",
+                (start, start + _ROWS_PER_READ),
+            ).fetchone()
+            records += joined[0] or b""
+            terms += joined[1] or b""
+        return np.frombuffer(records, ROW), np.frombuffer(terms, "<u4")
+
+    def uncommitted(self) -> list[int]:
+        return [row[0] for row in self.database.execute("SELECT id FROM uncommitted")]
+
+    def mark_committed(self, ids: list[int]) -> None:
+        with self.database:
+            self.database.execute(f"DELETE FROM uncommitted WHERE id IN {_LISTED}", (json.dumps(ids),))
+
+    def put_source(self, source: Source) -> None:
+        self.database.execute("REPLACE INTO sources VALUES (?, ?)", (source.id, _SOURCE.dump_json(source)))
+
+    def remove_source(self, source: int) -> None:
+        self.database.execute("DELETE FROM sources WHERE id = ?", (source,))
+        self.put_links(source, ())
+
+    def put_links(self, source: int, links: Iterable[Link]) -> None:
+        self.database.execute("DELETE FROM links WHERE source = ?", (source,))
+        rows = ((source, link_name(link.target), *link) for link in links)
+        self.database.executemany("INSERT INTO links VALUES (?, ?, ?, ?, ?, ?)", rows)
+
+    def change_passages(
+        self,
+        removed: list[int],
+        moved: NDArray[np.void],
+        added: NDArray[np.void],
+        contents: Sequence[tuple[bytes, Stored]],
+    ) -> None:
+        execute, execute_many = self.database.execute, self.database.executemany
+        if removed:
+            execute(f"DELETE FROM passages WHERE id IN {_LISTED}", (json.dumps(removed),))
+        execute_many("UPDATE passages SET record = ?2 WHERE id = ?1", _blobs(moved))
+        rows = ((*row, terms, *stored) for row, (terms, stored) in zip(_blobs(added), contents, strict=True))
+        execute_many("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        touched = json.dumps(removed + added["id"].tolist())
+        execute("INSERT OR IGNORE INTO uncommitted SELECT value FROM json_each(?)", (touched,))
+
+    def stored(self, ids: list[int]) -> list[Stored]:
+        query = f"SELECT id, context, claim_id, role, at, text FROM passages WHERE id IN {_LISTED}"
+        found = {row[0]: Stored(*row[1:]) for row in self.database.execute(query, (json.dumps(ids),))}
+        return [found[number] for number in ids]
+
+    def with_claim_id(self, claim_id: str) -> list[int]:
+        return [row[0] for row in self.database.execute("SELECT id FROM passages WHERE claim_id = ?", (claim_id,))]
+
+    def matching(self, pattern: str) -> list[int]:
+        return [row[0] for row in self.database.execute("SELECT id FROM passages WHERE text GLOB ?", (pattern,))]
+
+    def links_from(self, sources: list[int]) -> list[tuple[int, Link]]:
+        return self._links("source", sources)
+
+    def links_naming(self, names: list[str]) -> list[tuple[int, Link]]:
+        return self._links("name", names)
+
+    def _links(self, column: str, values: list[Any]) -> list[tuple[int, Link]]:
+        query = f"SELECT source, target, anchor, line, wiki FROM links WHERE {column} IN {_LISTED} ORDER BY rowid"
+        return [(row[0], Link(*row[1:])) for row in self.database.execute(query, (json.dumps(values),))]
+
+    def close(self) -> None:
+        self.database.close()
+
+
+def _blobs(records: NDArray[np.void]) -> Iterator[tuple[int, bytes]]:
+    return zip(records["id"].tolist(), records.view(f"V{ROW.itemsize}").tolist(), strict=True)

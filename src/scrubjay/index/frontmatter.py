@@ -1,0 +1,110 @@
+"""Reads a page's frontmatter. Whatever is wrong with it, the body is still read and access fails closed."""
+
+import re
+from functools import lru_cache
+from typing import Any, NamedTuple, cast
+
+import yaml
+
+from scrubjay.domain import limits
+from scrubjay.domain.moments import parse_moment
+from scrubjay.domain.view import SENSITIVITIES, Labels, Sensitivity
+
+PROJECT_KEY, SENSITIVITY_KEY, PRIVATE_KEY = "scrubjay_project", "sensitivity", "scrubjay_private"
+LABEL_KEYS = (PROJECT_KEY, SENSITIVITY_KEY, PRIVATE_KEY)
+
+_OPENING = re.compile(r"\s*---[ \t]*\n")
+_CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.MULTILINE)
+_LABEL_LINE = re.compile(rf"""(?im)(?:^|[{{,])[ \t]*["']?({"|".join(LABEL_KEYS)})["']?[ \t]*[:=]""")
+_LOOKS_LIKE_A_KEY = re.compile(r"\s*[^\s:#][^:\n]*:(\s|$)")
+# Each alias can double the size of the result.
+_MOST_ALIASES = 8
+# Scalars stay text, so that `title: 1.10` and `tags: [no]` mean what they say.
+_LOADER = yaml.CBaseLoader
+
+
+class Frontmatter(NamedTuple):
+    # Characters that it takes up at the top of the page.
+    length: int
+    values: dict[str, Any]
+    labels: Labels
+    problem: str | None
+
+    def text(self, key: str) -> str:
+        value = self.values.get(key)
+        return value.strip() if isinstance(value, str) else ""
+
+    def texts(self, *keys: str) -> list[str]:
+        """A list, or one line with commas."""
+        found: list[Any] = []
+        for value in map(self.values.get, keys):
+            found += value.split(",") if isinstance(value, str) else value if isinstance(value, list) else []
+        return [item.strip() for item in found if isinstance(item, str) and item.strip() not in ("", "null", "~")]
+
+    def flag(self, key: str) -> bool:
+        return self.text(key).lower() in ("true", "yes", "on")
+
+    def time(self, *keys: str) -> float | None:
+        for key in filter(self.text, keys):
+            try:
+                return parse_moment(self.text(key)).timestamp()
+            except ValueError:
+                continue
+        return None
+
+
+def read_frontmatter(text: str) -> Frontmatter:
+    if not (opening := _OPENING.match(text)):
+        return Frontmatter(0, {}, Labels(), None)
+    if closing := _CLOSING.search(text, opening.end(), limits.FRONTMATTER_CHARS):
+        return _parse(text[opening.end() : closing.start()], closing.end())
+    head = text[opening.end() :]
+    if _LOOKS_LIKE_A_KEY.match(head[:1000]) or _LABEL_LINE.search(head):
+        return _broken(head, 0, "The frontmatter has no closing ---, or is over the size limit.")
+    return Frontmatter(0, {}, Labels(), None)
+
+
+@lru_cache(maxsize=64)
+def _parse(source: str, length: int) -> Frontmatter:
+    try:
+        _check_size(source)
+        loaded = yaml.load(source, _LOADER) or {}
+    except (yaml.YAMLError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        cause = f"{getattr(error, 'problem', '')} on line {mark.line + 2}" if mark else str(error).splitlines()[0]
+        return _broken(source, length, f"The frontmatter is not valid YAML: {cause}.")
+    if not isinstance(loaded, dict):
+        # Prose between two rules.
+        return _broken(source, 0, None)
+    values = {key.lower(): value for key, value in loaded.items()}
+    mentioned = [key.lower() for key in _LABEL_LINE.findall(source)]
+    for key in LABEL_KEYS:
+        if mentioned.count(key) > (key in values) or not isinstance(values.get(key, ""), str):
+            return Frontmatter(length, values, Labels(sealed=True), _sealed(f"`{key}` must be one value, given once."))
+    read = Frontmatter(length, values, Labels(), None)
+    sensitivity = read.text(SENSITIVITY_KEY).lower() or "low"
+    labels = Labels(read.text(PROJECT_KEY) or None, cast(Sensitivity, sensitivity), read.text(PRIVATE_KEY) or None)
+    if sensitivity not in SENSITIVITIES:
+        problem = f"`sensitivity: {sensitivity[:40]}` is not one of {', '.join(SENSITIVITIES)}."
+        return Frontmatter(length, values, Labels(labels.project, sealed=True), _sealed(problem))
+    return read._replace(labels=labels)
+
+
+def _check_size(source: str) -> None:
+    """The loader recurses in C, so depth must be checked before it runs."""
+    depth = aliases = 0
+    for event in yaml.parse(source, _LOADER):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        aliases += isinstance(event, yaml.AliasEvent)
+        if depth > limits.NESTING or aliases > _MOST_ALIASES:
+            raise ValueError(f"it has more than {limits.NESTING} levels or {_MOST_ALIASES} aliases")
+
+
+def _broken(source: str, length: int, problem: str | None) -> Frontmatter:
+    if _LABEL_LINE.search(source):
+        return Frontmatter(length, {}, Labels(sealed=True), _sealed(problem or "The frontmatter is not a mapping."))
+    return Frontmatter(length, {}, Labels(), problem)
+
+
+def _sealed(problem: str) -> str:
+    return f"{problem} Only the owner can see this page until its labels can be read."

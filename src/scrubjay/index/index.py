@@ -1,0 +1,255 @@
+"""A space's index, kept in step with the store's change sequence. Callers hold the space's lock."""
+
+import logging
+import math
+import shutil
+import sqlite3
+from array import array
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+
+from scrubjay.domain.episode import is_episode_path
+from scrubjay.domain.errors import ScrubjayError
+from scrubjay.domain.moments import seconds
+from scrubjay.domain.page import Header, Link, stem_of
+from scrubjay.domain.view import Labels
+from scrubjay.index.catalog import Catalog, Stored
+from scrubjay.index.keywords import Keywords
+from scrubjay.index.pages import parse_page
+from scrubjay.index.passages import Passage, step_passages
+from scrubjay.index.rows import ALIVE, CLAIM, CONTINUES, NO_IDS, PAST, QUIET, RETRACTED, ROW, Ids, Rows
+from scrubjay.index.sources import Source, Sources
+from scrubjay.index.terms import text_terms
+from scrubjay.index.vectors import Model, Vectors
+from scrubjay.store.episodes import Cursor
+from scrubjay.store.folder import Store
+from scrubjay.store.ledger import Document
+
+log = logging.getLogger(__name__)
+
+# Raise it with any change to passages, terms or rows: old indexes are then rebuilt.
+VERSION = 1
+# A long episode is read in slices, between which others get the lock.
+_STEPS_PER_SLICE = 1000
+_NO_RECORDS = np.zeros(0, ROW)
+
+
+class Index:
+    def __init__(self, store: Store, rebuild: bool = False) -> None:
+        self._store = store
+        self.folder = store.folder / "index"
+        self.vectors: Vectors | None = None
+        try:
+            self._open(rebuild)
+        except (sqlite3.DatabaseError, ValueError) as error:
+            log.warning("Rebuilding %s: %s", self.folder, error)
+            self._open(rebuild=True)
+        documents = store.ledger.documents
+        self._seen = store.ledger.sequence
+        # What waits to be indexed, oldest first.
+        self._backlog = {
+            path: document
+            for path, document in documents.items()
+            if (source.sequence != document.sequence if (source := self.sources.by_path.get(path)) else document.stamp)
+        }
+
+    def _open(self, rebuild: bool) -> None:
+        # Vectors check themselves, so they outlive a rebuild.
+        for part in self.folder.glob("*") if rebuild else ():
+            if part.name != "vectors":
+                shutil.rmtree(part) if part.is_dir() else part.unlink()
+        self.folder.mkdir(exist_ok=True)
+        self.catalog = Catalog(self.folder / "catalog.db")
+        try:
+            ledger = self._store.ledger
+            if not self.catalog.belongs_to(f"{VERSION} {ledger.settings['id']}"):
+                raise ValueError("it was made by another version, or from another store")
+            self.sources = Sources(self.catalog.sources())
+            if any(source.path not in ledger.documents or source.sequence > ledger.sequence for source in self.sources):
+                raise ValueError("it is ahead of the store")
+            self.rows = Rows(*self.catalog.rows())
+            self.keywords = Keywords(self.folder / "keywords", self.rows, self.catalog.uncommitted())
+        except BaseException:
+            self.catalog.close()
+            raise
+
+    def use_model(self, model: Model) -> Vectors:
+        self.vectors = self.vectors or Vectors(self.folder / "vectors", model, self.rows)
+        return self.vectors
+
+    @property
+    def backlog(self) -> dict[str, Document]:
+        if self._seen != self._store.ledger.sequence:
+            for document in self._store.ledger.changed_since(self._seen):
+                self._backlog.pop(document.path, None)
+                self._backlog[document.path] = document
+            self._seen = self._store.ledger.sequence
+        return self._backlog
+
+    def advance(self, path: str | None = None) -> bool:
+        """Index one piece of `path`, or of the newest change. Returns whether there was one."""
+        backlog = self.backlog
+        if not (document := backlog.get(path or next(reversed(backlog), ""))):
+            return False
+        read = self._read_episode if is_episode_path(document.path) else self._read_page
+        try:
+            finished = read(document) if document.stamp else self._remove(document.path)
+        except (ScrubjayError, OSError) as error:
+            cause = f"It cannot be read: {error.strerror}." if isinstance(error, OSError) else error.message
+            header = Header(stem_of(document.path), Labels(sealed=True), problem=cause)
+            self._replace(self._source(document, header), [], [])
+            finished = True
+        if finished:
+            del backlog[document.path]
+        return True
+
+    def _source(self, document: Document, header: Header) -> Source:
+        date = document.modified if header.date is None else header.date
+        return Source(self.sources.id_for(document.path), document.path, header, document.sequence, date)
+
+    def _remove(self, path: str) -> bool:
+        if source := self.sources.by_path.get(path):
+            self._change(source, self.rows.members(source.id), gone=True)
+            self.rows.arrange(source.id, NO_IDS)
+        return True
+
+    def _read_page(self, document: Document) -> bool:
+        if (data := self._store.read(document.path)) is None:
+            return self._remove(document.path)
+        page = parse_page(document.path, data)
+        self._replace(self._source(document, page.header), page.passages, page.links)
+        return True
+
+    def _read_episode(self, document: Document) -> bool:
+        if (episode := self._store.episodes.header(document.path)) is None:
+            return self._remove(document.path)
+        source = self.sources.by_path.get(document.path)
+        if source is None or source.rewritten != document.rewritten:
+            self._remove(document.path)
+            problem = "Its first line is not an episode's header." if episode.labels.sealed else None
+            header = Header(episode.name, episode.labels, agent=episode.agent, channel=episode.channel, problem=problem)
+            source = replace(self._source(document, header), episode=episode.name, rewritten=document.rewritten)
+        lines = self._store.episodes.slice(document.path, source.cursor, _STEPS_PER_SLICE)
+        finished = len(lines) < _STEPS_PER_SLICE
+        if torn := [end.line for end, step in lines if step is None]:
+            source = replace(source, header=replace(source.header, problem=f"Line {torn[0]} is not a step."))
+        cursor: Cursor = lines[-1].end if lines else source.cursor
+        source = replace(source, cursor=cursor, sequence=document.sequence if finished else 0, date=document.modified)
+        passages = [passage for end, step in lines if step for passage in step_passages(step, end.line)]
+        members = self.rows.members(source.id)
+        added = self._change(source, new=list(enumerate(passages, len(members))))
+        self.rows.arrange(source.id, np.concatenate([members, added]), unchanged=len(members))
+        return finished
+
+    def _replace(self, source: Source, passages: list[Passage], links: list[Link]) -> None:
+        """Give a page these passages, keeping the rows of all that it already had."""
+        rows, known = self.rows, self.sources.by_path.get(source.path)
+        old = rows.members(source.id)
+        # The title is part of every passage's terms.
+        reusable = old if known and known.header.title == source.header.title else NO_IDS
+        ids = _pair(reusable, rows["key"][reusable], np.array([passage.key for passage in passages], np.uint64))
+        kept = np.flatnonzero(ids >= 0)
+        first_lines = np.array([passage.first_line for passage in passages], np.int32)
+        last_lines = np.array([passage.last_line for passage in passages], np.int32)
+        places: dict[str, NDArray[np.integer]] = {
+            "order": np.arange(len(passages)),
+            "first_line": first_lines,
+            "last_line": last_lines,
+        }
+        shifted = kept[np.any([rows[name][ids[kept]] != place[kept] for name, place in places.items()], axis=0)]
+        moved = rows.records(ids[shifted])
+        for name, place in places.items():
+            moved[name] = place[shifted]
+        source = replace(source, links=xxhash.xxh3_64_intdigest(repr(links).encode()) if links else 0)
+        new = [(order, passages[order]) for order in np.flatnonzero(ids < 0).tolist()]
+        removed = old[~np.isin(old, ids)] if len(kept) < len(old) else NO_IDS
+        relinked = links if source.links != (known.links if known else 0) else None
+        ids[ids < 0] = self._change(source, removed, moved, new, relinked)
+        rows.arrange(source.id, ids)
+
+    def _change(
+        self,
+        source: Source,
+        removed: Ids = NO_IDS,
+        moved: NDArray[np.void] = _NO_RECORDS,
+        new: Sequence[tuple[int, Passage]] = (),
+        links: list[Link] | None = None,
+        gone: bool = False,
+    ) -> Ids:
+        """The catalog goes first, so that memory is unchanged if the disk refuses."""
+        ids = self.rows.unused_ids(len(new))
+        added, contents = _describe(source, ids, new)
+        with self.catalog.database:
+            self.catalog.change_passages(removed.tolist(), moved, added, contents)
+            self.catalog.remove_source(source.id) if gone else self.catalog.put_source(source)
+            if links is not None:
+                self.catalog.put_links(source.id, links)
+        self.sources.remove(source) if gone else self.sources.put(source)
+        self.rows.add(added, np.frombuffer(b"".join(terms for terms, _ in contents), np.uint32))
+        if len(moved):
+            self.rows.update(moved)
+        if len(removed):
+            self.rows.remove(removed)
+        self.keywords.touch(ids + removed.tolist())
+        if self.vectors:
+            self.vectors.touch(ids)
+        return np.array(ids, np.intp)
+
+    def close(self) -> None:
+        self.catalog.close()
+        if self.vectors:
+            self.vectors.close()
+
+
+def _pair(old: Ids, old_keys: NDArray[np.uint64], keys: NDArray[np.uint64]) -> Ids:
+    """For each key, the old row that has it, or -1."""
+    ids = np.full(len(keys), -1, np.intp)
+    shared = min(len(old), len(keys))
+    differing = np.flatnonzero(old_keys[:shared] != keys[:shared])
+    same = differing[0] if len(differing) else shared
+    ids[:same] = old[:same]
+    spare = defaultdict(list)
+    for key, row in zip(old_keys[same:][::-1].tolist(), old[same:][::-1].tolist(), strict=True):
+        spare[key].append(row)
+    ids[same:] = [spare[key].pop() if spare.get(key) else -1 for key in keys[same:].tolist()]
+    return ids
+
+
+def _describe(
+    source: Source, ids: list[int], new: Sequence[tuple[int, Passage]]
+) -> tuple[NDArray[np.void], list[tuple[bytes, Stored]]]:
+    records, contents, title, last_step = [], [], source.header.title, -1
+    for row, (order, passage) in zip(ids, new, strict=True):
+        context, claim = passage.context, passage.claim
+        if source.episode is None and not (context == title or context.startswith(f"{title} > ")):
+            context = f"{title} > {context}" if context else title
+        content, stop = ([], []) if passage.quiet else text_terms(f"{context}\n{passage.keywords}\n{passage.text}")
+        flags = ALIVE | QUIET * passage.quiet | CONTINUES * (passage.step == last_step >= 0)
+        if claim:
+            flags |= CLAIM | PAST * (not claim.is_current) | RETRACTED * (claim.status == "retracted")
+        last_step = passage.step
+        records.append(
+            (
+                row,
+                source.id,
+                order,
+                passage.first_line,
+                passage.last_line,
+                passage.step,
+                seconds(passage.at) if passage.at else math.nan,
+                seconds(claim.until) if claim and claim.until else math.inf,
+                passage.key,
+                0 if passage.quiet else xxhash.xxh3_64_intdigest(f"{context}\0{passage.text}".encode()) or 1,
+                len(content),
+                len(content) + len(stop),
+                flags,
+            )
+        )
+        stored = Stored(context, claim.id if claim else None, passage.role, passage.at, passage.text)
+        contents.append((array("I", content + stop).tobytes(), stored))
+    return np.array(records, ROW), contents

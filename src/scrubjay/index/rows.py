@@ -1,0 +1,152 @@
+"""The numbers that filtering and ranking need of each passage, as columns in memory. A passage's id is its row."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ids = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+Scores = NDArray[np.float32]
+NO_IDS: Ids = np.zeros(0, np.intp)
+
+ROW = np.dtype(
+    [
+        ("id", "<i4"),
+        ("source", "<i4"),
+        ("order", "<i4"),
+        ("first_line", "<i4"),
+        ("last_line", "<i4"),
+        # -1 on a page.
+        ("step", "<i8"),
+        # NaN where only the page has a date.
+        ("at", "<f8"),
+        ("until", "<f8"),
+        ("key", "<u8"),
+        # Names the text to embed; 0 where there is none.
+        ("text_hash", "<u8"),
+        ("content_terms", "<i4"),
+        ("all_terms", "<i4"),
+        ("flags", "<u2"),
+    ]
+)
+ALIVE, QUIET, CLAIM, PAST, RETRACTED, CONTINUES = (1 << bit for bit in range(6))
+_DERIVED = {"previous": "<i4", "next": "<i4", "terms_at": "<i8"}
+
+
+def grown(array: NDArray[Any], size: int) -> NDArray[Any]:
+    if size <= len(array):
+        return array
+    larger = np.zeros(size + size // 4 + 64, array.dtype)
+    larger[: len(array)] = array
+    return larger
+
+
+def ranges(starts: NDArray[Any], lengths: NDArray[Any]) -> Ids:
+    """The concatenation of range(start, start + length) for each pair."""
+    ends = np.cumsum(lengths)
+    places: Ids = np.repeat(starts - ends + lengths, lengths) + np.arange(ends[-1] if len(ends) else 0)
+    return places
+
+
+class Rows:
+    """Ids of removed passages are used again, so that rewriting a page does not grow anything."""
+
+    def __init__(self, records: NDArray[np.void], terms: NDArray[np.uint32]) -> None:
+        kinds = {name: ROW[name] for name in ROW.names or ()} | {name: np.dtype(k) for name, k in _DERIVED.items()}
+        self._columns: dict[str, NDArray[Any]] = {name: np.zeros(0, kind) for name, kind in kinds.items()}
+        self._terms = np.zeros(0, np.uint32)
+        self._terms_used = self._terms_alive = 0
+        self.size = self.count = self.content_terms = 0
+        # Changes whenever any row does.
+        self.version = 0
+        self._members: dict[int, Ids] = {}
+        self.add(records, terms)
+        self._free: list[int] = np.flatnonzero(self["flags"] == 0)[::-1].tolist()
+        ordered = records["id"][np.argsort(records["source"].astype(np.int64) << 32 | records["order"])]
+        sources = self["source"][ordered]
+        starts = np.flatnonzero(np.diff(sources, prepend=-1))
+        for source, ids in zip(sources[starts].tolist(), np.split(ordered.astype(np.intp), starts[1:]), strict=False):
+            self.arrange(source, ids)
+
+    def __getitem__(self, column: str) -> NDArray[Any]:
+        return self._columns[column][: self.size]
+
+    def members(self, source: int) -> Ids:
+        """A page's or an episode's passages, in order."""
+        return self._members.get(source, NO_IDS)
+
+    def unused_ids(self, count: int) -> list[int]:
+        reused = self._free[: -count - 1 : -1]
+        return reused + list(range(self.size, self.size + count - len(reused)))
+
+    def add(self, records: NDArray[np.void], terms: NDArray[np.uint32]) -> None:
+        """Add rows whose ids came from `unused_ids`. `terms` has each one's content terms, then its stop words."""
+        ids, lengths = records["id"], records["all_terms"]
+        if reused := np.count_nonzero(ids < self.size):
+            del self._free[-reused:]
+        self.size = max(self.size, int(ids.max(initial=-1)) + 1)
+        self._columns = {name: grown(column, self.size) for name, column in self._columns.items()}
+        self.update(records)
+        self._terms = grown(self._terms, self._terms_used + len(terms))
+        self._terms[self._terms_used : self._terms_used + len(terms)] = terms
+        self["terms_at"][ids] = self._terms_used + np.cumsum(lengths) - lengths
+        self._terms_used += len(terms)
+        self._count(ids, +1)
+
+    def update(self, records: NDArray[np.void]) -> None:
+        for name in ROW.names or ():
+            self._columns[name][records["id"]] = records[name]
+        self.version += 1
+
+    def records(self, ids: Ids) -> NDArray[np.void]:
+        records = np.zeros(len(ids), ROW)
+        for name in ROW.names or ():
+            records[name] = self._columns[name][ids]
+        return records
+
+    def remove(self, ids: Ids) -> None:
+        self._count(ids, -1)
+        for name in ("flags", "text_hash", "content_terms", "all_terms"):
+            self[name][ids] = 0
+        self._free += ids[::-1].tolist()
+        self.version += 1
+        if self._terms_used > 2 * self._terms_alive + 10_000:
+            lengths = self["all_terms"]
+            self._terms = self._terms[ranges(self["terms_at"], lengths)]
+            self["terms_at"][:] = np.cumsum(lengths) - lengths
+            self._terms_used = len(self._terms)
+
+    def _count(self, ids: NDArray[Any], sign: int) -> None:
+        self.count += sign * len(ids)
+        self.content_terms += sign * int(self["content_terms"][ids].sum())
+        self._terms_alive += sign * int(self["all_terms"][ids].sum())
+
+    def arrange(self, source: int, ids: Ids, unchanged: int = 0) -> None:
+        """Say which passages a source has now, of which the first `unchanged` were already in place."""
+        if not len(ids):
+            self._members.pop(source, None)
+            return
+        self._members[source] = ids
+        linked = ids[max(unchanged - 1, 0) :]
+        previous, following = self._columns["previous"], self._columns["next"]
+        previous[linked[1:]], following[linked[:-1]] = linked[:-1], linked[1:]
+        previous[ids[0]] = following[ids[-1]] = -1
+
+    def terms(self, row: int) -> NDArray[np.uint32]:
+        start = self._columns["terms_at"][row]
+        return self._terms[start : start + self._columns["all_terms"][row]]
+
+    def frequencies(self, ids: Ids, wanted: NDArray[np.uint32], stop_words: bool) -> Scores:
+        """How often each of the sorted terms in `wanted` is in each of these passages."""
+        lengths = self["all_terms" if stop_words else "content_terms"][ids]
+        terms = self._terms[ranges(self["terms_at"][ids], lengths)]
+        # A table on the low bits rules out nearly every term at a fraction of a search's cost.
+        likely = np.zeros(4096, np.bool_)
+        likely[wanted & 4095] = True
+        places = np.flatnonzero(likely.take(terms & 4095))
+        columns = np.searchsorted(wanted, terms[places]).clip(max=len(wanted) - 1)
+        found = wanted[columns] == terms[places]
+        owners = np.searchsorted(np.cumsum(lengths), places[found], side="right")
+        counts = np.bincount(owners * len(wanted) + columns[found], minlength=len(ids) * len(wanted))
+        return counts.reshape(len(ids), len(wanted)).astype(np.float32)

@@ -1,0 +1,111 @@
+"""The pages and episodes that the index knows, by id, by path and by name."""
+
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from scrubjay.domain.page import Header, stem_of
+from scrubjay.domain.text import name_key
+from scrubjay.index.rows import Mask, grown
+from scrubjay.store.episodes import Cursor
+
+# Each remembered selection is brought up to date on every write.
+_SELECTIONS_KEPT = 16
+# A page with one of these names is known by its folder's.
+_FOLDER_PAGES = ("state", "index", "_index", "readme", "skill")
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    id: int
+    path: str
+    header: Header
+    # Its place in the store's change sequence when it was last read in full.
+    sequence: int
+    # The header's date, or else when the file was last modified.
+    date: float
+    # A digest of its links, to tell whether they need storing again.
+    links: int = 0
+    episode: str | None = None
+    rewritten: int = 0
+    cursor: Cursor = Cursor()  # noqa: RUF009
+
+    @property
+    def slug(self) -> str:
+        stem, folders = stem_of(self.path), self.path.split("/")[:-1]
+        return folders[-1] if folders and stem.casefold() in _FOLDER_PAGES else stem
+
+    def names(self) -> set[str]:
+        if self.episode is not None:
+            return set()
+        return set(map(name_key, (stem_of(self.path), self.slug, self.header.title, *self.header.aliases)))
+
+
+Predicate = Callable[[Source], bool]
+
+
+class Sources:
+    def __init__(self, known: Iterable[Source]) -> None:
+        self.by_id: dict[int, Source] = {}
+        self.by_path: dict[str, Source] = {}
+        self.dates = np.zeros(0, np.float64)
+        self.size = 0
+        self._by_name: defaultdict[str, set[int]] = defaultdict(set)
+        self._selections: OrderedDict[Hashable, tuple[Predicate, Mask]] = OrderedDict()
+        for source in known:
+            self.put(source)
+        self._free = [number for number in range(self.size) if number not in self.by_id]
+
+    def __iter__(self) -> Iterator[Source]:
+        return iter(self.by_id.values())
+
+    def named(self, name: str) -> list[Source]:
+        """The pages with this file name, title or alias, in any letter case."""
+        return sorted((self.by_id[number] for number in self._by_name.get(name_key(name), ())), key=lambda s: s.path)
+
+    def id_for(self, path: str) -> int:
+        if path in self.by_path:
+            return self.by_path[path].id
+        while self._free and self._free[-1] in self.by_id:
+            self._free.pop()
+        return self._free[-1] if self._free else self.size
+
+    def put(self, source: Source) -> None:
+        if old := self.by_id.get(source.id):
+            self._unname(old)
+        self.by_id[source.id] = self.by_path[source.path] = source
+        self.size = max(self.size, source.id + 1)
+        self.dates = grown(self.dates, self.size)
+        self.dates[source.id] = source.date
+        for name in source.names():
+            self._by_name[name].add(source.id)
+        for key, (predicate, chosen) in list(self._selections.items()):
+            chosen = grown(chosen, self.size)
+            chosen[source.id] = predicate(source)
+            self._selections[key] = predicate, chosen
+
+    def remove(self, source: Source) -> None:
+        self._unname(source)
+        del self.by_id[source.id], self.by_path[source.path]
+        self._free.append(source.id)
+        for _, chosen in self._selections.values():
+            chosen[source.id] = False
+
+    def _unname(self, source: Source) -> None:
+        for name in source.names():
+            self._by_name[name].discard(source.id)
+            if not self._by_name[name]:
+                del self._by_name[name]
+
+    def select(self, key: Hashable, predicate: Predicate) -> Mask:
+        """Which sources pass. `key` must determine the predicate."""
+        if key not in self._selections:
+            chosen = np.zeros(self.size, np.bool_)
+            chosen[[source.id for source in self if predicate(source)]] = True
+            self._selections[key] = predicate, chosen
+            if len(self._selections) > _SELECTIONS_KEPT:
+                self._selections.popitem(last=False)
+        self._selections.move_to_end(key)
+        return self._selections[key][1][: self.size].copy()

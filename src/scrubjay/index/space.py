@@ -1,0 +1,146 @@
+"""An open space: its store, its index, and the upkeep that holds the two together."""
+
+import logging
+import math
+import sqlite3
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from scrubjay.domain.moments import format_moment, now
+from scrubjay.index.embedding import Embedding
+from scrubjay.index.index import Index
+from scrubjay.index.passages import text_to_embed
+from scrubjay.index.rows import Mask
+from scrubjay.index.vectors import Vectors
+from scrubjay.store.folder import Store
+from scrubjay.store.watch import Watcher
+
+log = logging.getLogger(__name__)
+
+# Python's locks are not fair: a thread that takes one again at once would shut out the others.
+_TURN_SECONDS = 0.02
+
+
+class Space:
+    def __init__(self, name: str, folder: Path, embedding: Embedding, on_indexed: Callable[[], None]) -> None:
+        self.name = name
+        self.embedding = embedding
+        self.store = Store(folder)
+        self.lock = self.store.lock
+        try:
+            self.index = Index(self.store)
+        except BaseException:
+            self.store.ledger.close()
+            raise
+        self.failure: str | None = None
+        self._on_indexed = on_indexed
+        # Held while the index's files are written outside the space's lock.
+        self._committing = threading.Lock()
+        self.watcher = Watcher(self.store)
+
+    @property
+    def vectors(self) -> Vectors | None:
+        return self.embedding.model and self.index.use_model(self.embedding.model)
+
+    def pending_embeddings(self) -> Mask:
+        with self.lock:
+            if vectors := self.vectors:
+                return vectors.pending()
+            pending: Mask = (self.index.rows["text_hash"] != 0) & (self.embedding.state != "off")
+            return pending
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether there is background work that can be done."""
+        with self.lock:
+            if self.index.backlog:
+                return not self.failure
+            return self.embedding.state != "unavailable" and bool(self.pending_embeddings().any())
+
+    def catch_up(self, seconds: float = math.inf, path: str | None = None) -> bool:
+        """Index what changed, or only `path`, for at most so long. Returns whether that is done."""
+        deadline = time.monotonic() + seconds
+        while True:
+            with self.lock:
+                turn_ends = time.monotonic() + _TURN_SECONDS
+                try:
+                    while time.monotonic() < turn_ends:
+                        if not self.index.advance(path):
+                            return True
+                        self.failure = None
+                        self._on_indexed()
+                except sqlite3.Error as error:
+                    self.report(error)
+                    return False
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(0.001)
+
+    def report(self, error: Exception) -> None:
+        failure = f"The index cannot be updated ({error}). Free some disk space, or run `scrubjay reindex`."
+        if failure != self.failure:
+            log.error("%s: %s", self.name, failure)
+        self.failure = failure
+
+    def commit_keywords(self) -> bool:
+        with self._committing:
+            with self.lock:
+                if not self.index.keywords.commit_is_due:
+                    return False
+                write, end = self.index.keywords.begin_commit()
+            write()
+            with self.lock:
+                self.index.catalog.mark_committed(end())
+                self.failure = None
+        return True
+
+    def embed_some(self) -> bool:
+        """Embed one round of passages. Returns whether there were any."""
+        with self.lock:
+            # While the index lags, a vector that a moved passage could still reuse might be overwritten.
+            if self.embedding.state != "ready" or self.index.backlog or not (vectors := self.vectors):
+                return False
+            ids = vectors.next_batch(self.embedding.round_size)
+            if not len(ids):
+                return False
+            hashes = self.index.rows["text_hash"][ids]
+            texts = [text_to_embed(item.context, item.text) for item in self.index.catalog.stored(ids.tolist())]
+        results = self.embedding.stored(texts)
+        done = np.array([vector is not None for vector in results])
+        with self.lock:
+            if vectors is not self.index.vectors:
+                return True
+            try:
+                if done.any():
+                    vectors.put(ids[done], hashes[done], np.array([item for item in results if item is not None]))
+            except OSError:
+                vectors.retry_later(ids.tolist())
+                raise
+            if self.embedding.state != "ready":
+                vectors.touch(ids[~done].tolist())
+            elif not done.all():
+                vectors.retry_later(ids[~done].tolist())
+        return True
+
+    def rebuild(self) -> None:
+        """Start the index again from the files. Vectors of the current model are kept; other models' are not."""
+        self.store.rescan()
+        with self._committing, self.lock:
+            current = self.vectors and self.vectors.file
+            self.index.close()
+            for file in self.index.folder.glob("vectors/*") if current else ():
+                if file != current:
+                    file.unlink()
+            self.index = Index(self.store, rebuild=True)
+            self.failure = None
+            self.store.ledger.set("last_reindex_at", format_moment(now()))
+
+    def close(self) -> None:
+        self.watcher.close()
+        with self._committing, self.lock:
+            self.index.close()
+            self.store.ledger.close()

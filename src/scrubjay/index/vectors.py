@@ -1,0 +1,139 @@
+"""One model's vectors as int8, in a file that is mapped into memory and scanned exactly.
+
+A passage's vector is in the slot of its id, beside the hash of the text that it came from. So a vector is valid
+exactly when the hashes agree, and no crash or reuse of an id can pair a passage with another text's vector.
+"""
+
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numkong
+import numpy as np
+from numpy.typing import NDArray
+
+from scrubjay.domain.text import portable_stem
+from scrubjay.index.rows import Ids, Mask, Rows, Scores, grown
+
+# One model gives a fixed text nearly the same vector on any hardware. Two models never do.
+_SAME_MODEL = 0.98
+_RETRY_SECONDS = 15
+
+
+class Model(NamedTuple):
+    name: str
+    # Its vector for a fixed text, which tells apart two models that go by one name.
+    probe: Scores
+
+
+def _quantize(vectors: Scores) -> tuple[NDArray[np.int8], Scores]:
+    """Codes, and the scale that makes each a unit vector."""
+    peaks = np.abs(vectors).max(axis=1, keepdims=True).clip(min=1e-30)
+    codes = np.rint(vectors / peaks * 127)
+    return codes.astype(np.int8), (1 / np.linalg.norm(codes, axis=1).clip(min=1)).astype(np.float32)
+
+
+class Vectors:
+    def __init__(self, folder: Path, model: Model, rows: Rows) -> None:
+        folder.mkdir(exist_ok=True)
+        self._rows = rows
+        self._slot = np.dtype([("code", "i1", len(model.probe)), ("scale", "<f4"), ("spare", "<u4"), ("hash", "<u8")])
+        self.file = folder / f"{portable_stem(model.name)}.{len(model.probe)}.i8"
+        self.file.touch()
+        # Slot 0 of the file holds the probe.
+        probe, saved = self._slots(model.probe[None], np.ones(1, np.uint64)), np.fromfile(self.file, self._slot, 1)
+        if not (len(saved) and _alike(saved[0], probe[0])):
+            self.file.write_bytes(probe.tobytes())
+        self._stream = self.file.open("r+b", buffering=0)
+        self._map()
+        self._hashes, self._scales = np.array(self._mapped["hash"]), np.array(self._mapped["scale"])
+        self._fresh: list[int] = np.flatnonzero(self.pending()).tolist()
+        self._queue: list[int] = []
+        self._failed: list[int] = []
+        self._retry_at = 0.0
+
+    def _map(self) -> None:
+        slots = self.file.stat().st_size // self._slot.itemsize
+        self._mapped: NDArray[np.void] = np.asarray(np.memmap(self.file, self._slot, "r", shape=(slots,)))[1:]
+
+    def _slots(self, vectors: Scores, hashes: NDArray[np.uint64]) -> NDArray[np.void]:
+        slots = np.zeros(len(vectors), self._slot)
+        slots["code"], slots["scale"] = _quantize(vectors)
+        slots["hash"] = hashes
+        return slots
+
+    def _hashes_now(self) -> NDArray[np.uint64]:
+        self._hashes, self._scales = grown(self._hashes, self._rows.size), grown(self._scales, self._rows.size)
+        return self._hashes[: self._rows.size]
+
+    def pending(self) -> Mask:
+        wanted = self._rows["text_hash"]
+        missing: Mask = (wanted != 0) & (self._hashes_now() != wanted)
+        return missing
+
+    def touch(self, ids: list[int]) -> None:
+        self._fresh += ids
+
+    def next_batch(self, count: int) -> Ids:
+        """Passages to embed, newest first. Text that was embedded before, wherever it stood, is not among them."""
+        if self._failed and time.monotonic() >= self._retry_at:
+            self._queue[:0], self._failed = self._failed, []
+        if self._fresh:
+            fresh = self._still_pending(self._fresh)
+            wanted = self._rows["text_hash"][fresh]
+            donors = np.flatnonzero(np.isin(self._hashes, wanted))
+            slot_of = dict(zip(self._hashes[donors].tolist(), donors.tolist(), strict=True))
+            known = np.isin(wanted, self._hashes[donors])
+            self._write(fresh[known], self._mapped[[slot_of[text] for text in wanted[known].tolist()]])
+            self._queue += fresh[~known].tolist()
+            self._fresh = []
+        while self._queue:
+            batch, self._queue[-count:] = self._still_pending(self._queue[-count:]), []
+            if len(batch):
+                return batch
+        return np.zeros(0, np.intp)
+
+    def _still_pending(self, rows: list[int]) -> Ids:
+        ids = np.array(list(dict.fromkeys(rows)), np.intp)
+        wanted = self._rows["text_hash"][ids]
+        return ids[np.flatnonzero((wanted != 0) & (self._hashes_now()[ids] != wanted))]
+
+    def retry_later(self, ids: list[int]) -> None:
+        self._failed += ids
+        self._retry_at = time.monotonic() + _RETRY_SECONDS
+
+    def put(self, ids: Ids, hashes: NDArray[np.uint64], vectors: Scores) -> None:
+        # A passage may have changed, or been purged, while its text was with the model.
+        current = self._rows["text_hash"][ids] == hashes
+        self._write(ids[current], self._slots(vectors[current], hashes[current]))
+
+    def _write(self, ids: Ids, slots: NDArray[np.void]) -> None:
+        # Plain writes, because a full disk ends a process that writes through a map.
+        if len(ids) and ids.max() >= len(self._mapped):
+            self._stream.seek((int(ids.max()) * 9 // 8 + 16) * self._slot.itemsize - 1)
+            self._stream.write(b"\0")
+            self._map()
+        for row, slot in zip(ids.tolist(), slots, strict=True):
+            self._stream.seek((row + 1) * self._slot.itemsize)
+            self._stream.write(slot.tobytes())
+        self._hashes[ids], self._scales[ids] = slots["hash"], slots["scale"]
+
+    def similarities(self, query: Scores) -> tuple[Scores, Mask]:
+        """The cosine of every row with the query, and which rows have a vector at all."""
+        valid = (self._hashes_now() == self._rows["text_hash"]) & (self._rows["text_hash"] != 0)
+        cosines = np.zeros(self._rows.size, np.float32)
+        if size := min(self._rows.size, len(self._mapped)):
+            code, scale = _quantize(query[None])
+            numkong.cdist(code, self._mapped["code"][:size], metric="dot", out=cosines[None, :size])
+            cosines[:size] *= self._scales[:size]
+            cosines *= scale[0]
+        return cosines, valid
+
+    def close(self) -> None:
+        self._stream.close()
+        del self._mapped
+
+
+def _alike(first: Any, second: Any) -> bool:
+    cosine = first["code"].astype(np.float32) @ second["code"] * first["scale"] * second["scale"]
+    return bool(cosine > _SAME_MODEL or np.array_equal(first["code"], second["code"]))

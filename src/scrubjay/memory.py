@@ -1,0 +1,189 @@
+"""The SDK. Its methods are the same in process and over HTTP, and in `Memory` and `AsyncMemory`."""
+
+import asyncio
+import inspect
+import os
+import tempfile
+import time
+import weakref
+from collections.abc import Callable, Coroutine
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
+from typing import Any, Generic, ParamSpec, Self, TypeVar, overload
+
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import PydanticSerializationError
+
+from scrubjay.client import daemon
+from scrubjay.client.catalogue import catalogue
+from scrubjay.client.connection import Connection, with_project
+from scrubjay.client.home import HomeLock, home_folder, home_in_use
+from scrubjay.domain.context import SearchRequest, SearchResponse
+from scrubjay.domain.episode import IngestRequest, IngestResponse
+from scrubjay.domain.errors import Conflict, Malformed, Unavailable
+from scrubjay.domain.messages import Request, Response, malformed
+from scrubjay.domain.page import GetRequest, GetResponse, LinkRequest, LinkResponse
+from scrubjay.domain.status import InitRequest, ReindexRequest, StatusRequest, StatusResponse
+from scrubjay.domain.view import OWNER
+from scrubjay.domain.writes import MemoryWriteRequest, MemoryWriteResponse
+
+P = ParamSpec("P")
+R = TypeVar("R", bound=Response)
+Folder = str | os.PathLike[str]
+Embed = Callable[[list[str]], Any]
+Backend = Callable[[str, Request, type[Response]], Response]
+
+# Another program that has the home open may be about to close it.
+_OPEN_SECONDS = 60
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
+
+
+class _Method(Generic[P, R]):
+    """An operation as a method, whose parameters are its request's fields."""
+
+    def __init__(self, request: Callable[P, Request], response: type[R], operation: str = "") -> None:
+        self._request, self._response, self.operation = request, response, operation
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.operation = self.operation or name
+
+    @overload
+    def __get__(self, memory: None, owner: type) -> Self: ...
+    @overload
+    def __get__(self, memory: "Memory", owner: type) -> Callable[P, R]: ...
+    @overload
+    def __get__(self, memory: "AsyncMemory", owner: type) -> Callable[P, Coroutine[Any, Any, R]]: ...
+    def __get__(self, memory: "_Operations | None", owner: type) -> Any:
+        if memory is None:
+            return self
+        declared = catalogue()[self.operation]
+
+        def call(*positional: Any, **fields: Any) -> Response:
+            if len(positional) > len(declared["positional"]):
+                raise TypeError(f"{self.operation}() takes only {declared['positional']} without a name")
+            fields = {"space": memory.space, **dict(zip(declared["positional"], positional, strict=False)), **fields}
+            if fields.get("pages"):
+                fields["pages"] = Path(fields["pages"]).expanduser().absolute()
+            fields = {name: os.fspath(v) if isinstance(v, os.PathLike) else v for name, v in fields.items()}
+            try:
+                request = _adapter(self._request).validate_python(with_project(fields))
+            except ValidationError as error:
+                raise malformed(error) from None
+            if not memory._finalizer.alive:
+                raise Unavailable("closed", "This memory is closed.")
+            return memory._backend(self.operation, request, self._response)
+
+        async def call_async(*positional: Any, **fields: Any) -> Response:
+            return await asyncio.to_thread(call, *positional, **fields)
+
+        method = call_async if isinstance(memory, AsyncMemory) else call
+        method.__name__, method.__doc__ = self.operation, declared["description"]
+        method.__dict__["__signature__"] = _signature(self._request)
+        return method
+
+
+_signature = cache(inspect.signature)
+
+
+class _Operations:
+    search = _Method(SearchRequest, SearchResponse)
+    get = _Method(GetRequest, GetResponse)
+    link = _Method(LinkRequest, LinkResponse)
+    memory_write = _Method(MemoryWriteRequest, MemoryWriteResponse)
+    remember = _Method(MemoryWriteRequest, MemoryWriteResponse, "memory_write")
+    ingest = _Method(IngestRequest, IngestResponse)
+    status = _Method(StatusRequest, StatusResponse)
+    reindex = _Method(ReindexRequest, StatusResponse)
+    init = _Method(InitRequest, StatusResponse)
+
+    def __init__(self, backend: Backend, resources: ExitStack, space: str | None) -> None:
+        self.space = space
+        self._backend = backend
+        self._finalizer = weakref.finalize(self, resources.close)
+
+    @classmethod
+    def open(
+        cls, home: Folder | None = None, *, space: str | None = None, embedder: Embed | None = None, **settings: Any
+    ) -> Self:
+        """Own a home in this process or, if a daemon owns it, attach to that. `settings` override config.toml."""
+        folder = home_folder(home)
+        lock, deadline = HomeLock(folder), time.monotonic() + _OPEN_SECONDS
+        while not lock.acquire(0.05):
+            if found := daemon.find(folder):
+                found[0].http.close()
+                if embedder or settings:
+                    raise Conflict(
+                        "daemon_running",
+                        f"A daemon owns {folder}, so this embedder and these settings would be ignored. Leave them out,"
+                        " or run `scrubjay stop`.",
+                    )
+                return cls._over(Connection(lambda: daemon.ensure(folder)), space)
+            if time.monotonic() > deadline:
+                raise home_in_use(folder)
+        return cls._own(lock, ExitStack(), space, embedder, settings)
+
+    @classmethod
+    def in_memory(cls, *, space: str | None = None, embedder: Embed | None = None, **settings: Any) -> Self:
+        """A memory that lasts until it is closed. It works in a private temporary folder."""
+        resources = ExitStack()
+        lock = HomeLock(Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="scrubjay-"))))
+        lock.acquire()
+        return cls._own(lock, resources, space, embedder, settings)
+
+    @classmethod
+    def connect(
+        cls, url: str | None = None, token: str | None = None, *, space: str | None = None, home: Folder | None = None
+    ) -> Self:
+        """Use the daemon at `url`, or else the home's own, which is started if need be."""
+        return cls._over(daemon.connect(home_folder(home), url, token), space)
+
+    @classmethod
+    def _own(
+        cls, lock: HomeLock, resources: ExitStack, space: str | None, embedder: Embed | None, settings: dict[str, Any]
+    ) -> Self:
+        from scrubjay.api.home import Home
+
+        with resources:
+            home = Home(lock, embedder, **settings)
+            resources.callback(home.close)
+            return cls(lambda name, request, _: home.call(name, OWNER, request), resources.pop_all(), space)
+
+    @classmethod
+    def _over(cls, connection: Connection, space: str | None) -> Self:
+        def backend(name: str, request: Request, response: type[Response]) -> Response:
+            try:
+                body = _adapter(type(request)).dump_json(request, exclude_defaults=True, warnings=False)
+            except PydanticSerializationError as error:
+                raise Malformed("invalid_request", f"The request is not JSON: {error}") from None
+            return response.model_validate_json(connection.send(name, body))
+
+        resources = ExitStack()
+        resources.callback(connection.close)
+        return cls(backend, resources, space)
+
+
+class Memory(_Operations):
+    """Get one from `open`, `in_memory` or `connect`. It is safe for threads."""
+
+    def close(self) -> None:
+        self._finalizer()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class AsyncMemory(_Operations):
+    """`Memory` with methods to await."""
+
+    async def close(self) -> None:
+        await asyncio.to_thread(self._finalizer)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()

@@ -1,0 +1,1 @@
+"""Reading memory, always through a view."""

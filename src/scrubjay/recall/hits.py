@@ -1,0 +1,118 @@
+"""Turns ranked passages into hits: one for each step, claim or passage of a page."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+from scrubjay.domain.context import Confidence, EvidenceClass, Hit, SearchRequest
+from scrubjay.domain.errors import ScrubjayError
+from scrubjay.domain.moments import now, seconds
+from scrubjay.index.catalog import Stored
+from scrubjay.index.frontmatter import read_frontmatter
+from scrubjay.index.index import Index
+from scrubjay.index.pages import page_text
+from scrubjay.index.sources import Source
+from scrubjay.index.space import Space
+from scrubjay.recall.rank import Ranking
+
+Spans = Callable[[str], list[tuple[int, int]]]
+
+_CLASS_OF_FOLDER: dict[str, EvidenceClass] = {
+    "inbox": "inbox",
+    "archive": "archive",
+    "sources": "raw",
+    "logs": "raw",
+    "wiki": "generated",
+    "digests": "generated",
+    **dict.fromkeys(("core", "people", "projects", "concepts", "decisions"), "canonical"),
+}
+_SHORT_SNIPPET = 160
+_OLD_CONVERSATION = 30 * 86_400
+
+
+def evidence_class(source: Source, is_claim: bool) -> EvidenceClass:
+    if source.episode is not None:
+        return "session"
+    if source.header.status == "superseded":
+        return "archive"
+    if by_folder := _CLASS_OF_FOLDER.get(source.path.partition("/")[0].casefold()):
+        return by_folder
+    if source.header.status == "raw":
+        return "raw"
+    return "canonical" if is_claim or source.header.canonical else "other"
+
+
+def _confidence(strength: float) -> Confidence:
+    return "high" if strength >= 0.6 else "medium" if strength >= 0.35 else "low"
+
+
+def _stale_warning(source: Source, stored: Stored, asked_at: float) -> str | None:
+    if source.episode is not None and stored.at and asked_at - seconds(stored.at) > _OLD_CONVERSATION:
+        return f"From a conversation on {stored.at[:10]}; it may no longer hold."
+    return source.header.stale_warning
+
+
+def distinct(index: Index, ranking: Ranking) -> Iterator[int]:
+    """Places in the ranking, leaving out all but the best passage of each step."""
+    seen, sources, steps = set(), index.rows["source"], index.rows["step"]
+    for place, row in enumerate(ranking.ids):
+        if (step := (sources[row], steps[row])) not in seen:
+            if steps[row] >= 0:
+                seen.add(step)
+            yield place
+
+
+def make_hits(space: Space, ranking: Ranking, request: SearchRequest, spans: Spans) -> list[Hit]:
+    index, rows = space.index, space.index.rows
+    best = max(float(ranking.scores.max(initial=0)), 1e-9)
+    places = list(islice(distinct(index, ranking), request.k))
+    places = [place for place in places if not request.min_score or ranking.scores[place] >= best * request.min_score]
+    ids = ranking.ids[places]
+    columns = (rows[name][ids].tolist() for name in ("source", "step", "first_line", "last_line"))
+    asked_at = seconds(request.asked_at or now())
+    hits = []
+    for place, stored, number, step, first, last in zip(
+        places, index.catalog.stored(ids.tolist()), *columns, strict=True
+    ):
+        source = index.sources.by_id[number]
+        snippet = stored.text if request.include_content else _shorten(stored.text, spans)
+        hit = Hit(
+            path=source.path,
+            lines=f"{first}-{last}",
+            snippet=snippet,
+            evidence_class=evidence_class(source, stored.claim_id is not None),
+            confidence=_confidence(ranking.strength[place]),
+            stale_warning=_stale_warning(source, stored, asked_at),
+            title=stored.context if step < 0 else None,
+            episode=source.episode,
+            step=step if step >= 0 else None,
+            role=stored.role,
+            speaker=(stored.context or None) if step >= 0 else None,
+            at=stored.at,
+            claim_id=stored.claim_id,
+            project=source.header.labels.project,
+            highlights=spans(snippet) if request.highlight else None,
+        )
+        if request.debug:
+            hit.score = round(float(ranking.scores[place]), 4)
+            hit.score_normalized = round(float(ranking.scores[place]) / best, 4)
+            hit.signals = {name: round(float(values[place]), 4) for name, values in ranking.signals.items()}
+            hit.frontmatter = None if source.episode is not None else _frontmatter(space, source.path)
+        hits.append(hit)
+    return hits
+
+
+def _shorten(text: str, spans: Spans) -> str:
+    if len(text) <= _SHORT_SNIPPET:
+        return text
+    first = next(iter(spans(text)), (0, 0))[0]
+    start = max(0, min(first - _SHORT_SNIPPET // 4, len(text) - _SHORT_SNIPPET))
+    return "…" * (start > 0) + text[start : start + _SHORT_SNIPPET] + "…" * (start + _SHORT_SNIPPET < len(text))
+
+
+def _frontmatter(space: Space, path: str) -> dict[str, Any] | None:
+    # The file may have gone bad since it was indexed, which is no reason to fail a search.
+    with suppress(ScrubjayError, OSError):
+        return read_frontmatter(page_text(path, space.store.read(path) or b"")).values
+    return None

@@ -1,0 +1,1 @@
+"""HTTP and MCP, derived from the operations, and the daemon that serves them."""

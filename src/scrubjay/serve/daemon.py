@@ -1,0 +1,103 @@
+"""The daemon: one process that owns a home and serves it."""
+
+import contextlib
+import gc
+import json
+import logging
+import os
+import signal
+import socket
+import sys
+import threading
+from pathlib import Path
+
+import uvicorn
+
+from scrubjay.api.home import Home
+from scrubjay.api.spaces import DEFAULT_SPACE
+from scrubjay.client.connection import KEEP_ALIVE_SECONDS
+from scrubjay.client.home import DAEMON_FILE, HomeLock, home_in_use, read_daemon_url
+from scrubjay.domain.errors import Conflict, ScrubjayError, Unavailable
+from scrubjay.serve.http import Application
+from scrubjay.store.files import replace_private
+
+log = logging.getLogger(__name__)
+
+# A client that is only checking the lock lets go of it at once.
+_LOCK_SECONDS = 1
+_SHUTDOWN_SECONDS = 10
+# With the default of 5 ms, each time a search let go of the interpreter it would wait that long for indexing.
+_SWITCH_SECONDS = 0.0005
+
+
+class _Server(uvicorn.Server):
+    lock: HomeLock
+    url: str
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        replace_private(self.lock.folder / DAEMON_FILE, json.dumps({"url": self.url, "pid": os.getpid()}).encode())
+        log.info("Serving %s at %s", self.lock.folder, self.url)
+
+    async def on_tick(self, counter: int) -> bool:
+        # A daemon whose home was deleted could never be found or stopped again.
+        abandoned = counter % 10 == 0 and read_daemon_url(self.lock.folder) != self.url
+        return abandoned or await super().on_tick(counter)
+
+
+def _listen(host: str, port: int, any_port: bool) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        if any_port and port:
+            return _listen(host, 0, any_port=False)
+        problem = f"Cannot listen on {host}:{port}: {error.strerror}. Choose another with --host or --port."
+        raise Unavailable("cannot_listen", problem) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _warm_up(home: Home) -> None:
+    # The first request meets the same error, and reports it.
+    with contextlib.suppress(ScrubjayError, OSError), home.spaces.use(DEFAULT_SPACE):
+        pass
+
+
+def serve(folder: Path, host: str | None, port: int | None, on_demand: bool) -> None:
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("scrubjay").setLevel(logging.INFO)
+    lock = HomeLock(folder)
+    if not lock.acquire(_LOCK_SECONDS):
+        if url := read_daemon_url(folder):
+            raise Conflict("daemon_running", f"A daemon already serves {folder} at {url}. End it with `scrubjay stop`.")
+        raise home_in_use(folder)
+    (folder / DAEMON_FILE).unlink(missing_ok=True)
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    home = Home(lock, None, **{name: value for name, value in (("host", host), ("port", port)) if value is not None})
+    with contextlib.closing(home), _listen(home.settings.host, home.settings.port, on_demand) as listener:
+        config = uvicorn.Config(
+            Application(home, stop=lambda: setattr(server, "should_exit", True)),
+            interface="asgi3",
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+        )
+        server = _Server(config)
+        address, bound = listener.getsockname()[:2]
+        address = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
+        server.lock, server.url = lock, f"http://{f'[{address}]' if ':' in address else address}:{bound}"
+        threading.Thread(target=_warm_up, args=(home,), name="scrubjay-warm-up", daemon=True).start()
+        # uvicorn raises the signal again once it has stopped, which would skip our own clean-up.
+        signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
+        # What is loaded by now lives as long as the process, so the collector need not walk it.
+        gc.freeze()
+        try:
+            server.run([listener])
+        finally:
+            if read_daemon_url(folder) == server.url:
+                (folder / DAEMON_FILE).unlink()

@@ -1,0 +1,42 @@
+"""MCP over streamable HTTP. Its SDK takes most of a second to import, so it starts with its first request."""
+
+import asyncio
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from starlette.types import Receive, Scope, Send
+
+from scrubjay.api.home import Home
+from scrubjay.domain import limits
+
+if TYPE_CHECKING:
+    from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+
+
+class McpEndpoint:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._manager: asyncio.Future[StreamableHTTPSessionManager] | None = None
+        self._task: asyncio.Task[None] | None = None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if self._manager is None:
+            self._manager = asyncio.get_running_loop().create_future()
+            self._task = asyncio.create_task(self._run(self._manager))
+        await (await asyncio.shield(self._manager)).handle_request(scope, receive, send)
+
+    async def _run(self, started: "asyncio.Future[StreamableHTTPSessionManager]") -> None:
+        await asyncio.to_thread(importlib.import_module, "scrubjay.client.tools")
+        from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+
+        from scrubjay.client.tools import tool_server
+
+        def run(context: Any, name: str, arguments: dict[str, Any]) -> Any:
+            return self._home.call(name, context.request.scope["view"], arguments).model_dump(mode="json")
+
+        manager = StreamableHTTPSessionManager(
+            tool_server(run), json_response=True, stateless=True, max_request_body_size=limits.REQUEST_BYTES
+        )
+        async with manager.run():
+            started.set_result(manager)
+            await asyncio.Event().wait()

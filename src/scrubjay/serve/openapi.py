@@ -1,0 +1,60 @@
+"""The OpenAPI description of the operations."""
+
+from functools import cache
+from typing import Any
+
+from pydantic import TypeAdapter
+from pydantic.json_schema import JsonSchemaMode
+
+from scrubjay import __version__
+from scrubjay.api.operations import OPERATIONS
+from scrubjay.client.catalogue import catalogue
+from scrubjay.domain.messages import Response
+
+
+class ErrorDetail(Response):
+    code: str
+    message: str
+    type: str
+
+
+class Error(Response):
+    detail: ErrorDetail
+
+
+def _json(description: str, schema: Any) -> dict[str, Any]:
+    return {"description": description, "content": {"application/json": {"schema": schema}}}
+
+
+@cache
+def openapi() -> dict[str, Any]:
+    inputs: list[tuple[str, JsonSchemaMode, TypeAdapter[Any]]] = [("error", "serialization", TypeAdapter(Error))]
+    for name, operation in OPERATIONS.items():
+        inputs += [(name, "validation", operation.adapter), (name, "serialization", TypeAdapter(operation.response))]
+    schemas, definitions = TypeAdapter.json_schemas(inputs, ref_template="#/components/schemas/{model}")
+    paths: dict[str, Any] = {}
+    for name, operation in OPERATIONS.items():
+        responses = {
+            "200": _json("The result.", schemas[name, "serialization"]),
+            "default": _json("An error.", schemas["error", "serialization"]),
+        }
+        shared = {"description": operation.description, "responses": responses}
+        body = _json("The request.", schemas[name, "validation"]) | {"required": True}
+        paths[operation.route] = {"post": shared | {"operationId": name, "requestBody": body}}
+        if operation.get:
+            plain = catalogue()[name]["schema"]
+            parameters = [
+                {"name": field, "in": "query", "required": field in plain.get("required", ()), "schema": schema}
+                for field, schema in plain["properties"].items()
+            ]
+            paths[operation.route]["get"] = shared | {"operationId": f"{name}_by_query", "parameters": parameters}
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "scrubjay", "version": __version__},
+        "paths": paths,
+        "security": [{"bearer": []}],
+        "components": {
+            "schemas": definitions["$defs"],
+            "securitySchemes": {"bearer": {"type": "http", "scheme": "bearer"}},
+        },
+    }

@@ -1,0 +1,1 @@
+"""The truth on disk: pages, episodes and the ledger."""

@@ -1,0 +1,33 @@
+"""Everything that differs between POSIX and Windows."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import IO
+
+
+def sync_folder(folder: str | Path) -> None:
+    """Make a rename or a new name durable. Windows cannot open a folder, and journals names by itself."""
+    if sys.platform != "win32":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def spawn_detached(command: list[str], folder: Path, log: IO[bytes]) -> "subprocess.Popen[bytes]":
+    """Start a process that outlives its parent and that parent's terminal."""
+    flags = 0
+    if sys.platform == "win32":
+        flags = subprocess.DETACHED_PROCESS | subprocess.CREATE_NEW_PROCESS_GROUP
+    return subprocess.Popen(
+        command,
+        cwd=folder,
+        stdin=subprocess.DEVNULL,
+        stdout=log,
+        stderr=log,
+        start_new_session=True,
+        creationflags=flags,
+    )

@@ -1,0 +1,1 @@
+"""Writing pages: plan a Change, judge it, apply it."""
