@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, Generic, ParamSpec, Self, TypeVar, overload
 
 from pydantic import TypeAdapter, ValidationError
+from pydantic.dataclasses import rebuild_dataclass
 from pydantic_core import PydanticSerializationError
 
 from scrubjay.client import daemon
@@ -43,7 +44,8 @@ class _Method(Generic[P, R]):
     """An operation as a method, whose parameters are its request's fields."""
 
     def __init__(self, request: Callable[P, Request], response: type[R], operation: str = "") -> None:
-        self._request, self._response, self.operation = request, response, operation
+        self._request: Any = request
+        self._response, self.operation = response, operation
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.operation = self.operation or name
@@ -83,7 +85,10 @@ class _Method(Generic[P, R]):
         return method
 
 
-_signature = cache(inspect.signature)
+@cache
+def _signature(request: Any) -> inspect.Signature:
+    rebuild_dataclass(request)
+    return inspect.signature(request)
 
 
 class _Operations:

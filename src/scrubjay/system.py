@@ -1,10 +1,26 @@
-"""Everything that differs between POSIX and Windows."""
+"""Everything that differs between operating systems."""
 
+import ctypes
 import os
 import subprocess
 import sys
 from pathlib import Path
 from typing import IO
+
+_GLIBC = ctypes.CDLL(None) if sys.platform == "linux" and hasattr(ctypes.CDLL(None), "malloc_trim") else None
+_M_ARENA_MAX = -8
+
+
+def share_one_heap() -> None:
+    """glibc gives each thread a heap that keeps its peak size, which doubles a daemon's memory over time."""
+    if _GLIBC:
+        _GLIBC.mallopt(_M_ARENA_MAX, 1)
+
+
+def release_memory() -> None:
+    """Hand freed memory back to the system. Other allocators do so unasked."""
+    if _GLIBC:
+        _GLIBC.malloc_trim(0)
 
 
 def sync_folder(folder: str | Path) -> None:

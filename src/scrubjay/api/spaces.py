@@ -14,6 +14,7 @@ from scrubjay.domain.text import portable_stem
 from scrubjay.index.embedding import Embedding
 from scrubjay.index.space import Space
 from scrubjay.store.folder import LEDGER_FILE
+from scrubjay.system import release_memory
 
 log = logging.getLogger(__name__)
 
@@ -152,6 +153,8 @@ class Spaces:
                     self._unfinished.add(name)
                 slot.space = None
                 space.close()
+            del space
+            release_memory()
 
     def close(self) -> None:
         self._closed.set()

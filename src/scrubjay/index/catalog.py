@@ -126,8 +126,12 @@ class Catalog:
     def with_claim_id(self, claim_id: str) -> list[int]:
         return [row[0] for row in self.database.execute("SELECT id FROM passages WHERE claim_id = ?", (claim_id,))]
 
-    def matching(self, pattern: str) -> list[int]:
-        return [row[0] for row in self.database.execute("SELECT id FROM passages WHERE text GLOB ?", (pattern,))]
+    def containing(self, text: str) -> list[int]:
+        """LIKE is fast but knows the cases of ASCII only, so GLOB settles the rest."""
+        like = "".join(letter if letter.isascii() or letter.lower() == letter.upper() else "_" for letter in text)
+        query = "SELECT id FROM passages WHERE text LIKE ? AND text GLOB ?"
+        patterns = (f"%{like.replace('%', '_')}%", f"*{''.join(map(_any_case, text))}*")
+        return [row[0] for row in self.database.execute(query, patterns)]
 
     def links_from(self, sources: list[int]) -> list[tuple[int, Link]]:
         return self._links("source", sources)
@@ -145,3 +149,8 @@ class Catalog:
 
 def _blobs(records: NDArray[np.void]) -> Iterator[tuple[int, bytes]]:
     return zip(records["id"].tolist(), records.view(f"V{ROW.itemsize}").tolist(), strict=True)
+
+
+def _any_case(character: str) -> str:
+    cases = {case for case in (character, character.lower(), character.upper()) if len(case) == 1}
+    return f"[{''.join(cases)}]" if len(cases) > 1 or character in "*?[" else character

@@ -21,6 +21,8 @@ _MODEL_FILES = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model
 _MODEL_TOKENS = 256
 # A search waits this long for an endpoint before it goes on by keyword.
 _QUERY_SECONDS = 5
+# And this long for its turn at a function that is busy with stored text.
+_TURN_SECONDS = 1
 # A slow local server needs this long for a full batch.
 _BATCH_SECONDS = 60
 
@@ -40,12 +42,16 @@ def from_function(function: EmbedFunction, batch_size: int) -> Embedder:
     # The caller's function need not be safe for threads.
     lock = threading.Lock()
 
-    def embed(texts: list[str]) -> Any:
-        with lock:
+    def embed(texts: list[str], timeout: float = -1) -> Any:
+        if not lock.acquire(timeout=timeout):
+            raise BlockingIOError
+        try:
             return function(texts)
+        finally:
+            lock.release()
 
     name = getattr(function, "__qualname__", type(function).__qualname__)
-    return Embedder(f"{function.__module__}.{name}", embed, embed, batch_size)
+    return Embedder(f"{function.__module__}.{name}", embed, lambda texts: embed(texts, _TURN_SECONDS), batch_size)
 
 
 def from_endpoint(base_url: str, key: str | None, model: str, batch_size: int) -> Embedder:

@@ -12,6 +12,7 @@ from scrubjay.domain.status import ModelState
 from scrubjay.index.embedders import LOCAL_THREADS, Embedder, EmbedFunction, Progress
 from scrubjay.index.rows import Scores
 from scrubjay.index.vectors import Model
+from scrubjay.system import release_memory
 
 log = logging.getLogger(__name__)
 
@@ -57,6 +58,7 @@ class Embedding:
                 pause = min(pause * 2, _LAST_RETRY_SECONDS)
                 continue
             self._failed.clear()
+            release_memory()
             self.embedder, self.name, self.model = embedder, embedder.name, Model(embedder.name, probe)
             self.state, self.problem, self.download, pause = "ready", None, None, _FIRST_RETRY_SECONDS
             self.settled.set()
@@ -93,6 +95,8 @@ class Embedding:
             return None
         try:
             vector: Scores = self._run(self.embedder.embed_query, [text])[0]
+        except BlockingIOError:
+            return None
         except Exception as error:
             self._fail(error)
             return None

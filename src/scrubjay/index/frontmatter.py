@@ -16,6 +16,8 @@ LABEL_KEYS = (PROJECT_KEY, SENSITIVITY_KEY, PRIVATE_KEY)
 _OPENING = re.compile(r"\s*---[ \t]*\n")
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.MULTILINE)
 _LABEL_LINE = re.compile(rf"""(?im)(?:^|[{{,])[ \t]*["']?({"|".join(LABEL_KEYS)})["']?[ \t]*[:=]""")
+_NEAR_MISS = re.compile(r"(?:.*\n){0,3}?.{0,8}(?:--|\+\+\+).*\n(?:.*\n)+?[ \t]*(?:---|\+\+\+)")
+_NEAR_MISS_CHARS = 4096
 _LOOKS_LIKE_A_KEY = re.compile(r"\s*[^\s:#][^:\n]*:(\s|$)")
 # Each alias can double the size of the result.
 _MOST_ALIASES = 8
@@ -55,6 +57,10 @@ class Frontmatter(NamedTuple):
 
 def read_frontmatter(text: str) -> Frontmatter:
     if not (opening := _OPENING.match(text)):
+        # A stray key press before the first line, or TOML, must not make a private page public.
+        near_miss = _NEAR_MISS.match(text[:_NEAR_MISS_CHARS])
+        if near_miss and "```" not in near_miss[0] and _LABEL_LINE.search(near_miss[0]):
+            return _broken(near_miss[0], 0, "The frontmatter must be YAML, and begin with --- on the first line.")
         return Frontmatter(0, {}, Labels(), None)
     if closing := _CLOSING.search(text, opening.end(), limits.FRONTMATTER_CHARS):
         return _parse(text[opening.end() : closing.start()], closing.end())

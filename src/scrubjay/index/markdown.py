@@ -157,6 +157,8 @@ def _outline(window: str, definitions: str) -> _Outline:
                 outline.tags.extend((line, tag) for tag in _TAG.findall(value))
         elif kind in ("InlineHtml", "Html") and "Item" in stack and MARK.search(value):
             outline.marks.append(line)
+        elif kind == "SoftBreak" and gathering:
+            gathering[-1][1].append(" ")
         elif kind == "Rule" and not stack:
             outline.blocks.append(line)
     return outline

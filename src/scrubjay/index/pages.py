@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
+from scrubjay.domain import limits
 from scrubjay.domain.moments import day, parse_moment
 from scrubjay.domain.page import Header, Link, decode, stem_of
 from scrubjay.domain.text import split
@@ -16,12 +17,12 @@ from scrubjay.index.passages import PASSAGE_TOKENS, Passage
 
 _DATE_KEYS = ("updated", "modified", "lastmod", "date", "created")
 # Frontmatter with only these keys would make a poor hit. The names among them lead to the body instead.
-_FILING_KEYS = {*_DATE_KEYS, *LABEL_KEYS, "title", "aliases", "alias", "slug", "tags", "tag", "type", "status"}
+_NAME_KEYS = ("title", "aliases", "alias", "slug", "tags", "tag")
+_FILING_KEYS = {*_DATE_KEYS, *LABEL_KEYS, *_NAME_KEYS, "type", "status", "superseded_by"}
 _WIKILINK = re.compile(r"\[\[([^\[\]|#]+)[^\[\]]*\]\]")
 _TIMELINE = "<!-- TIMELINE"
 _TIMELINE_ENTRY = re.compile(r"^- (\d{4}-\d\d-\d\d):", re.MULTILINE)
 _TIMELINE_SLACK = 7 * 86_400
-_TITLE_CHARS = 200
 
 
 @dataclass
@@ -58,7 +59,7 @@ def parse_page(path: str, data: bytes) -> Page:
     date = frontmatter.time(*_DATE_KEYS)
     tags = [tag for item in frontmatter.texts("tags", "tag") for tag in re.split(r"\s+(?=#)", item)]
     header = Header(
-        title=(frontmatter.text("title") or heading or stem_of(path))[:_TITLE_CHARS],
+        title=(frontmatter.text("title") or heading or stem_of(path))[: limits.NAME_CHARS],
         labels=frontmatter.labels,
         type=frontmatter.text("type").casefold(),
         status=frontmatter.text("status").casefold(),
@@ -105,7 +106,7 @@ def _copied_ids(passages: list[Passage]) -> str | None:
 
 def _stale_warning(frontmatter: Frontmatter, text: str, date: float | None) -> str | None:
     if successor := frontmatter.text("superseded_by"):
-        return f"This page is superseded by {successor[:_TITLE_CHARS]}."
+        return f"This page is superseded by {successor[: limits.NAME_CHARS]}."
     if frontmatter.text("status").casefold() == "superseded":
         return "This page is superseded."
     if date is not None and (timeline := text.find(_TIMELINE)) >= 0:

@@ -18,6 +18,7 @@ from scrubjay.index.rows import Mask
 from scrubjay.index.vectors import Vectors
 from scrubjay.store.folder import Store
 from scrubjay.store.watch import Watcher
+from scrubjay.system import release_memory
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +42,7 @@ class Space:
         # Held while the index's files are written outside the space's lock.
         self._committing = threading.Lock()
         self.watcher = Watcher(self.store)
+        release_memory()
 
     @property
     def vectors(self) -> Vectors | None:
@@ -96,6 +98,7 @@ class Space:
             with self.lock:
                 self.index.catalog.mark_committed(end())
                 self.failure = None
+        release_memory()
         return True
 
     def embed_some(self) -> bool:

@@ -14,7 +14,8 @@ from scrubjay.domain.text import UNSPACED
 
 # Python's \w leaves out combining marks, without which Arabic, Hebrew and Indic words fall apart.
 _LETTER = rf"(?:[^\W_{UNSPACED}]|[\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0971-\u0dff])"
-_TOKEN = re.compile(rf"([{UNSPACED}]+|{_LETTER}+(?:(?:[._'’-]|__|::){_LETTER}+)*(?:\+\+|#)?)")
+_EMOJI = "[\u2600-\u27bf\U0001f300-\U0001faff]"
+_TOKEN = re.compile(rf"([{UNSPACED}]+|{_LETTER}+(?:(?:[._'’-]|__|::){_LETTER}+)*(?:\+\+|#)?|{_EMOJI})")
 _ASCII_TOKEN = re.compile(r"[A-Za-z0-9]+(?:(?:[._'-]|__|::)[A-Za-z0-9]+)*(?:\+\+|#)?")
 _IS_UNSPACED = re.compile(f"[{UNSPACED}]")
 _JOINT = re.compile(r"[._'+#:-]+")

@@ -18,17 +18,11 @@ def _spellings(query: str) -> set[str]:
     return {query, unicodedata.normalize("NFC", query), unicodedata.normalize("NFD", query)}
 
 
-def _any_case(character: str) -> str:
-    cases = {case for case in (character, character.lower(), character.upper()) if len(case) == 1}
-    return f"[{''.join(cases)}]" if len(cases) > 1 or character in "*?[" else character
-
-
 def find_exact(index: Index, allowed: Mask, query: str) -> Ranking:
     """Matches in the text come first, then those in the path; pages before episodes; then the newest."""
     if len(query) > _MOST_CHARS:
         raise Invalid("query_too_long", f"An exact search takes at most {_MOST_CHARS} characters.")
     rows, query = index.rows, query.replace("\r\n", "\n").replace("\0", " ")
-    patterns = [f"*{''.join(map(_any_case, spelling))}*" for spelling in _spellings(query)]
     scores = np.zeros(rows.size, np.float32)
     in_path = exact_pattern(query).search
     for source in index.sources:
@@ -36,7 +30,7 @@ def find_exact(index: Index, allowed: Mask, query: str) -> Ranking:
             members = rows.members(source.id)
             members = members[allowed[members]]
             scores[members[np.argsort(rows["flags"][members] & QUIET, kind="stable")[:1]]] = 0.5
-    scores[[row for pattern in patterns for row in index.catalog.matching(pattern)]] = 1
+    scores[[row for spelling in _spellings(query) for row in index.catalog.containing(spelling)]] = 1
     ids = np.flatnonzero(allowed & (scores > 0))
     sources = rows["source"][ids]
     ids = ids[np.lexsort((rows["order"][ids], -index.sources.dates[sources], rows["step"][ids] >= 0, -scores[ids]))]

@@ -51,8 +51,9 @@ def query_vector(space: Space, query: str, shortfalls: Shortfalls) -> Scores | N
             time.sleep(0.005)
     if (vector := embedding.query(query)) is not None:
         return vector
-    code: Degradation = "model_unavailable" if embedding.state == "unavailable" else "model_loading"
-    cause = f"is unavailable ({embedding.problem})" if embedding.problem else f"is still {embedding.state}"
+    state = "busy" if embedding.state == "ready" else embedding.state
+    code: Degradation = "model_loading" if state in ("loading", "downloading") else "model_unavailable"
+    cause = f"is unavailable ({embedding.problem})" if embedding.problem else f"is still {state}"
     if embedding.required:
         raise Unavailable("embedding_provider_error", f"Embeddings are required, and the model {cause}.")
     shortfalls.add(code, f"Search is degraded to keywords only: the embedding model {cause}.")

@@ -20,6 +20,7 @@ from scrubjay.client.home import DAEMON_FILE, HomeLock, home_in_use, read_daemon
 from scrubjay.domain.errors import Conflict, ScrubjayError, Unavailable
 from scrubjay.serve.http import Application
 from scrubjay.store.files import replace_private
+from scrubjay.system import share_one_heap
 
 log = logging.getLogger(__name__)
 
@@ -73,6 +74,7 @@ def serve(folder: Path, host: str | None, port: int | None, on_demand: bool) -> 
         raise home_in_use(folder)
     (folder / DAEMON_FILE).unlink(missing_ok=True)
     sys.setswitchinterval(_SWITCH_SECONDS)
+    share_one_heap()
     home = Home(lock, None, **{name: value for name, value in (("host", host), ("port", port)) if value is not None})
     with contextlib.closing(home), _listen(home.settings.host, home.settings.port, on_demand) as listener:
         config = uvicorn.Config(

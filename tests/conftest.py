@@ -1,0 +1,60 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from support import Cli, Http
+
+from scrubjay import Memory
+from scrubjay.client import daemon as daemons
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
+settings.load_profile("seeded")
+
+MODEL_CACHE = os.environ.get("HF_HOME", str(Path.home() / ".cache/huggingface"))
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """No test sees the user's own home or settings, and none leaves a daemon behind."""
+    for name in [name for name in os.environ if name.startswith("SCRUBJAY_")]:
+        monkeypatch.delenv(name)
+    user, home = tmp_path / "user", tmp_path / "a home"
+    user.mkdir()
+    for name, value in {"HOME": user, "USERPROFILE": user, "HF_HOME": MODEL_CACHE, "SCRUBJAY_HOME": home}.items():
+        monkeypatch.setenv(name, str(value))
+    monkeypatch.setenv("SCRUBJAY_PORT", "0")
+    monkeypatch.setenv("SCRUBJAY_EMBEDDINGS", "off")
+    monkeypatch.chdir(user)
+    yield home
+    if (home / "daemon.json").exists():
+        daemons.stop(home)
+
+
+@pytest.fixture
+def memory(home):
+    with Memory.open(home) as opened:
+        yield opened
+
+
+@pytest.fixture
+def pages(home):
+    folder = home / "spaces/default/pages"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+@pytest.fixture
+def with_model(monkeypatch):
+    monkeypatch.setenv("SCRUBJAY_EMBEDDINGS", "auto")
+
+
+@pytest.fixture
+def cli():
+    return Cli()
+
+
+@pytest.fixture
+def http(home):
+    with Http(home) as client:
+        yield client
