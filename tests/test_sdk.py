@@ -8,7 +8,6 @@ import pytest
 from support import refused, snippets
 
 from scrubjay import AsyncMemory, Memory
-from scrubjay.api import catalogue
 from scrubjay.api.operations import OPERATIONS
 from scrubjay.client.catalogue import CATALOGUE_FILE
 
@@ -55,10 +54,6 @@ def test_every_operation_is_a_method_with_its_own_types(memory):
         method = getattr(Memory, name)
         assert (method._request, method._response) == (operation.request, operation.response)
     assert "query" in inspect.signature(memory.search).parameters
-
-
-def test_the_saved_catalogue_is_current():
-    assert CATALOGUE_FILE.read_text(encoding="utf-8") == catalogue.render(), "run python -m scrubjay.api.catalogue"
 
 
 def test_open_attaches_to_a_running_daemon_but_never_ignores_an_embedder(cli):

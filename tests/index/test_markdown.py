@@ -154,5 +154,10 @@ def test_a_label_that_cannot_be_read_seals_the_page(head):
     assert "Only the owner" in frontmatter.problem
 
 
+def test_no_break_spaces_pasted_from_the_web_are_spaces():
+    page = parse_page("a.md", PAGE.replace(" ", "\xa0").encode())
+    assert (page.header.title, len(page.claims)) == ("Garden", 2)
+
+
 def test_labels_are_read_in_any_letter_case():
     assert read_frontmatter("\n---\nSensitivity: High\nproject: theirs\n---\n").labels == Labels(None, "high")

@@ -5,9 +5,11 @@ After changing an operation, run `python -m scrubjay.api.catalogue`.
 
 import dataclasses
 import json
+from pathlib import Path
 from typing import Any
 
 from scrubjay.api.operations import OPERATIONS
+from scrubjay.api.reference import render_reference
 from scrubjay.api.registry import Operation
 from scrubjay.client.catalogue import CATALOGUE_FILE
 
@@ -46,9 +48,13 @@ def _describe(operation: Operation) -> dict[str, Any]:
     }
 
 
-def render() -> str:
-    return json.dumps({name: _describe(operation) for name, operation in OPERATIONS.items()}, indent=1) + "\n"
+def generated_files() -> dict[Path, str]:
+    """What each generated file of a checkout should hold."""
+    catalogue = {name: _describe(operation) for name, operation in OPERATIONS.items()}
+    reference = CATALOGUE_FILE.parents[3] / "docs" / "reference.md"
+    return {CATALOGUE_FILE: json.dumps(catalogue, indent=1) + "\n", reference: render_reference(catalogue)}
 
 
 if __name__ == "__main__":
-    CATALOGUE_FILE.write_text(render(), encoding="utf-8", newline="\n")
+    for file, text in generated_files().items():
+        file.write_text(text, encoding="utf-8", newline="\n")

@@ -42,7 +42,7 @@ class Page:
 
 
 def page_text(path: str, data: bytes) -> str:
-    text = decode(path, data).replace("\0", " ")
+    text = decode(path, data).replace("\0", " ").replace("\xa0", " ")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 

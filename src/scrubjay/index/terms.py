@@ -17,6 +17,7 @@ _LETTER = rf"(?:[^\W_{UNSPACED}]|[\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-
 _EMOJI = "[\u2600-\u27bf\U0001f300-\U0001faff]"
 _TOKEN = re.compile(rf"([{UNSPACED}]+|{_LETTER}+(?:(?:[._'’-]|__|::){_LETTER}+)*(?:\+\+|#)?|{_EMOJI})")
 _ASCII_TOKEN = re.compile(r"[A-Za-z0-9]+(?:(?:[._'-]|__|::)[A-Za-z0-9]+)*(?:\+\+|#)?")
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 _IS_UNSPACED = re.compile(f"[{UNSPACED}]")
 _JOINT = re.compile(r"[._'+#:-]+")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[a-z]{2})(?=[A-Z])")
@@ -53,6 +54,8 @@ def _term(word: str) -> int:
 
 
 def _tokens(text: str) -> list[str]:
+    if "\x1b" in text:
+        text = _COLOUR_CODE.sub(" ", text)
     if text.isascii():
         return _ASCII_TOKEN.findall(text)
     return _TOKEN.findall(unicodedata.normalize("NFKC", text))

@@ -15,7 +15,7 @@ _MOST_CHARS = 3000
 
 
 def _spellings(query: str) -> set[str]:
-    return {query, unicodedata.normalize("NFC", query), unicodedata.normalize("NFD", query)}
+    return {query, unicodedata.normalize("NFC", query), unicodedata.normalize("NFD", query), query.replace("\xa0", " ")}
 
 
 def find_exact(index: Index, allowed: Mask, query: str) -> Ranking:
