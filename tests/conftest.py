@@ -1,12 +1,16 @@
 import os
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
-from support import Cli, Http
+from support import Cli, Holder, Http
 
 from scrubjay import Memory
+from scrubjay.api.home import Home
 from scrubjay.client import daemon as daemons
+from scrubjay.client.home import HomeLock
+from scrubjay.domain.view import OWNER
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
@@ -47,6 +51,15 @@ def pages(home):
 @pytest.fixture
 def with_model(monkeypatch):
     monkeypatch.setenv("SCRUBJAY_EMBEDDINGS", "auto")
+
+
+@pytest.fixture
+def owner(home):
+    """The owner's memory, in this process, from which `holder` makes others'."""
+    lock = HomeLock(home)
+    lock.acquire()
+    with closing(Home(lock)) as opened:
+        yield Holder(opened, OWNER)
 
 
 @pytest.fixture

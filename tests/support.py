@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 import zlib
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -94,6 +94,22 @@ def local_server(answer):
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+class Holder(Memory):
+    """A memory as the holder of a token has it, without a daemon in between."""
+
+    def __init__(self, home, view):
+        super().__init__(lambda name, request, _: home.call(name, view, request), ExitStack(), None)
+        self._home = home
+
+    def holder(self, name, **grant):
+        return Holder(self._home, self._home.tokens.view(self.auth_new(name, **grant).token))
+
+
+def files_holding(home, text):
+    """Read by another process, because closing a file drops this one's SQLite locks on it."""
+    return subprocess.run(["grep", "-rliF", "--", text, home], capture_output=True, text=True).stdout.splitlines()
 
 
 class Cli:

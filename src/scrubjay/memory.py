@@ -20,14 +20,50 @@ from scrubjay.client import daemon
 from scrubjay.client.catalogue import catalogue
 from scrubjay.client.connection import Connection, with_project
 from scrubjay.client.home import HomeLock, home_folder, home_in_use
+from scrubjay.domain.access import (
+    AliasRequest,
+    AliasResponse,
+    NewTokenRequest,
+    NewTokenResponse,
+    RevokeRequest,
+    TokensRequest,
+    TokensResponse,
+)
 from scrubjay.domain.context import SearchRequest, SearchResponse
 from scrubjay.domain.episode import IngestRequest, IngestResponse
 from scrubjay.domain.errors import Conflict, Malformed, Unavailable
 from scrubjay.domain.messages import Request, Response, malformed
 from scrubjay.domain.page import GetRequest, GetResponse, LinkRequest, LinkResponse
+from scrubjay.domain.records import RecordRequest
+from scrubjay.domain.review import (
+    HistoryRequest,
+    HistoryResponse,
+    Proposal,
+    ProposalRequest,
+    ProposalsRequest,
+    ProposalsResponse,
+    ProposeRequest,
+    ProposeResponse,
+    VerdictRequest,
+    VerdictResponse,
+    WhyRequest,
+    WhyResponse,
+)
 from scrubjay.domain.status import InitRequest, ReindexRequest, StatusRequest, StatusResponse
 from scrubjay.domain.view import OWNER
-from scrubjay.domain.writes import MemoryWriteRequest, MemoryWriteResponse
+from scrubjay.domain.writes import (
+    CandidatesRequest,
+    CandidatesResponse,
+    ChangeResponse,
+    MemoryWriteRequest,
+    MemoryWriteResponse,
+    PurgeRequest,
+    PurgeResponse,
+    ReviseRequest,
+    UndoRequest,
+    WriteRequest,
+    WriteResponse,
+)
 
 P = ParamSpec("P")
 R = TypeVar("R", bound=Response)
@@ -97,6 +133,23 @@ class _Operations:
     link = _Method(LinkRequest, LinkResponse)
     memory_write = _Method(MemoryWriteRequest, MemoryWriteResponse)
     remember = _Method(MemoryWriteRequest, MemoryWriteResponse, "memory_write")
+    memory_propose = _Method(ProposeRequest, ProposeResponse)
+    memory_proposals = _Method(ProposalsRequest, ProposalsResponse)
+    memory_proposal_get = _Method(ProposalRequest, Proposal)
+    memory_proposal_apply = _Method(VerdictRequest, VerdictResponse)
+    memory_proposal_reject = _Method(VerdictRequest, VerdictResponse)
+    write = _Method(WriteRequest, WriteResponse)
+    purge = _Method(PurgeRequest, PurgeResponse)
+    revise = _Method(ReviseRequest, ChangeResponse)
+    record = _Method(RecordRequest, ChangeResponse)
+    candidates = _Method(CandidatesRequest, CandidatesResponse)
+    undo = _Method(UndoRequest, ChangeResponse)
+    history = _Method(HistoryRequest, HistoryResponse)
+    why = _Method(WhyRequest, WhyResponse)
+    auth_new = _Method(NewTokenRequest, NewTokenResponse)
+    auth_list = _Method(TokensRequest, TokensResponse)
+    auth_revoke = _Method(RevokeRequest, TokensResponse)
+    alias = _Method(AliasRequest, AliasResponse)
     ingest = _Method(IngestRequest, IngestResponse)
     status = _Method(StatusRequest, StatusResponse)
     reindex = _Method(ReindexRequest, StatusResponse)

@@ -113,3 +113,22 @@ def test_a_search_imports_nothing_heavy(cli, http):
     imported = cli.run("search", "walrus", PYTHONPROFILEIMPORTTIME="1").stderr.split()
     assert "scrubjay.client.daemon" in imported
     assert not {"pydantic", "numpy", "rich", "filelock", "asyncio"} & set(imported)
+
+
+def test_correcting_reviewing_and_undoing_from_the_command_line(cli):
+    save(Path.cwd(), {"chat.jsonl": LINES})
+    cli("ingest", "chat.jsonl")
+    claim = cli.json("remember", "Swims.", "-s", "Walrus", "--evidence", "chat#1")["claim_id"]
+    assert "In the pool" in cli("why", claim)
+    assert claim in cli.fails("forget", "-s", "Walrus")
+    assert "+- Dives." in cli("proposals", "new", "Dives.", "-s", "Walrus", "--proposal-id", "p")
+    assert "Dives." in cli("proposals", "list")
+    assert cli("proposals", "apply", "p") == "p is applied.\n"
+    assert "Undone in notes/walrus.md" in cli("undo", cli.json("forget", claim)["change_id"])
+    assert "(undone)" in cli("history", "notes/walrus.md")
+    assert "Revised" in cli("revise", "pin", claim)
+    assert "working/move.md" in cli("record", "Move", "--working", '{"state": "done"}')
+    assert "accepted" in cli("candidates", '[{"content": "Naps.", "authority": "user"}]')
+    assert "appended" in cli("write", "append", "notes/walrus.md", "Prose.")
+    go_on = cli("purge", claim).rpartition("add: ")[2].split()
+    assert "Erased text in notes/walrus.md, episodes/chat.jsonl" in cli("purge", claim, *go_on)

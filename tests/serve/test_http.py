@@ -72,7 +72,7 @@ def test_a_request_past_the_limit_is_refused_before_it_is_read(http):
 
 def test_answers_match_the_openapi_description_and_are_counted(http):
     described = http.get("/openapi.json").json()
-    assert set(described["paths"]) == {operation.route for operation in OPERATIONS.values()}
+    assert set(described["paths"]) >= {operation.route for operation in OPERATIONS.values()}
     for route, body in {
         "/v1/memory-write": {"action": "add", "kind": "fact", "subject": "Zoo", "content": "A [[walrus]]."},
         "/v1/search": {"query": "walrus", "mode": "keyword", "debug": True, "rerank": "auto"},
@@ -85,3 +85,12 @@ def test_answers_match_the_openapi_description_and_are_counted(http):
     read = http.get("/v1/get", params={"path": "notes/zoo.md", "from": 2, "lines": 1}).json()
     assert (read["from"], read["content"]) == (2, "title: Zoo\n")
     assert 'scrubjay_request_seconds_count{operation="get",status="200"} 2.0' in http.get("/metrics").text
+
+
+def test_proposals_also_answer_at_routes_with_their_id(http):
+    http.post("/v1/memory-proposals", json={"action": "write", "subject": "Zoo", "content": "A.", "proposal_id": "p"})
+    assert http.get("/v1/memory-proposals").json()["proposals"] == ["p"]
+    assert http.get("/v1/memory-proposals/p").json()["status"] == "pending"
+    change = http.post("/v1/memory-proposals/p/apply").json()["change_id"]
+    assert error(http.post("/v1/memory-proposals/q/reject")) == (404, "proposal_not_found")
+    assert http.post("/v1/undo", json={"change_id": change}).json()["result"] == "undone"

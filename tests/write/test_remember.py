@@ -29,7 +29,10 @@ def test_an_ambiguous_subject_gets_the_candidates_and_writes_nothing(memory, pag
     save(pages, {"people/mercury.md": "", "concepts/mercury.md": ""})
     memory.status(wait=5)
     answer = memory.remember("Is shiny.", subject="Mercury")
-    assert (answer.result, answer.candidates) == ("rejected", ["concepts/mercury.md", "people/mercury.md"])
+    assert (answer.result, [found.path for found in answer.candidates]) == (
+        "rejected",
+        ["concepts/mercury.md", "people/mercury.md"],
+    )
     assert memory.remember("Is shiny.", subject="Mercury", scope="concept").target_path == "concepts/mercury.md"
 
 

@@ -23,10 +23,11 @@ def _plain(schema: Any, definitions: dict[str, Any]) -> Any:
         return [_plain(item, definitions) for item in schema] if isinstance(schema, list) else schema
     schema = dict(schema)
     if branches := [branch for branch in schema.pop("anyOf", ()) if branch != {"type": "null"}]:
-        schema = branches[0] | schema
+        schema = (branches[0] if len(branches) == 1 or "enum" in branches[0] else {"anyOf": branches}) | schema
     if reference := schema.pop("$ref", None):
         schema = definitions[reference.rpartition("/")[2]] | schema
-    if schema.get("default") in (None, False):
+    schema.pop("additionalProperties", None)
+    if schema.get("default") in (None, False, ""):
         schema.pop("default", None)
     if schema.get("maximum", 0) >= 2**31:
         del schema["maximum"]

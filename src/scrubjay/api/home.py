@@ -1,13 +1,14 @@
 """A home, owned by this process. Every surface ends here: validate, authorise, narrow the view, run the handler."""
 
+import copy
 import errno
 import sqlite3
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from scrubjay.api.operations import OPERATIONS
+from scrubjay.api.projects import aliases, with_aliases
 from scrubjay.api.registry import Call, Operation
 from scrubjay.api.settings import load_settings, start_embedding
 from scrubjay.api.spaces import DEFAULT_SPACE, Spaces
@@ -16,8 +17,16 @@ from scrubjay.client.home import HomeLock
 from scrubjay.client.project import project_of
 from scrubjay.domain.errors import Forbidden, Invalid, Unavailable
 from scrubjay.domain.messages import ProjectRequest, ReadRequest, Request, Response
+from scrubjay.domain.redaction import redact_value
 from scrubjay.domain.view import View
 from scrubjay.index.embedders import EmbedFunction
+
+Q = TypeVar("Q", bound=Request)
+
+# Fields that say where, and would point elsewhere if they were redacted.
+_ADDRESSES = ("space", "pages", "cwd", "expected_hash")
+# Any other operation needs something that is already there.
+_CREATE_SPACES = ("init", "ingest", "memory_write", "memory_propose", "write", "record", "candidates", "auth_new")
 
 
 class Home:
@@ -34,10 +43,16 @@ class Home:
         self.embedding = start_embedding(self.settings, embedder)
         self.spaces = Spaces(self.folder / "spaces", self.embedding, self.settings.idle_seconds)
 
-    def call(self, name: str, view: View, body: bytes | Mapping[str, Any] | Request) -> Response:
+    def call(
+        self,
+        name: str,
+        view: View,
+        body: bytes | Mapping[str, Any] | Request,
+        from_url: Mapping[str, Any] | None = None,
+    ) -> Response:
         operation = OPERATIONS[name]
         view.require(operation.permission, name)
-        request = body if isinstance(body, Request) else operation.parse(body)
+        request = body if isinstance(body, Request) else operation.parse(body, from_url)
         try:
             return self._run(operation, view, request)
         except OSError as error:
@@ -54,18 +69,43 @@ class Home:
         name = request.space or view.space or DEFAULT_SPACE
         if view.space not in (None, name):
             raise Forbidden("space_not_allowed", f"This token is for the space {view.space!r} only.")
-        if isinstance(request, ProjectRequest):
-            if request.cwd and request.project is None:
-                request = replace(request, project=project_of(Path(request.cwd)) or "", cwd=None)
-            if isinstance(request, ReadRequest):
-                view = view.narrowed(request.project, request.max_sensitivity)
         if operation.name != "status":
             self.embedding.make_way()
-        create = view.is_owner and operation.permission != "read" and operation.name != "reindex"
-        with self.spaces.use(name, create) as space:
+        writes = operation.permission != "read"
+        if writes and self.settings.redact:
+            request = _changed(
+                request,
+                **{
+                    name: redact_value(value, name)
+                    for name, value in vars(request).items()
+                    if value and name not in _ADDRESSES
+                },
+            )
+        with self.spaces.use(name, create=view.is_owner and writes and operation.name in _CREATE_SPACES) as space:
+            if isinstance(request, ProjectRequest):
+                view, request = _in_project(view, request, aliases(space), writes)
             return operation.handler(Call(self.folder, self.tokens, space, view), request)
 
     def close(self) -> None:
         self.embedding.close()
         self.spaces.close()
         self._lock.release()
+
+
+def _changed(request: Q, **fields: Any) -> Q:
+    """Without validating again what has been validated."""
+    request = copy.copy(request)
+    vars(request).update(fields)
+    return request
+
+
+def _in_project(view: View, request: ProjectRequest, known: dict[str, str], writes: bool) -> tuple[View, Request]:
+    """A request narrows its view, and never widens it."""
+    project = request.project
+    if project is None and request.cwd:
+        project = project_of(Path(request.cwd)) or ""
+    if project is None and writes and view.projects and len(view.projects) == 1:
+        (project,) = view.projects
+    ceiling = request.max_sensitivity if isinstance(request, ReadRequest) else None
+    view = with_aliases(with_aliases(view, known).narrowed((project or None) if writes else project, ceiling), known)
+    return view, _changed(request, project=project and known.get(project, project), cwd=None)

@@ -28,11 +28,17 @@ def _rows(schema: dict[str, Any], prefix: str = "") -> Iterator[str]:
 def render_reference(catalogue: dict[str, dict[str, Any]]) -> str:
     head = ["| Field | Type | Default | Meaning |", "|---|---|---|---|"]
     shared = list(_rows({"properties": {name: catalogue["get"]["schema"]["properties"][name] for name in _SHARED}}))
-    lines = ["# Reference", "", "Generated from the operations. Responses are described at `/openapi.json`.", ""]
+    lines = [
+        "# Reference",
+        "",
+        "Generated from the operations. Responses are described at `/openapi.json`, and commands by `--help`.",
+        "",
+    ]
     lines += ["Every operation takes `space`, and every read takes all of these:", "", *head, *shared]
     for name, entry in catalogue.items():
         declared = OPERATIONS[name]
-        facts = [f"`POST {declared.route}`", f"`scrubjay {name.replace('_', '-')}`", f"`memory.{name}()`"]
+        facts = [f"`POST {declared.route}`", f"`memory.{name}()`"]
+        facts += [f"`{method} {route}`" for method, route in declared.also]
         facts += ["MCP tool"] * declared.tool + [f"needs `{declared.permission}`"]
         lines += ["", f"## {name}", "", declared.description, "", " · ".join(facts)]
         known = shared if declared.permission == "read" else shared[:1]

@@ -1,7 +1,7 @@
 """How an operation is declared. HTTP, MCP, the CLI and the SDK are all derived from these declarations."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -37,15 +37,15 @@ class Operation:
     permission: Permission
     handler: Callable[[Call, Any], Response]
     route: str
-    # Also served as GET, with its fields in the query string.
-    get: bool
+    # Further methods and routes. Their fields may be in the query string and in the path.
+    also: tuple[tuple[str, str], ...]
     tool: bool
 
     @cached_property
     def adapter(self) -> TypeAdapter[Request]:
         return TypeAdapter(self.request)
 
-    def parse(self, body: bytes | Mapping[str, Any]) -> Request:
+    def parse(self, body: bytes | Mapping[str, Any], from_url: Mapping[str, Any] | None = None) -> Request:
         try:
             fields = from_json(body.removeprefix(b"\xef\xbb\xbf") or b"{}") if isinstance(body, bytes) else body
         except ValueError as error:
@@ -53,7 +53,7 @@ class Operation:
         if not isinstance(fields, Mapping):
             raise Malformed("invalid_request", "The body must be a JSON object.")
         try:
-            return self.adapter.validate_python(fields)
+            return self.adapter.validate_python({**fields, **from_url} if from_url else fields)
         except ValidationError as error:
             raise malformed(error) from None
 
@@ -62,7 +62,7 @@ REGISTRY: dict[str, Operation] = {}
 
 
 def operation(
-    permission: Permission, *, tool: bool = False, get: bool = False, route: str | None = None
+    permission: Permission, *, tool: bool = False, also: Sequence[str] = (), route: str | None = None
 ) -> Callable[[Handler], Handler]:
     """The handler gives the rest: its name, its docstring, and the types of its request and its result."""
 
@@ -70,8 +70,9 @@ def operation(
         name, types = handler.__name__, handler.__annotations__
         description = " ".join((inspect.getdoc(handler) or "").split())
         path = f"/v1/{route or name.replace('_', '-')}"
+        others = tuple((entry.split()[0], f"/v1/{entry.split()[1]}") for entry in also)
         REGISTRY[name] = Operation(
-            name, description, types["request"], types["return"], permission, handler, path, get, tool
+            name, description, types["request"], types["return"], permission, handler, path, others, tool
         )
         return handler
 

@@ -32,6 +32,7 @@ class Settings(BaseSettings):
     embedding_endpoint: str | None = Field(default=None, pattern="^https?://")
     embedding_api_key: SecretStr | None = None
     embedding_batch_size: int = Field(default=32, ge=1, le=2048)
+    redact: bool = True
     idle_seconds: float = Field(default=600, gt=0)
 
     @classmethod

@@ -10,15 +10,32 @@ from scrubjay import __version__
 from scrubjay.cli import commands
 from scrubjay.client.catalogue import catalogue
 
-_TYPES: dict[str, Callable[[str], Any]] = {"integer": int, "number": float, "object": json.loads}
+_TYPES: dict[str, Callable[[str], Any]] = {"integer": int, "number": float, "object": json.loads, "array": json.loads}
 # Commands that are an operation with some fields already filled in.
 _PRESETS: dict[str, tuple[str, dict[str, str], str]] = {
     "remember": ("memory_write", {"action": "write"}, "Remember one statement."),
+    "forget": ("memory_write", {"action": "forget"}, "Forget a claim. undo brings it back."),
     "neighbors": ("link", {"op": "neighbors"}, "List the pages that a page links to."),
     "backlinks": ("link", {"op": "backlinks"}, "List the pages that link to a page."),
     "lint": ("link", {"op": "lint"}, "Find broken links and unreadable files."),
 }
-_SHORT_FLAGS = {"k": ["-k"], "subject": ["-s"], "from_line": ["--from"], "path_glob": ["--path"], "tags": ["--tag"]}
+_SHORT_FLAGS = {
+    "k": ["-k"],
+    "subject": ["-s"],
+    "from_line": ["--from"],
+    "path_glob": ["--path"],
+    "tags": ["--tag"],
+    "projects": ["--project"],
+}
+# Commands whose subcommands are operations.
+_GROUPS = {
+    "auth": ("Manage tokens.", {"new": "auth_new", "list": "auth_list", "revoke": "auth_revoke"}),
+    "proposals": (
+        "Review what waits.",
+        {"new": "memory_propose", "list": "memory_proposals"}
+        | {verb: f"memory_proposal_{verb}" for verb in ("get", "apply", "reject")},
+    ),
+}
 _EXAMPLES = """examples:
   scrubjay remember "Deploys go out on Tuesdays" --subject "release process"
   scrubjay search "when do we deploy?"
@@ -55,17 +72,24 @@ def _add_shared(parser: argparse.ArgumentParser, top: bool) -> None:
 
 
 def _commands() -> Iterator[tuple[str, tuple[str, Callable[[argparse.ArgumentParser], None]]]]:
+    grouped = {name for _, members in _GROUPS.values() for name in members.values()}
     table = {"remember": _PRESETS["remember"]}
-    table |= {name.replace("_", "-"): (name, {}, entry["description"]) for name, entry in catalogue().items()}
+    table |= {
+        name.replace("_", "-"): (name, {}, entry["description"])
+        for name, entry in catalogue().items()
+        if name not in grouped
+    }
     for command, (name, preset, description) in (table | _PRESETS).items():
         yield command, (description, partial(_add_operation, name=name, preset=preset))
+    for command, (description, members) in _GROUPS.items():
+        yield command, (description, partial(_add_group, members=members))
     yield (
         "ingest",
         ("Add conversations or runs from JSON or JSON Lines files. Doing it again is harmless.", _add_ingest),
     )
     yield "serve", ("Run the daemon in the foreground. Other commands start one by themselves.", _add_serve)
     yield "stop", ("Stop the daemon.", lambda parser: parser.set_defaults(run=commands.stop))
-    yield "mcp", ("Serve MCP over stdio.", lambda parser: parser.set_defaults(run=commands.mcp))
+    yield "mcp", ("Serve MCP over stdio.", _add_mcp)
     yield "completion", ("Print a completion script for your shell.", _add_completion)
 
 
@@ -74,7 +98,9 @@ def _add_operation(
 ) -> None:
     operation = catalogue()[name]
     fields = operation["schema"]["properties"]
-    hidden = ("space", "highlight", *preset, *omit)
+    hidden, positional = ("space", "highlight", *preset, *omit), operation["positional"]
+    if preset.get("action") == "forget":
+        positional = ["claim_id"]
     for field in sorted(fields, key=lambda field: field in ("project", "cwd", "max_sensitivity", "asked_at", "debug")):
         schema, required = fields[field], field in operation["schema"].get("required", ())
         if field in hidden:
@@ -82,7 +108,7 @@ def _add_operation(
         if field == "scope" and "properties" in schema:
             for inner, inner_schema in schema["properties"].items():
                 _add_flag(parser, inner, f"field.scope.{inner}", inner_schema, required=False)
-        elif field in operation["positional"] and field != "pages":
+        elif field in positional and field != "pages":
             options = {
                 "choices": schema.get("enum"),
                 "help": _help(schema),
@@ -118,6 +144,20 @@ def _add_ingest(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--append", action="store_true", help="Put steps that have no number after the episode's last.")
     _add_operation(parser, "ingest", {}, omit=("episode", "steps"))
     parser.set_defaults(run=commands.ingest)
+
+
+def _add_group(parser: argparse.ArgumentParser, members: dict[str, str]) -> None:
+    group = parser.add_subparsers(metavar="COMMAND", required=True)
+    for verb, name in members.items():
+        description = catalogue()[name]["description"]
+        command = group.add_parser(verb, help=description, description=description)
+        _add_operation(command, name, {})
+        _add_shared(command, top=False)
+
+
+def _add_mcp(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--agent", default="agent", help="Its name, in the journal and on its private notes.")
+    parser.set_defaults(run=commands.mcp)
 
 
 def _add_serve(parser: argparse.ArgumentParser) -> None:

@@ -102,5 +102,5 @@ def mcp(arguments: Namespace) -> int:
     from scrubjay.client.tools import serve_stdio
 
     space = _space(arguments)
-    serve_stdio(daemon.connect(home_folder(arguments.home), agent_in=space or "default"), space)
+    serve_stdio(daemon.connect(home_folder(arguments.home), agent=(arguments.agent, space or "default")), space)
     return 0

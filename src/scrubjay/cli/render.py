@@ -1,28 +1,14 @@
-"""Results as a person reads them. Stored text never reaches the terminal as a control sequence."""
+"""Results as a person reads them."""
 
 import json
-import os
-import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from scrubjay.cli.terminal import ADDED, BOLD, DIM, PATH, REMOVED, WARNING, excerpt, plain, style
 from scrubjay.domain.errors import ScrubjayError
 
 Body = dict[str, Any]
-
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_BOLD, _DIM, _MATCH, _PATH, _WARNING = "1", "2", "1;33", "36", "33"
-_SNIPPET_CHARS = 320
-
-
-def plain(text: str) -> str:
-    return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
-
-
-def _style(text: str, style: str | None = None) -> str:
-    coloured = style and text and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-    return f"\x1b[{style}m{plain(text)}\x1b[0m" if coloured else plain(text)
 
 
 def _count(number: int, noun: str) -> str:
@@ -41,32 +27,12 @@ def show(operation: str, body: Body) -> None:
         sys.stdout.write(plain(body["content"]) if sys.stdout.isatty() else body["content"])
     elif body.get("result") == "rejected":
         print(f"error: {plain(body['message'])}", file=sys.stderr)
+        for found in body["candidates"]:
+            print(plain(f"  {found['claim_id'] or found['path']}  {found['text'] or found['title']}"), file=sys.stderr)
     else:
-        print("\n".join(_RENDERERS.get(operation, _generic)(body)))
+        print("\n".join(_RENDERERS[operation](body)))
     for warning in body.get("warnings", ()):
         print(f"warning: {plain(warning)}", file=sys.stderr)
-
-
-def _generic(body: Body) -> Iterator[str]:
-    yield plain(json.dumps(body, ensure_ascii=False, indent=2))
-
-
-def _excerpt(text: str, spans: list[list[int]]) -> str:
-    """The stretch with the most matches, on one line."""
-    start = 0
-    if len(text) > _SNIPPET_CHARS:
-        starts = [0, *(max(first - 40, 0) for first, _ in spans)]
-        start = max(starts, key=lambda at: sum(at <= first and last <= at + _SNIPPET_CHARS for first, last in spans))
-        start = min(start, len(text) - _SNIPPET_CHARS)
-        start = text.find(" ", start, start + 20) + 1 or start if start else 0
-    at, end = start, start + _SNIPPET_CHARS
-    end = max(text.rfind(" ", end - 20, end), 0) or end if end < len(text) else end
-    pieces = ["…" * (start > 0)]
-    for first, last in spans:
-        if at <= first and last <= end:
-            pieces += [_style(text[at:first]), _style(text[first:last], _MATCH)]
-            at = last
-    return " ".join("".join([*pieces, _style(text[at:end]), "…" * (end < len(text))]).split())
 
 
 def _search(body: Body) -> Iterator[str]:
@@ -80,26 +46,27 @@ def _search(body: Body) -> Iterator[str]:
             about.insert(0, f"step {hit['step']}")
         if place > 1:
             yield ""
-        yield f"{place:>2}. {_style(where, _PATH)}  {_style(' · '.join(filter(None, about)), _DIM)}"
-        yield f"    {_excerpt(hit['snippet'], hit.get('highlights', []))}"
+        yield f"{place:>2}. {style(where, PATH)}  {style(' · '.join(filter(None, about)), DIM)}"
+        yield f"    {excerpt(hit['snippet'], hit.get('highlights', []))}"
         # A step's date is already on show.
         if hit["stale_warning"] and not hit["stale_warning"].startswith("From a conversation"):
-            yield f"    {_style(hit['stale_warning'], _WARNING)}"
+            yield f"    {style(hit['stale_warning'], WARNING)}"
         if "signals" in hit:
             parts = ", ".join(f"{name} {value:.2f}" for name, value in hit["signals"].items())
-            yield _style(f"    score {hit['score']:.2f}: {parts}", _DIM)
+            yield style(f"    score {hit['score']:.2f}: {parts}", DIM)
 
 
 def _link(body: Body) -> Iterator[str]:
     for edge in body.get("edges", []) + body.get("broken", []) + body.get("self_links", []):
-        origin = _style(f"{edge['from']}:{edge['line']}", _PATH)
-        yield f"{origin} -> {plain(edge['to'])}  {_style(edge.get('reason', ''), _WARNING)}".rstrip()
+        origin = style(f"{edge['from']}:{edge['line']}", PATH)
+        arrow = plain(f"{edge.get('predicate', '')}-> {edge['to']}")
+        yield f"{origin} {arrow}  {style(edge.get('reason', ''), WARNING)}".rstrip()
     for problem in body.get("problems", ()):
-        yield f"{_style(problem['path'], _PATH)}  {_style(problem['reason'], _WARNING)}"
+        yield f"{style(problem['path'], PATH)}  {style(problem['reason'], WARNING)}"
     if not body["count"]:
         yield "No problems." if body["op"] == "lint" else "No links."
     if body["truncated"]:
-        yield _style(f"Showing {body['count']} of {body['total_count']}. Raise --max-edges for more.", _DIM)
+        yield style(f"Showing {body['count']} of {body['total_count']}. Raise --max-edges for more.", DIM)
 
 
 def _status(body: Body) -> Iterator[str]:
@@ -122,22 +89,107 @@ def _status(body: Body) -> Iterator[str]:
     if body["files_with_problems"]:
         rows["Problems"] = f"{_count(body['files_with_problems'], 'file')}; run `scrubjay lint`"
     for label, value in rows.items():
-        yield f"{_style(f'{label:<11}', _BOLD)} {plain(value)}"
+        yield f"{style(f'{label:<11}', BOLD)} {plain(value)}"
 
 
 def _ingest(body: Body) -> Iterator[str]:
+    purged = f", {body['purged']:,} left out as purged" if body["purged"] else ""
     known = f", {body['duplicates']:,} already there" if body["duplicates"] else ""
-    yield f"{_style(body['episode'], _PATH)}: {_count(body['added'], 'step')} added{known}"
+    yield f"{style(body['episode'], PATH)}: {_count(body['added'], 'step')} added{known}{purged}"
+
+
+def _diff(text: str) -> Iterator[str]:
+    for line in text.split("\n")[:-1]:
+        yield style(line, DIM if line[:3] in ("---", "+++", "@@ ") else ADDED if line[:1] == "+" else REMOVED)
+
+
+def _changed(body: Body) -> Iterator[str]:
+    ids = " ".join(filter(None, (body["claim_id"], body["change_id"])))
+    yield f"{plain(body['message'])} {style(ids, DIM)}".rstrip()
+    if body["preview"]:
+        yield from _diff(body["preview"]["diff"])
 
 
 def _written(body: Body) -> Iterator[str]:
-    yield f"{plain(body['message'])} {_style(body['claim_id'] or '', _DIM)}".rstrip()
+    yield f"{plain(body['path'])}: {body['action'].replace('_', ' ')} {style(body['change_id'] or '', DIM)}".rstrip()
+    yield from _diff(body["diff"] or "")
 
 
-_RENDERERS: dict[str, Callable[[Body], Iterator[str]]] = {
+def _purged(body: Body) -> Iterator[str]:
+    yield plain(f"{'This would erase text in' if body['dry_run'] else 'Erased text in'} {', '.join(body['paths'])}.")
+    if body["also_in"]:
+        yield style(f"The same words are also in {', '.join(body['also_in'])}.", WARNING)
+    if body["dry_run"]:
+        yield f"It cannot be undone. To go on, add: --no-dry-run --reason WHY --expected-hash {body['hash']}"
+
+
+def _history(body: Body) -> Iterator[str]:
+    if not body["changes"]:
+        yield "No changes by scrubjay."
+    for change in body["changes"]:
+        said = ", ".join(f"{name} {value}" for name, value in change["provenance"].items())
+        events = ", ".join(" ".join(event) for event in change["events"]) or change["op"]
+        what = plain(f"{change['at'][:19]} {change['actor']}: {events}{' (undone)' * change['undone']}")
+        yield f"{style(change['change_id'], PATH)} {what} {style(said, DIM)}".rstrip()
+        yield from _diff(change["diff"] if "target" in body else "")
+
+
+def _why(body: Body) -> Iterator[str]:
+    yield style(body["text"], BOLD)
+    yield plain("{path}: {status} {kind}, by {authority}, salience {salience}".format(**body))
+    for item in body["evidence"]:
+        about = " · ".join(filter(None, (item["agent"], item["role"], (item["at"] or "")[:10])))
+        words = excerpt(item["quote"] or item["text"] or "", [])
+        yield f"  {style(item['reference'], PATH)} {style(about, DIM)} {words}".rstrip()
+    yield from _history(body)
+
+
+def _proposal(body: Body) -> Iterator[str]:
+    body = body.get("proposal", body)
+    risks = ", ".join(name.replace("_", " ") for name, present in body["risk"].items() if present)
+    state = plain("{status}, from {agent}".format(**body))
+    yield f"{style(body['proposal_id'], PATH)} {state}  {style(risks, WARNING)}".rstrip()
+    yield from map(plain, filter(None, (body["reason"], body["held_because"])))
+    yield from _diff(body["diff"])
+
+
+def _proposals(body: Body) -> Iterator[str]:
+    lines = [f"{style(name, PATH)}  {excerpt(summary, [])}" for name, summary in body["summaries"].items()]
+    yield from lines or [f"No {body['status']} proposals."]
+
+
+def _tokens(body: Body) -> Iterator[str]:
+    for grant in body["tokens"]:
+        reach = ", ".join((grant["projects"] or ["all projects"]) + ["personal"] * grant["personal"])
+        rights = f"{grant['space']}: {reach}; up to {grant['max_sensitivity']}; {', '.join(grant['permissions'])}"
+        yield f"{style(grant['name'], PATH)}  {plain(rights)}"
+    if not body["tokens"]:
+        yield "No tokens."
+
+
+def _candidates(body: Body) -> Iterator[str]:
+    for item in body["decisions"]:
+        yield plain("{candidate_id}: {decision}. {reason}".format(**item))
+
+
+_RENDERERS: dict[str, Callable[[Body], Iterable[str]]] = {
     "search": _search,
     "link": _link,
     "ingest": _ingest,
-    "memory_write": _written,
+    "write": _written,
+    "purge": _purged,
+    "history": _history,
+    "why": _why,
+    "candidates": _candidates,
+    "memory_proposals": _proposals,
+    "auth_new": lambda body: [body["token"]],
+    "alias": lambda body: [plain(f"{name} is {project}") for name, project in body["aliases"].items()],
+    **dict.fromkeys(("auth_list", "auth_revoke"), _tokens),
+    **dict.fromkeys(("memory_propose", "memory_proposal_get"), _proposal),
+    **dict.fromkeys(
+        ("memory_proposal_apply", "memory_proposal_reject"),
+        lambda body: [f"{body['proposal_id']} is {body['status']}."],
+    ),
+    **dict.fromkeys(("memory_write", "revise", "record", "undo"), _changed),
     **dict.fromkeys(("status", "init", "reindex"), _status),
 }

@@ -7,7 +7,8 @@ from typing import Any
 
 CATALOGUE_FILE = Path(__file__).with_name("operations.json")
 # Fields for programs. A tool accepts them, but does not spend an agent's context on them.
-_NOT_SHOWN_TO_AGENTS = ("space", "asked_at", "max_sensitivity", "highlight", "rerank", "wait", "origin_surface")
+_NOT_SHOWN_TO_AGENTS = {"space", "asked_at", "max_sensitivity", "highlight", "rerank", "wait", "origin_surface", "cwd"}
+_NOT_SHOWN_TO_AGENTS |= {"debug", "min_score", "soft", "source", "agent", "session_id"}
 
 
 @cache
@@ -21,7 +22,7 @@ def tools() -> list[dict[str, Any]]:
     listed = []
     for name, operation in catalogue().items():
         if operation["tool"]:
-            schema = {key: value for key, value in operation["schema"].items() if key != "additionalProperties"}
+            schema = dict(operation["schema"])
             schema["properties"] = {
                 field: value for field, value in schema["properties"].items() if field not in _NOT_SHOWN_TO_AGENTS
             }
@@ -31,7 +32,7 @@ def tools() -> list[dict[str, Any]]:
                     "name": name,
                     "description": operation["description"],
                     "inputSchema": schema,
-                    "annotations": hints | {"destructiveHint": name == "purge"},
+                    "annotations": hints | {"destructiveHint": name in ("purge", "write")},
                 }
             )
     return listed

@@ -24,8 +24,10 @@ _STOP_SECONDS = 60
 _LOG_BYTES = 1 << 20
 
 
-def connect(home: Path, url: str | None = None, token: str | None = None, *, agent_in: str | None = None) -> Connection:
-    """To `url` or SCRUBJAY_URL, or else to the home's own daemon: as its owner, or as an agent in one space."""
+def connect(
+    home: Path, url: str | None = None, token: str | None = None, *, agent: tuple[str, str] | None = None
+) -> Connection:
+    """To `url` or SCRUBJAY_URL, or else to the home's own daemon: as its owner, or as (agent, space)."""
     url, token = url or os.environ.get("SCRUBJAY_URL"), (token or os.environ.get("SCRUBJAY_TOKEN", "")).strip()
     if url and token:
         return Connection(lambda: remote(url, token))
@@ -34,7 +36,7 @@ def connect(home: Path, url: str | None = None, token: str | None = None, *, age
 
     def open_link() -> Link:
         link = ensure(home)
-        return link._replace(token=token or (agent_token(link.token, agent_in) if agent_in else link.token))
+        return link._replace(token=token or (agent_token(link.token, *agent) if agent else link.token))
 
     return Connection(open_link)
 

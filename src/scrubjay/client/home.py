@@ -35,9 +35,10 @@ def _sign(owner_token: str, statement: str) -> str:
     return hmac.new(owner_token.encode(), statement.encode(), "sha256").hexdigest()
 
 
-def agent_token(owner_token: str, space: str) -> str:
+def agent_token(owner_token: str, name: str, space: str) -> str:
     """A token with an agent's rights in one space. It is derived, so no file holds it."""
-    return f"{AGENT_PREFIX}{space.encode().hex()}_{_sign(owner_token, f'agent {space}')}"
+    holder = f"{name}\n{space}"
+    return f"{AGENT_PREFIX}{holder.encode().hex()}_{_sign(owner_token, f'agent {holder}')}"
 
 
 def proof(owner_token: str, challenge: str, port: int | None) -> str:

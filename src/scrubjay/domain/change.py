@@ -1,16 +1,16 @@
 """A Change is the only way in which a page is written."""
 
 import codecs
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import xxhash
 
 from scrubjay.domain.claim import new_id
 from scrubjay.domain.moments import format_moment, now
+from scrubjay.domain.redaction import redact
 from scrubjay.domain.view import Labels
-
-ChangeState = Literal["intent", "done", "undone"]
 
 
 class Splice(NamedTuple):
@@ -64,8 +64,24 @@ class Edit:
         self.splice(at, at, [line + self.newline for line in lines], scaffold=scaffold)
 
 
-class ClaimEvent(NamedTuple):
-    claim_id: str
+def render_diff(path: str, splices: Iterable[Sequence[Any]]) -> str:
+    """A change of one page, in the manner of a unified diff with no context."""
+    lines = [f"--- {path}", f"+++ {path}"]
+    for line, old, new, *_ in sorted(splices, key=lambda splice: splice[0]):
+        lines += [f"@@ line {line + 1} @@", *(f"-{text}" for text in old), *(f"+{text}" for text in new)]
+    return redact("".join(line.rstrip("\r\n") + "\n" for line in lines))
+
+
+def target_number(target: str) -> int:
+    """A claim's id or a page's path, in a form that fits a column of numbers."""
+    return xxhash.xxh3_64_intdigest(target.encode())
+
+
+class Event(NamedTuple):
+    """Something that happened to a claim or a page. Its detail holds no stored text."""
+
+    # A claim's id, or the page's path.
+    target: str
     path: str
     event: str
     detail: dict[str, Any]
@@ -78,6 +94,11 @@ class Change:
     actor: str
     provenance: dict[str, str] = field(default_factory=dict)
     edits: list[Edit] = field(default_factory=list)
-    events: list[ClaimEvent] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+    # Digests of what it forgets, and the episodes whose steps are among that.
+    tombstones: list[str] = field(default_factory=list)
+    episodes: list[str] = field(default_factory=list)
+    undoes: str | None = None
+    proposal: str | None = None
     id: str = field(default_factory=lambda: new_id("chg_"))
     at: str = field(default_factory=lambda: format_moment(now()))

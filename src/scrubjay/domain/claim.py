@@ -2,6 +2,7 @@
 
 import re
 import secrets
+import unicodedata
 from dataclasses import dataclass, fields
 from urllib.parse import unquote
 
@@ -32,7 +33,7 @@ class Claim:
     kind: str = "fact"
     key: str = ""
     status: str = "active"
-    # Who stands behind it: user, agent, inferred or external.
+    # Who stands behind it: user, agent, inferred, self or external.
     by: str = "user"
     confidence: str = ""
     since: str = ""
@@ -50,15 +51,27 @@ class Claim:
         return self.status in ("active", "contested")
 
     def line(self) -> str:
+        return f"- {escape(self.text)} {self.mark()}"
+
+    def mark(self) -> str:
         parts = [
             f"{name}={','.join(map(_quote, value)) if isinstance(value, tuple) else _quote(value)}"
             for name, default in _DEFAULTS.items()
             if (value := getattr(self, name)) != default
         ]
-        return f"- {escape(self.text)} <!-- sj {' '.join([*parts, *self.other])} -->"
+        return f"<!-- sj {' '.join([*parts, *self.other])} -->"
 
 
 _DEFAULTS = {field.name: field.default for field in fields(Claim) if field.name not in ("text", "other")}
+
+
+def gist(text: str) -> str:
+    """What a statement and its repeat share, whatever their letter case, spacing and last full stop."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".!。 ")
+
+
+def is_claim_id(name: str) -> bool:
+    return name.startswith("clm_") and "/" not in name and "." not in name
 
 
 def new_id(prefix: str) -> str:

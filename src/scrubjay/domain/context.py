@@ -7,18 +7,18 @@ from pydantic import BeforeValidator, ConfigDict, Field, StringConstraints, with
 from typing_extensions import TypedDict
 
 from scrubjay.domain import limits
-from scrubjay.domain.messages import Name, ReadRequest, Response, message, optional
+from scrubjay.domain.messages import Name, ReadRequest, Response, also, message, optional
 from scrubjay.domain.moments import EndMoment, Moment
+from scrubjay.domain.page import MemoryType
 
 Query = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=limits.QUERY_CHARS)]
 Names = Annotated[list[Name], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 Confidence = Literal["high", "medium", "low"]
 EvidenceClass = Literal["canonical", "generated", "inbox", "session", "raw", "archive", "other"]
 Degradation = Literal["index_building", "pages_missing", "model_loading", "model_unavailable", "embeddings_pending"]
-_MODE_ALIASES = {"text": "bm25", "keyword": "bm25", "lexical": "bm25", "semantic": "vector"}
 Mode = Annotated[
     Literal["hybrid", "bm25", "vector", "exact", "recall"],
-    BeforeValidator(lambda mode: _MODE_ALIASES.get(mode, mode) if isinstance(mode, str) else mode),
+    also(text="bm25", keyword="bm25", lexical="bm25", semantic="vector"),
 ]
 
 
@@ -45,6 +45,8 @@ class SearchRequest(ReadRequest):
         default="all", description="durable is pages; sessions is episodes."
     )
     scope: Scope | None = Field(default=None, description="Filters.")
+    memory_types: list[MemoryType] | None = Field(default=None, min_length=1, description="Only these types.")
+    as_of: EndMoment | None = Field(default=None, description="Search what held at this time.")
     min_score: float = Field(default=0, ge=0, le=1, description="The least score, as a share of the best hit's.")
     include_content: bool = Field(default=True, description="Whole passages, or else short snippets.")
     highlight: bool = Field(default=False, description="Mark the matching words.")
@@ -57,6 +59,7 @@ class Hit(Response):
     snippet: str
     evidence_class: EvidenceClass
     confidence: Confidence = Field(description="How well it matches the query.")
+    memory_type: MemoryType
     stale_warning: str | None = None
     title: str | None = optional("The page's title and the headings above the passage.")
     episode: str | None = optional("For a step.")
@@ -69,6 +72,7 @@ class Hit(Response):
     highlights: list[tuple[int, int]] | None = optional("With highlight: character ranges of the snippet.")
     score: float | None = optional("With debug.")
     score_normalized: float | None = optional("With debug: as a share of the best hit's.")
+    salience: float | None = optional("With debug.")
     signals: dict[str, float] | None = optional("With debug: what each signal gave to the score.")
     frontmatter: dict[str, Any] | None = optional("With debug.")
 

@@ -27,6 +27,7 @@ def _shallow(value: Any) -> Any:
 
 
 Json = Annotated[Any, AfterValidator(_shallow)]
+JsonObject = Annotated[dict[str, Any], AfterValidator(_shallow)]
 Label = Annotated[str, Field(max_length=limits.NAME_CHARS, coerce_numbers_to_str=True)]
 
 
@@ -42,7 +43,7 @@ class Step(TypedDict):
     text: NotRequired[Annotated[str | None, Field(validation_alias=AliasChoices("text", "content"))]]
     action: NotRequired[Json]
     observation: NotRequired[Json]
-    info: NotRequired[Annotated[dict[str, Any], AfterValidator(_shallow)] | None]
+    info: NotRequired[JsonObject | None]
 
 
 def _with_content(step: Step) -> Mapping[str, Any]:
@@ -56,6 +57,10 @@ def step_text(step: Mapping[str, Any]) -> str:
     """The searchable text of a step."""
     parts = (step.get(field) for field in ("text", "action", "observation"))
     return "\n".join(part if isinstance(part, str) else to_json(part).decode() for part in parts if part)
+
+
+def is_tool_output(step: Mapping[str, Any]) -> bool:
+    return bool(step.get("observation")) or (step.get("role") or "").lower() in ("tool", "function", "tool_result")
 
 
 def episode_path(episode: str) -> str:
@@ -93,4 +98,5 @@ class IngestResponse(Response):
     path: str
     added: int
     duplicates: int = Field(description="Steps that were already there.")
+    purged: int = Field(description="Steps that were left out because they were once purged.")
     steps: int = Field(description="Steps in the episode now.")

@@ -30,6 +30,14 @@ class Invalid(ScrubjayError):
     type, status = "validation", 400
 
 
+class Rejected(Invalid):
+    """The gate or a plan turned a write down. `candidates` are what the caller may have meant."""
+
+    def __init__(self, code: str, message: str, candidates: list[dict[str, str]] | None = None) -> None:
+        super().__init__(code, message)
+        self.candidates = candidates or []
+
+
 class Unauthenticated(ScrubjayError):
     type, status = "auth", 401
 

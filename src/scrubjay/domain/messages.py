@@ -3,7 +3,7 @@
 from dataclasses import KW_ONLY
 from typing import Annotated, Any, TypeVar, cast, dataclass_transform
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, ValidationError
 from pydantic.dataclasses import dataclass
 
 from scrubjay.domain import limits
@@ -49,6 +49,11 @@ class ReadRequest(ProjectRequest):
 
 class Response(BaseModel):
     model_config = ConfigDict(defer_build=True, validate_by_name=True, serialize_by_alias=True)
+
+
+def also(**spellings: str) -> BeforeValidator:
+    """Accept other words for some of a field's values."""
+    return BeforeValidator(lambda word: spellings.get(word, word) if isinstance(word, str) else word)
 
 
 def optional(description: str) -> Any:

@@ -49,7 +49,7 @@ def format_moment(moment: datetime) -> str:
 
 
 def now() -> datetime:
-    return datetime.now(UTC).replace(microsecond=0)
+    return datetime.now(UTC)
 
 
 def day(timestamp: float) -> str:

@@ -1,7 +1,7 @@
 """A page is a Markdown file. This is what we understand of one."""
 
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from pydantic import AliasChoices, Field
 
@@ -10,6 +10,18 @@ from scrubjay.domain.messages import PathName, ReadRequest, Response, message, o
 from scrubjay.domain.view import Labels
 
 PAGE_SUFFIXES = (".md", ".markdown")
+# The status of a page that stays on disk and is left out of recall.
+FORGOTTEN = "forgotten"
+
+MemoryType = Literal["episodic", "working", "entity", "semantic", "competence", "plan_graph"]
+MEMORY_TYPES: tuple[MemoryType, ...] = get_args(MemoryType)
+# Pages of any other type are semantic.
+MEMORY_TYPE_OF_PAGE: dict[str, MemoryType] = {
+    "working": "working",
+    **dict.fromkeys(("entity", "person", "project", "concept", "organization", "tool", "place"), "entity"),
+    **dict.fromkeys(("skill", "procedure", "workflow"), "competence"),
+    "plan": "plan_graph",
+}
 
 
 def is_page_path(path: str) -> bool:
@@ -39,6 +51,7 @@ class Header:
     aliases: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
     canonical: bool = False
+    pinned: bool = False
     date: float | None = None
     stale_warning: str | None = None
     # What lint has to say.
@@ -52,6 +65,8 @@ class Link(NamedTuple):
     anchor: str
     line: int
     wiki: bool
+    predicate: str | None = None
+    step: int | None = None
 
 
 @message
@@ -90,6 +105,8 @@ class Edge(Response):
     to: str
     anchor: str = Field(description="The link's text.")
     line: int
+    predicate: str | None = optional("The type of a relation; `mentions` from a step that names the page.")
+    step: int | None = optional("For a mention.")
     created: str | None = Field(default=None, description="The linking page's date.")
     reason: str | None = optional("Why lint lists it.")
 

@@ -7,7 +7,7 @@ from scrubjay.domain.errors import Forbidden
 
 Sensitivity = Literal["public", "low", "medium", "high", "hyper"]
 SENSITIVITIES: tuple[Sensitivity, ...] = get_args(Sensitivity)
-Permission = Literal["read", "write", "review", "own"]
+Permission = Literal["read", "write", "review", "relabel", "purge", "tokens", "own"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +35,8 @@ class View:
     projects: frozenset[str] | None = None
     personal: bool = True
     ceiling: Sensitivity = "low"
+    # Set while a reviewer applies this caller's proposal, and so vouches for its sources.
+    reviewed: bool = False
 
     @property
     def is_owner(self) -> bool:
@@ -50,9 +52,11 @@ class View:
         return self.projects is None or labels.project in self.projects
 
     def narrowed(self, project: str | None, ceiling: Sensitivity | None = None) -> "View":
-        """This view, within one project (plus personal memory, if it had that) and under a lower ceiling."""
+        """This view, within one project or none (plus personal memory, if it had that), and under a lower ceiling."""
         view = self
-        if project:
+        if project == "":
+            view = replace(view, projects=frozenset())
+        elif project:
             if self.projects is not None and project not in self.projects:
                 raise Forbidden("project_not_allowed", f"This token has no access to the project {project!r}.")
             view = replace(view, projects=frozenset([project]))
@@ -60,16 +64,26 @@ class View:
             view = replace(view, ceiling=min(ceiling, self.ceiling, key=SENSITIVITIES.index))
         return view
 
+    def covers(self, other: "View") -> bool:
+        """Whether this view has every right of the other."""
+        return (
+            other.permissions <= self.permissions
+            and self.space in (None, other.space)
+            and (self.projects is None or (other.projects is not None and other.projects <= self.projects))
+            and other.personal <= self.personal
+            and SENSITIVITIES.index(other.ceiling) <= SENSITIVITIES.index(self.ceiling)
+        )
+
     def require(self, permission: Permission, act: str) -> None:
         if permission not in self.permissions:
             needs = "the owner's token" if permission == "own" else f"a token with the {permission} permission"
             raise Forbidden("permission_denied", f"{act} needs {needs}.")
 
-    def labels_for_write(self, project: str | None, sensitivity: Sensitivity | None) -> Labels:
+    def labels_for_write(
+        self, project: str | None, sensitivity: Sensitivity | None, private_to: str | None = None
+    ) -> Labels:
         """The labels of a new write. Nobody writes where they could not read."""
-        if project is None and self.projects is not None and len(self.projects) == 1:
-            (project,) = self.projects
-        labels = Labels(project or None, sensitivity or min("low", self.ceiling, key=SENSITIVITIES.index))
+        labels = Labels(project or None, sensitivity or min("low", self.ceiling, key=SENSITIVITIES.index), private_to)
         if not self.allows(labels):
             where = f"the project {project!r}" if project else "personal memory (name a project)"
             raise Forbidden(

@@ -25,7 +25,8 @@ CREATE TABLE IF NOT EXISTS passages (
     id INTEGER PRIMARY KEY, record BLOB NOT NULL, terms BLOB NOT NULL,
     context TEXT NOT NULL, claim_id TEXT, role TEXT, at TEXT, text TEXT NOT NULL);
 CREATE INDEX IF NOT EXISTS claims ON passages (claim_id) WHERE claim_id IS NOT NULL;
-CREATE TABLE IF NOT EXISTS links (source INTEGER, name TEXT, target TEXT, anchor TEXT, line INTEGER, wiki INTEGER);
+CREATE TABLE IF NOT EXISTS links (source INTEGER, name TEXT, target TEXT, anchor TEXT, line INTEGER, wiki INTEGER,
+    predicate TEXT);
 CREATE INDEX IF NOT EXISTS links_out ON links (source);
 CREATE INDEX IF NOT EXISTS links_in ON links (name);
 CREATE TABLE IF NOT EXISTS uncommitted (id INTEGER PRIMARY KEY);
@@ -99,8 +100,8 @@ class Catalog:
 
     def put_links(self, source: int, links: Iterable[Link]) -> None:
         self.database.execute("DELETE FROM links WHERE source = ?", (source,))
-        rows = ((source, link_name(link.target), *link) for link in links)
-        self.database.executemany("INSERT INTO links VALUES (?, ?, ?, ?, ?, ?)", rows)
+        rows = ((source, link_name(link.target), *link[:5]) for link in links)
+        self.database.executemany("INSERT INTO links VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
 
     def change_passages(
         self,
@@ -140,7 +141,8 @@ class Catalog:
         return self._links("name", names)
 
     def _links(self, column: str, values: list[Any]) -> list[tuple[int, Link]]:
-        query = f"SELECT source, target, anchor, line, wiki FROM links WHERE {column} IN {_LISTED} ORDER BY rowid"
+        fields = "source, target, anchor, line, wiki, predicate"
+        query = f"SELECT {fields} FROM links WHERE {column} IN {_LISTED} ORDER BY rowid"
         return [(row[0], Link(*row[1:])) for row in self.database.execute(query, (json.dumps(values),))]
 
     def close(self) -> None:

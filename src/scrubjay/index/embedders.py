@@ -93,7 +93,7 @@ def _local_files(place: Path) -> tuple[str, str]:
 
 
 def _hub_files(model: str, on_download: Progress) -> tuple[str, str]:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
     from huggingface_hub.errors import RemoteEntryNotFoundError
 
     cached = {name: try_to_load_from_cache(model, name) for name in (*_MODEL_FILES, "tokenizer.json")}
@@ -118,6 +118,8 @@ def _hub_files(model: str, on_download: Progress) -> tuple[str, str]:
             super().update(n or 0)
 
     on_download(0, 0)
+    # This fails at once without a network, where a download would retry for half a minute.
+    get_hf_file_metadata(hf_hub_url(model, "tokenizer.json"), token=False)
     tokenizer = hf_hub_download(model, "tokenizer.json", token=False, tqdm_class=Bar)
     for name in _MODEL_FILES:
         try:

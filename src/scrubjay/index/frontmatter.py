@@ -26,8 +26,8 @@ _LOADER = yaml.CBaseLoader
 
 
 class Frontmatter(NamedTuple):
-    # Characters that it takes up at the top of the page.
-    length: int
+    # How many it takes up at the top of the page.
+    lines: int
     values: dict[str, Any]
     labels: Labels
     problem: str | None
@@ -63,7 +63,7 @@ def read_frontmatter(text: str) -> Frontmatter:
             return _broken(near_miss[0], 0, "The frontmatter must be YAML, and begin with --- on the first line.")
         return Frontmatter(0, {}, Labels(), None)
     if closing := _CLOSING.search(text, opening.end(), limits.FRONTMATTER_CHARS):
-        return _parse(text[opening.end() : closing.start()], closing.end())
+        return _parse(text[opening.end() : closing.start()], text.count("\n", 0, closing.start()) + 1)
     head = text[opening.end() :]
     if _LOOKS_LIKE_A_KEY.match(head[:1000]) or _LABEL_LINE.search(head):
         return _broken(head, 0, "The frontmatter has no closing ---, or is over the size limit.")
@@ -71,14 +71,14 @@ def read_frontmatter(text: str) -> Frontmatter:
 
 
 @lru_cache(maxsize=64)
-def _parse(source: str, length: int) -> Frontmatter:
+def _parse(source: str, lines: int) -> Frontmatter:
     try:
         _check_size(source)
         loaded = yaml.load(source, _LOADER) or {}
     except (yaml.YAMLError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         cause = f"{getattr(error, 'problem', '')} on line {mark.line + 2}" if mark else str(error).splitlines()[0]
-        return _broken(source, length, f"The frontmatter is not valid YAML: {cause}.")
+        return _broken(source, lines, f"The frontmatter is not valid YAML: {cause}.")
     if not isinstance(loaded, dict):
         # Prose between two rules.
         return _broken(source, 0, None)
@@ -86,13 +86,13 @@ def _parse(source: str, length: int) -> Frontmatter:
     mentioned = [key.lower() for key in _LABEL_LINE.findall(source)]
     for key in LABEL_KEYS:
         if mentioned.count(key) > (key in values) or not isinstance(values.get(key, ""), str):
-            return Frontmatter(length, values, Labels(sealed=True), _sealed(f"`{key}` must be one value, given once."))
-    read = Frontmatter(length, values, Labels(), None)
+            return Frontmatter(lines, values, Labels(sealed=True), _sealed(f"`{key}` must be one value, given once."))
+    read = Frontmatter(lines, values, Labels(), None)
     sensitivity = read.text(SENSITIVITY_KEY).lower() or "low"
     labels = Labels(read.text(PROJECT_KEY) or None, cast(Sensitivity, sensitivity), read.text(PRIVATE_KEY) or None)
     if sensitivity not in SENSITIVITIES:
         problem = f"`sensitivity: {sensitivity[:40]}` is not one of {', '.join(SENSITIVITIES)}."
-        return Frontmatter(length, values, Labels(labels.project, sealed=True), _sealed(problem))
+        return Frontmatter(lines, values, Labels(labels.project, sealed=True), _sealed(problem))
     return read._replace(labels=labels)
 
 
@@ -106,10 +106,10 @@ def _check_size(source: str) -> None:
             raise ValueError(f"it has more than {limits.NESTING} levels or {_MOST_ALIASES} aliases")
 
 
-def _broken(source: str, length: int, problem: str | None) -> Frontmatter:
+def _broken(source: str, lines: int, problem: str | None) -> Frontmatter:
     if _LABEL_LINE.search(source):
-        return Frontmatter(length, {}, Labels(sealed=True), _sealed(problem or "The frontmatter is not a mapping."))
-    return Frontmatter(length, {}, Labels(), problem)
+        return Frontmatter(lines, {}, Labels(sealed=True), _sealed(problem or "The frontmatter is not a mapping."))
+    return Frontmatter(lines, {}, Labels(), problem)
 
 
 def _sealed(problem: str) -> str:

@@ -8,11 +8,13 @@ from array import array
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
+from scrubjay.domain.change import target_number
 from scrubjay.domain.episode import is_episode_path
 from scrubjay.domain.errors import ScrubjayError
 from scrubjay.domain.moments import seconds
@@ -22,7 +24,7 @@ from scrubjay.index.catalog import Catalog, Stored
 from scrubjay.index.keywords import Keywords
 from scrubjay.index.pages import parse_page
 from scrubjay.index.passages import Passage, step_passages
-from scrubjay.index.rows import ALIVE, CLAIM, CONTINUES, NO_IDS, PAST, QUIET, RETRACTED, ROW, Ids, Rows
+from scrubjay.index.rows import ALIVE, CLAIM, CONTESTED, CONTINUES, EXTERNAL, NO_IDS, PINNED, QUIET, ROW, Ids, Rows
 from scrubjay.index.sources import Source, Sources
 from scrubjay.index.terms import text_terms
 from scrubjay.index.vectors import Model, Vectors
@@ -33,7 +35,7 @@ from scrubjay.store.ledger import Document
 log = logging.getLogger(__name__)
 
 # Raise it with any change to passages, terms or rows: old indexes are then rebuilt.
-VERSION = 1
+VERSION = 2
 # A long episode is read in slices, between which others get the lock.
 _STEPS_PER_SLICE = 1000
 _NO_RECORDS = np.zeros(0, ROW)
@@ -77,6 +79,14 @@ class Index:
         except BaseException:
             self.catalog.close()
             raise
+
+    def step(self, source: Source, number: int) -> tuple[int, dict[str, Any]] | None:
+        """A step's first row, and the step as it is stored."""
+        members = self.rows.members(source.id)
+        for row in members[self.rows["step"][members] == number][:1].tolist():
+            if step := self._store.episodes.step_at(source.path, int(self.rows["offset"][row])):
+                return row, step
+        return None
 
     def use_model(self, model: Model) -> Vectors:
         self.vectors = self.vectors or Vectors(self.folder / "vectors", model, self.rows)
@@ -136,11 +146,18 @@ class Index:
             source = replace(self._source(document, header), episode=episode.name, rewritten=document.rewritten)
         lines = self._store.episodes.slice(document.path, source.cursor, _STEPS_PER_SLICE)
         finished = len(lines) < _STEPS_PER_SLICE
-        if torn := [end.line for end, step in lines if step is None]:
+        if torn := [end.line for _, end, step in lines if step is None]:
             source = replace(source, header=replace(source.header, problem=f"Line {torn[0]} is not a step."))
         cursor: Cursor = lines[-1].end if lines else source.cursor
         source = replace(source, cursor=cursor, sequence=document.sequence if finished else 0, date=document.modified)
-        passages = [passage for end, step in lines if step for passage in step_passages(step, end.line)]
+        passages = [
+            passage
+            for start, end, step in lines
+            if step
+            for passage in step_passages(
+                step, end.line, start, bool(self._store.standing.step_fate(document.path, step))
+            )
+        ]
         members = self.rows.members(source.id)
         added = self._change(source, new=list(enumerate(passages, len(members))))
         self.rows.arrange(source.id, np.concatenate([members, added]), unchanged=len(members))
@@ -220,6 +237,12 @@ def _pair(old: Ids, old_keys: NDArray[np.uint64], keys: NDArray[np.uint64]) -> I
     return ids
 
 
+def _until(passage: Passage) -> float:
+    if passage.claim and passage.claim.until and not passage.forgotten:
+        return seconds(passage.claim.until)
+    return -math.inf if passage.forgotten or (passage.claim and not passage.claim.is_current) else math.inf
+
+
 def _describe(
     source: Source, ids: list[int], new: Sequence[tuple[int, Passage]]
 ) -> tuple[NDArray[np.void], list[tuple[bytes, Stored]]]:
@@ -230,8 +253,9 @@ def _describe(
             context = f"{title} > {context}" if context else title
         content, stop = ([], []) if passage.quiet else text_terms(f"{context}\n{passage.keywords}\n{passage.text}")
         flags = ALIVE | QUIET * passage.quiet | CONTINUES * (passage.step == last_step >= 0)
+        flags |= EXTERNAL * passage.external
         if claim:
-            flags |= CLAIM | PAST * (not claim.is_current) | RETRACTED * (claim.status == "retracted")
+            flags |= CLAIM | PINNED * (claim.pinned == "true") | CONTESTED * (claim.status == "contested")
         last_step = passage.step
         records.append(
             (
@@ -242,7 +266,9 @@ def _describe(
                 passage.last_line,
                 passage.step,
                 seconds(passage.at) if passage.at else math.nan,
-                seconds(claim.until) if claim and claim.until else math.inf,
+                _until(passage),
+                passage.offset,
+                target_number(claim.id) if claim else 0,
                 passage.key,
                 0 if passage.quiet else xxhash.xxh3_64_intdigest(f"{context}\0{passage.text}".encode()) or 1,
                 len(content),

@@ -45,8 +45,8 @@ class Match:
     idf: Scores
     stop_words: bool
     mean_length: float
-    # The share of the query's weight that lies in terms which no passage has.
-    unknown: float
+    # How many terms the query has, counting those that no passage does.
+    asked: int
     tail: Ids
 
     def bm25(self, frequencies: Scores, lengths: NDArray[np.number], passages: float = 1) -> Scores:
@@ -131,9 +131,15 @@ class Keywords:
         counts = counts.clip(max=rows.count)
         idf = np.log1p((rows.count - counts + 0.5) / (counts + 0.5)).astype(np.float32)
         kept = np.flatnonzero(counts)
-        unknown = 1 - len(kept) / max(len(terms), 1)
         kept = np.sort(kept[np.argsort(-idf[kept], kind="stable")[:_MOST_TERMS]])
-        return Match(terms[kept], idf[kept], stop_words, max(rows.content_terms / max(rows.count, 1), 1), unknown, tail)
+        return Match(
+            terms[kept],
+            idf[kept],
+            stop_words,
+            max(rows.content_terms / max(rows.count, 1), 1),
+            min(len(terms), _MOST_TERMS),
+            tail,
+        )
 
     def best(self, match: Match, allowed: Mask, count: int) -> Ids:
         """The `count` best allowed passages of Tantivy, and as many of the tail."""

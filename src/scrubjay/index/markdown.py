@@ -16,8 +16,9 @@ from urllib.parse import unquote
 
 import pyromark
 
-from scrubjay.domain.claim import MARK, Claim, parse_claim
-from scrubjay.domain.page import Link
+from scrubjay.domain.claim import MARK, Claim, is_claim_id, parse_claim
+from scrubjay.domain.page import Link, stem_of
+from scrubjay.domain.redaction import redact_inline
 from scrubjay.domain.text import estimate_tokens, split
 from scrubjay.index.passages import PASSAGE_TOKENS, Passage
 
@@ -93,8 +94,8 @@ def _parse_window(
     window: str, first_line: int, above: Headings, definitions: str, whole: bool
 ) -> tuple[Body, Headings, int, int] | None:
     """Parse up to a place where the next window can begin, or return None if there is none."""
-    lines = window.split("\n")
-    outline = _outline(window, definitions)
+    redacted = redact_inline(window)
+    lines, outline = redacted.split("\n"), _outline(redacted, definitions)
     stop = len(lines)
     if not whole:
         # The last block may be cut short. A heading is better still: passages then stay put when text above grows.
@@ -117,9 +118,26 @@ def _parse_window(
         else:
             packer.add_prose(start, end)
     packer.flush()
+    body.links = _with_relations(body.links, body.passages)
     if whole:
         return body, packer.above, len(window), len(lines) - 1
-    return body, packer.above, sum(map(len, lines[:stop])) + stop, stop
+    return body, packer.above, sum(map(len, window.split("\n")[:stop])) + stop, stop
+
+
+def _with_relations(links: list[Link], passages: list[Passage]) -> list[Link]:
+    """A current claim's relations are typed links, and a past claim has no links at all."""
+    replaced: set[int] = set()
+    typed = []
+    for passage in passages:
+        if claim := passage.claim:
+            relations = [
+                relation.partition(":") for relation in claim.rel if not is_claim_id(relation.partition(":")[2])
+            ]
+            if relations or not claim.is_current:
+                replaced.update(range(passage.first_line, passage.last_line + 1))
+            if claim.is_current:
+                typed += [Link(f"/{to}", stem_of(to), passage.first_line, True, name) for name, _, to in relations]
+    return [link for link in links if link.line not in replaced] + typed
 
 
 def _outline(window: str, definitions: str) -> _Outline:
@@ -220,7 +238,19 @@ class _Packer:
         self.flush(empty_section=False)
         first, last = self._first_line + start, self._first_line + end - 1
         text = claim.text.replace("\0", " ")
-        self._passages.append(Passage(text, first, last, self._context(), claim, at=claim.since or None))
+        external, forgotten = claim.by == "external", claim.status == "retracted"
+        self._passages.append(
+            Passage(
+                text,
+                first,
+                last,
+                self._context(),
+                claim,
+                at=claim.since or None,
+                external=external,
+                forgotten=forgotten,
+            )
+        )
 
     def _extend(self, start: int, end: int) -> None:
         self._start, self._end = start if self._start is None else self._start, end

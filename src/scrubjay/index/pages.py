@@ -10,6 +10,7 @@ from typing import Any
 from scrubjay.domain import limits
 from scrubjay.domain.moments import day, parse_moment
 from scrubjay.domain.page import Header, Link, decode, stem_of
+from scrubjay.domain.redaction import redact_blocks, redact_inline, redact_value
 from scrubjay.domain.text import split
 from scrubjay.index.frontmatter import LABEL_KEYS, Frontmatter, read_frontmatter
 from scrubjay.index.markdown import Body, parse_body
@@ -31,8 +32,6 @@ class Page:
     frontmatter: Frontmatter
     header: Header
     body: Body
-    # The first line after the frontmatter, counted from 1.
-    body_line: int
     passages: list[Passage]
     links: list[Link]
 
@@ -49,11 +48,15 @@ def page_text(path: str, data: bytes) -> str:
 # A write parses the page before and after its edit, and the index then asks for the same bytes.
 @lru_cache(maxsize=4)
 def parse_page(path: str, data: bytes) -> Page:
-    text = page_text(path, data)
+    text = page_text(path, data).removesuffix("\n") + "\n"
     frontmatter = read_frontmatter(text)
-    head = text[: frontmatter.length]
-    body_line = head.count("\n") + 1
-    body = parse_body(text[frontmatter.length :], body_line)
+    text = redact_blocks(text)
+    # Labels come from the page as it is. All else is read without its secrets.
+    body_line = frontmatter.lines + 1
+    *head_lines, rest = text.split("\n", frontmatter.lines)
+    head = redact_inline("".join(f"{line}\n" for line in head_lines))
+    frontmatter = frontmatter._replace(values=redact_value(frontmatter.values))
+    body = parse_body(rest, body_line)
     opening = body.headings[0] if body.headings else None
     heading = opening.text if opening and opening.level == 1 and opening.line == body.passages[0].first_line else ""
     date = frontmatter.time(*_DATE_KEYS)
@@ -66,6 +69,7 @@ def parse_page(path: str, data: bytes) -> Page:
         aliases=tuple(frontmatter.texts("aliases", "alias", "slug")),
         tags=tuple(dict.fromkeys(tag.lstrip("#").casefold() for tag in (*tags, *body.tags))),
         canonical=frontmatter.flag("canonical") or path.casefold().startswith("core/"),
+        pinned=frontmatter.flag("pinned"),
         date=date,
         stale_warning=_stale_warning(frontmatter, text, date),
         problem=frontmatter.problem or _copied_ids(body.passages),
@@ -79,7 +83,7 @@ def parse_page(path: str, data: bytes) -> Page:
     if first is not None and (names := " ".join((*header.aliases, *tags))):
         body.passages[first] = replace(body.passages[first], keywords=names)
     passages = [*_head_passages(head, frontmatter, has_body=first is not None), *body.passages]
-    return Page(path, frontmatter, header, body, body_line, passages, links + body.links)
+    return Page(path, frontmatter, header, body, passages, links + body.links)
 
 
 def _head_passages(head: str, frontmatter: Frontmatter, has_body: bool) -> Iterator[Passage]:

@@ -21,7 +21,12 @@ ROW = np.dtype(
         ("step", "<i8"),
         # NaN where only the page has a date.
         ("at", "<f8"),
+        # When it ceased to hold: infinity while it does, and minus infinity once it is forgotten.
         ("until", "<f8"),
+        # Where a step's line begins in its file.
+        ("offset", "<i8"),
+        # Names a claim's id; 0 for anything else.
+        ("claim", "<u8"),
         ("key", "<u8"),
         # Names the text to embed; 0 where there is none.
         ("text_hash", "<u8"),
@@ -30,7 +35,8 @@ ROW = np.dtype(
         ("flags", "<u2"),
     ]
 )
-ALIVE, QUIET, CLAIM, PAST, RETRACTED, CONTINUES = (1 << bit for bit in range(6))
+# CONTINUES marks a step's passages after its first, and EXTERNAL what came from a tool or the web.
+ALIVE, QUIET, CLAIM, PINNED, CONTESTED, CONTINUES, EXTERNAL = (1 << bit for bit in range(7))
 _DERIVED = {"previous": "<i4", "next": "<i4", "terms_at": "<i8"}
 
 

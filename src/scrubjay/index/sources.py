@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scrubjay.domain.page import Header, stem_of
+from scrubjay.domain.change import target_number
+from scrubjay.domain.page import MEMORY_TYPE_OF_PAGE, MEMORY_TYPES, Header, MemoryType, stem_of
 from scrubjay.domain.text import name_key
 from scrubjay.index.rows import Mask, grown
 from scrubjay.store.episodes import Cursor
@@ -37,6 +38,10 @@ class Source:
         stem, folders = stem_of(self.path), self.path.split("/")[:-1]
         return folders[-1] if folders and stem.casefold() in _FOLDER_PAGES else stem
 
+    @property
+    def memory_type(self) -> MemoryType:
+        return "episodic" if self.episode is not None else MEMORY_TYPE_OF_PAGE.get(self.header.type, "semantic")
+
     def names(self) -> set[str]:
         if self.episode is not None:
             return set()
@@ -51,6 +56,9 @@ class Sources:
         self.by_id: dict[int, Source] = {}
         self.by_path: dict[str, Source] = {}
         self.dates = np.zeros(0, np.float64)
+        self.types = np.zeros(0, np.uint8)
+        self.pinned = np.zeros(0, np.bool_)
+        self.numbers = np.zeros(0, np.uint64)
         self.size = 0
         self._by_name: defaultdict[str, set[int]] = defaultdict(set)
         self._selections: OrderedDict[Hashable, tuple[Predicate, Mask]] = OrderedDict()
@@ -65,6 +73,9 @@ class Sources:
         """The pages with this file name, title or alias, in any letter case."""
         return sorted((self.by_id[number] for number in self._by_name.get(name_key(name), ())), key=lambda s: s.path)
 
+    def is_name(self, key: str) -> bool:
+        return key in self._by_name
+
     def id_for(self, path: str) -> int:
         if path in self.by_path:
             return self.by_path[path].id
@@ -77,8 +88,15 @@ class Sources:
             self._unname(old)
         self.by_id[source.id] = self.by_path[source.path] = source
         self.size = max(self.size, source.id + 1)
-        self.dates = grown(self.dates, self.size)
-        self.dates[source.id] = source.date
+        columns = {
+            "dates": source.date,
+            "types": MEMORY_TYPES.index(source.memory_type),
+            "pinned": source.header.pinned,
+            "numbers": target_number(source.path),
+        }
+        for column, value in columns.items():
+            setattr(self, column, grown(getattr(self, column), self.size))
+            getattr(self, column)[source.id] = value
         for name in source.names():
             self._by_name[name].add(source.id)
         for key, (predicate, chosen) in list(self._selections.items()):

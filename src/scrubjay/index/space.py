@@ -5,7 +5,8 @@ import math
 import sqlite3
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -15,13 +16,15 @@ from scrubjay.index.embedding import Embedding
 from scrubjay.index.index import Index
 from scrubjay.index.passages import text_to_embed
 from scrubjay.index.rows import Mask
-from scrubjay.index.vectors import Vectors
+from scrubjay.index.vectors import Vectors, erase_orphans
 from scrubjay.store.folder import Store
 from scrubjay.store.watch import Watcher
 from scrubjay.system import release_memory
 
 log = logging.getLogger(__name__)
 
+# The setting that is on while a purge has traces left to erase.
+PURGING = "purging"
 # Python's locks are not fair: a thread that takes one again at once would shut out the others.
 _TURN_SECONDS = 0.02
 
@@ -40,7 +43,9 @@ class Space:
         self.failure: str | None = None
         self._on_indexed = on_indexed
         # Held while the index's files are written outside the space's lock.
-        self._committing = threading.Lock()
+        self._committing = threading.RLock()
+        if self.store.ledger.settings.get(PURGING):
+            self.erase_traces()
         self.watcher = Watcher(self.store)
         release_memory()
 
@@ -129,21 +134,40 @@ class Space:
                 vectors.retry_later(ids[~done].tolist())
         return True
 
+    @contextmanager
+    def exclusively(self) -> Iterator[None]:
+        """Nothing else touches the space's files meanwhile."""
+        with self._committing, self.lock:
+            yield
+
     def rebuild(self) -> None:
         """Start the index again from the files. Vectors of the current model are kept; other models' are not."""
         self.store.rescan()
-        with self._committing, self.lock:
+        with self.exclusively():
             current = self.vectors and self.vectors.file
             self.index.close()
             for file in self.index.folder.glob("vectors/*") if current else ():
                 if file != current:
                     file.unlink()
-            self.index = Index(self.store, rebuild=True)
-            self.failure = None
+            self.index, self.failure = Index(self.store, rebuild=True), None
             self.store.ledger.set("last_reindex_at", format_moment(now()))
+
+    def erase_traces(self) -> None:
+        """End a purge. Tantivy cannot be told to merge deleted terms away, so the index starts again."""
+        with self.exclusively():
+            self.catch_up()
+            wanted = self.index.rows["text_hash"]
+            self.index.close()
+            try:
+                for file in self.index.folder.glob("vectors/*.i8"):
+                    erase_orphans(file, wanted)
+                self.store.ledger.erase_deleted()
+            finally:
+                self.index = Index(self.store, rebuild=True)
+            self.store.ledger.set(PURGING, "")
 
     def close(self) -> None:
         self.watcher.close()
-        with self._committing, self.lock:
+        with self.exclusively():
             self.index.close()
             self.store.ledger.close()

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
@@ -101,6 +101,20 @@ def query_terms(query: str) -> Terms:
         terms.content.extend(content)
         terms.stop.extend(stop)
     return Terms(list(dict.fromkeys(terms.content)), list(dict.fromkeys(terms.stop)))
+
+
+def phrases(text: str, most_words: int) -> Iterator[str]:
+    """Each short run of words, as a name's key. In unspaced scripts, each short run of characters."""
+    tokens = _tokens(text)
+    words = [_CLITIC.sub("", token.replace("’", "'")).casefold().replace("_", "-") for token in tokens]
+    for start, word in enumerate(words):
+        if _IS_UNSPACED.match(word):
+            yield from (word[at:end] for at in range(len(word)) for end in range(at + 2, min(at + 9, len(word) + 1)))
+            continue
+        if len(word) > 2 and word not in _STOP_WORDS:
+            yield word
+        for following in words[start + 1 : start + most_words]:
+            yield (word := f"{word}-{following}")
 
 
 def matches(text: str, wanted: Collection[int]) -> list[tuple[int, int]]:

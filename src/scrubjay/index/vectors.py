@@ -26,6 +26,21 @@ class Model(NamedTuple):
     probe: Scores
 
 
+def _slot_type(size: int) -> np.dtype[np.void]:
+    return np.dtype([("code", "i1", size), ("scale", "<f4"), ("spare", "<u4"), ("hash", "<u8")])
+
+
+def erase_orphans(file: Path, wanted: NDArray[np.uint64]) -> None:
+    """Wipe the vectors of text that is gone, since a vector gives much of its text away."""
+    slot = _slot_type(int(file.suffixes[-2][1:]))
+    if count := file.stat().st_size // slot.itemsize:
+        hashes = np.memmap(file, slot, "r", shape=(count,))["hash"]
+        with file.open("r+b") as stream:
+            for place in np.flatnonzero((hashes > 1) & ~np.isin(hashes, wanted)).tolist():
+                stream.seek(place * slot.itemsize)
+                stream.write(bytes(slot.itemsize))
+
+
 def _quantize(vectors: Scores) -> tuple[NDArray[np.int8], Scores]:
     """Codes, and the scale that makes each a unit vector."""
     peaks = np.abs(vectors).max(axis=1, keepdims=True).clip(min=1e-30)
@@ -37,7 +52,7 @@ class Vectors:
     def __init__(self, folder: Path, model: Model, rows: Rows) -> None:
         folder.mkdir(exist_ok=True)
         self._rows = rows
-        self._slot = np.dtype([("code", "i1", len(model.probe)), ("scale", "<f4"), ("spare", "<u4"), ("hash", "<u8")])
+        self._slot = _slot_type(len(model.probe))
         self.file = folder / f"{portable_stem(model.name)}.{len(model.probe)}.i8"
         self.file.touch()
         # Slot 0 of the file holds the probe.

@@ -9,12 +9,13 @@ from scrubjay.domain.context import Confidence, EvidenceClass, Hit, SearchReques
 from scrubjay.domain.errors import ScrubjayError
 from scrubjay.domain.moments import now, seconds
 from scrubjay.index.catalog import Stored
-from scrubjay.index.frontmatter import read_frontmatter
 from scrubjay.index.index import Index
-from scrubjay.index.pages import page_text
+from scrubjay.index.pages import parse_page
+from scrubjay.index.rows import CLAIM, CONTESTED, EXTERNAL
 from scrubjay.index.sources import Source
 from scrubjay.index.space import Space
 from scrubjay.recall.rank import Ranking
+from scrubjay.recall.salience import salience
 
 Spans = Callable[[str], list[tuple[int, int]]]
 
@@ -31,23 +32,27 @@ _SHORT_SNIPPET = 160
 _OLD_CONVERSATION = 30 * 86_400
 
 
-def evidence_class(source: Source, is_claim: bool) -> EvidenceClass:
+def evidence_class(source: Source, flags: int) -> EvidenceClass:
     if source.episode is not None:
         return "session"
     if source.header.status == "superseded":
         return "archive"
+    if flags & EXTERNAL:
+        return "raw"
     if by_folder := _CLASS_OF_FOLDER.get(source.path.partition("/")[0].casefold()):
         return by_folder
     if source.header.status == "raw":
         return "raw"
-    return "canonical" if is_claim or source.header.canonical else "other"
+    return "canonical" if flags & CLAIM or source.header.canonical else "other"
 
 
 def _confidence(strength: float) -> Confidence:
     return "high" if strength >= 0.6 else "medium" if strength >= 0.35 else "low"
 
 
-def _stale_warning(source: Source, stored: Stored, asked_at: float) -> str | None:
+def _stale_warning(source: Source, stored: Stored, flags: int, asked_at: float) -> str | None:
+    if flags & CONTESTED:
+        return "This claim is contested."
     if source.episode is not None and stored.at and asked_at - seconds(stored.at) > _OLD_CONVERSATION:
         return f"From a conversation on {stored.at[:10]}; it may no longer hold."
     return source.header.stale_warning
@@ -69,10 +74,10 @@ def make_hits(space: Space, ranking: Ranking, request: SearchRequest, spans: Spa
     places = list(islice(distinct(index, ranking), request.k))
     places = [place for place in places if not request.min_score or ranking.scores[place] >= best * request.min_score]
     ids = ranking.ids[places]
-    columns = (rows[name][ids].tolist() for name in ("source", "step", "first_line", "last_line"))
+    columns = (rows[name][ids].tolist() for name in ("source", "step", "first_line", "last_line", "flags"))
     asked_at = seconds(request.asked_at or now())
     hits = []
-    for place, stored, number, step, first, last in zip(
+    for place, stored, number, step, first, last, flags in zip(
         places, index.catalog.stored(ids.tolist()), *columns, strict=True
     ):
         source = index.sources.by_id[number]
@@ -81,9 +86,10 @@ def make_hits(space: Space, ranking: Ranking, request: SearchRequest, spans: Spa
             path=source.path,
             lines=f"{first}-{last}",
             snippet=snippet,
-            evidence_class=evidence_class(source, stored.claim_id is not None),
+            evidence_class=evidence_class(source, flags),
             confidence=_confidence(ranking.strength[place]),
-            stale_warning=_stale_warning(source, stored, asked_at),
+            memory_type="semantic" if stored.claim_id and source.memory_type == "entity" else source.memory_type,
+            stale_warning=_stale_warning(source, stored, flags, asked_at),
             title=stored.context if step < 0 else None,
             episode=source.episode,
             step=step if step >= 0 else None,
@@ -97,6 +103,7 @@ def make_hits(space: Space, ranking: Ranking, request: SearchRequest, spans: Spa
         if request.debug:
             hit.score = round(float(ranking.scores[place]), 4)
             hit.score_normalized = round(float(ranking.scores[place]) / best, 4)
+            hit.salience = salience(space, ranking.ids[place])
             hit.signals = {name: round(float(values[place]), 4) for name, values in ranking.signals.items()}
             hit.frontmatter = None if source.episode is not None else _frontmatter(space, source.path)
         hits.append(hit)
@@ -114,5 +121,5 @@ def _shorten(text: str, spans: Spans) -> str:
 def _frontmatter(space: Space, path: str) -> dict[str, Any] | None:
     # The file may have gone bad since it was indexed, which is no reason to fail a search.
     with suppress(ScrubjayError, OSError):
-        return read_frontmatter(page_text(path, space.store.read(path) or b"")).values
+        return parse_page(path, space.store.read(path) or b"").frontmatter.values
     return None

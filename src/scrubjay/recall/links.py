@@ -5,16 +5,26 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
+import numpy as np
+
 from scrubjay.domain.errors import Malformed
 from scrubjay.domain.moments import day
 from scrubjay.domain.page import Edge, Link, LinkRequest, LinkResponse, Problem, is_page_path
+from scrubjay.domain.text import name_key
 from scrubjay.domain.view import View
 from scrubjay.index.catalog import link_name
+from scrubjay.index.rows import NO_IDS, QUIET, Ids
 from scrubjay.index.sources import Source
 from scrubjay.index.space import Space
+from scrubjay.index.terms import phrases, query_terms
 from scrubjay.recall.read import visible_source
 from scrubjay.recall.readiness import await_index
+from scrubjay.recall.selection import Filter, select
 
+MENTIONS = "mentions"
+_LONGEST_NAME = 5
+# Of the steps that may name a page, and of an episode's last passages, this many are looked at.
+_MOST_MENTIONS = 1000
 # A target with such an ending is a picture or another file, unless a page has that very name.
 _ATTACHMENT = re.compile(r"\.[a-zA-Z][a-zA-Z0-9]{1,9}$")
 
@@ -31,7 +41,8 @@ class Graph:
 
     def resolve(self, origin: Source, link: Link) -> Source | None:
         """As Obsidian does: beside the page, from the root, by the end of a path, and last by title or alias."""
-        named = self._index.sources.named(link_name(link.target))
+        exact = self._index.sources.by_path.get(link.target.removeprefix("/")) if link.predicate else None
+        named = [exact] if exact else self._index.sources.named(link_name(link.target))
         candidates = [source for source in named if self._view.allows(source.header.labels)]
         if not candidates:
             return None
@@ -52,9 +63,52 @@ class Graph:
             origin = self._index.sources.by_id[number]
             yield origin, link, self.resolve(origin, link)
 
+    def mentioned_in(self, text: str) -> list[tuple[str, Source]]:
+        """The pages whose title or alias is in this text."""
+        sources = self._index.sources
+        names = dict.fromkeys(filter(sources.is_name, phrases(text, _LONGEST_NAME)))
+        return [
+            (name, source)
+            for name in names
+            for source in sources.named(name)
+            if self._view.allows(source.header.labels)
+            and name in map(name_key, (source.header.title, *source.header.aliases))
+        ]
+
+    def mentions(self, rows: Ids) -> Iterator[tuple[Source, Link, Source | None]]:
+        """From each of these passages of steps to the pages that it names."""
+        index = self._index
+        for row, stored in zip(rows.tolist(), index.catalog.stored(rows.tolist()), strict=True):
+            origin, line = index.sources.by_id[index.rows["source"][row]], int(index.rows["first_line"][row])
+            for _, page in self.mentioned_in(stored.text):
+                yield (
+                    origin,
+                    Link(page.path, page.header.title, line, True, MENTIONS, int(index.rows["step"][row])),
+                    page,
+                )
+
+    def mentions_from(self, sources: list[Source]) -> Iterator[tuple[Source, Link, Source | None]]:
+        for source in sources:
+            if source.episode is not None:
+                yield from self.mentions(self._index.rows.members(source.id)[-_MOST_MENTIONS:])
+
+    def mentions_of(self, sources: list[Source]) -> Iterator[tuple[Source, Link, Source | None]]:
+        index = self._index
+        steps = select(index, self._view, Filter("sessions"), {}, None, QUIET)
+        for source in sources if steps.any() else ():
+            names = (source.header.title, *source.header.aliases) if source.episode is None else ()
+            found = [
+                index.keywords.best(index.keywords.match(query_terms(name)), steps, _MOST_MENTIONS) for name in names
+            ]
+            yield from (
+                edge for edge in self.mentions(np.unique(np.concatenate([NO_IDS, *found]))) if edge[2] is source
+            )
+
     def incoming(self, sources: list[Source]) -> Iterator[tuple[Source, Link, Source | None]]:
         wanted = {source.id for source in sources}
-        for number, link in self._index.catalog.links_naming([name for source in sources for name in source.names()]):
+        for number, link in self._index.catalog.links_naming(
+            [name for source in sources for name in source.names() or [link_name(source.path)]]
+        ):
             origin = self._index.sources.by_id[number]
             if self._view.allows(origin.header.labels) and (to := self.resolve(origin, link)) and to.id in wanted:
                 yield origin, link, to
@@ -62,7 +116,14 @@ class Graph:
 
 def _edge(origin: Source, link: Link, to: str, reason: str | None = None) -> Edge:
     return Edge(
-        from_path=origin.path, to=to, anchor=link.anchor, line=link.line, created=day(origin.date), reason=reason
+        from_path=origin.path,
+        to=to,
+        anchor=link.anchor,
+        line=link.line,
+        predicate=link.predicate,
+        step=link.step,
+        created=day(origin.date),
+        reason=reason,
     )
 
 
@@ -81,15 +142,16 @@ def link(space: Space, view: View, request: LinkRequest) -> LinkResponse:
 
 def _walk(graph: Graph, start: Source, request: LinkRequest) -> LinkResponse:
     direction = "in" if request.op == "backlinks" else request.direction
-    ways = [way for name, way in (("in", graph.outgoing), ("out", graph.incoming)) if direction != name]
+    ways = [graph.outgoing, graph.mentions_from] if direction != "in" else []
+    ways += [graph.incoming, graph.mentions_of] if direction != "out" else []
     excluded, seen, frontier = tuple(request.exclude_prefixes), {start.id}, [start]
-    edges: dict[tuple[int, int], tuple[Source, Link, str]] = {}
+    edges: dict[tuple[object, ...], tuple[Source, Link, str]] = {}
     for _ in range(request.depth):
         reached: dict[int, Source] = {}
         for origin, found, to in (edge for way in ways for edge in way(frontier)):
             ends = [end for end in (origin, to) if end and end.id not in seen]
             if to and to is not origin and not any(end.path.startswith(excluded) for end in ends):
-                edges.setdefault((origin.id, to.id), (origin, found, to.path))
+                edges.setdefault((origin.id, to.id, found.predicate, found.step), (origin, found, to.path))
                 reached.update((end.id, end) for end in ends)
         seen.update(reached)
         frontier = list(reached.values())

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scrubjay.index.index import Index
 from scrubjay.index.keywords import Match
 from scrubjay.index.rows import NO_IDS, Ids, Mask, Scores
+from scrubjay.index.space import Space
+from scrubjay.recall.salience import strengths
 
-WEIGHTS = {"keywords": 1.0, "meaning": 1.0, "window": 1.0}
+WEIGHTS = {"keywords": 1.0, "meaning": 1.0, "window": 1.0, "salience": 0.1}
 # Each of the two indexes proposes at least this many passages.
 _CANDIDATES = 60
 
@@ -39,7 +40,8 @@ def top(scores: Scores, allowed: Mask, count: int) -> Ids:
     return best[allowed[best]]
 
 
-def rank(index: Index, allowed: Mask, match: Match | None, dense: Dense | None, count: int) -> Ranking:
+def rank(space: Space, allowed: Mask, match: Match | None, dense: Dense | None, count: int) -> Ranking:
+    index = space.index
     rows, count = index.rows, max(_CANDIDATES, 3 * count)
     by_keyword = index.keywords.best(match, allowed, count) if match else NO_IDS
     by_meaning = top(dense.cosines, allowed & dense.valid, count) if dense else NO_IDS
@@ -53,12 +55,15 @@ def rank(index: Index, allowed: Mask, match: Match | None, dense: Dense | None, 
         lengths = rows["content_terms"][around] * present
         signals["keywords"] = _scaled(match.bm25(frequencies[0], lengths[0]))
         signals["window"] = _scaled(match.bm25(frequencies.sum(axis=0), lengths.sum(axis=0), passages=3))
-        strength = (frequencies[0] > 0) @ match.idf / match.idf.sum() * (1 - match.unknown)
+        # Only terms that the caller could find count, or confidence would tell which words hidden text has.
+        weights = match.idf * frequencies[0].any(axis=0)
+        strength = (frequencies[0] > 0) @ weights / max(weights.sum(), 1e-9) * np.count_nonzero(weights) / match.asked
     if dense and len(by_meaning):
         known = dense.valid[ids]
         cosines = np.where(known, dense.cosines[ids], dense.cosines[by_meaning].mean())
         signals["meaning"] = _scaled(cosines - cosines.min()) * dense.coverage**2
         strength = np.maximum(strength, cosines * known * dense.coverage)
+    signals["salience"] = strengths(space, ids)
     signals = {name: values * WEIGHTS[name] for name, values in signals.items()}
     scores = sum(signals.values(), np.zeros(len(ids), np.float32))
     order = np.lexsort((ids, -scores))

@@ -2,9 +2,11 @@
 
 import unicodedata
 
+from scrubjay.domain.claim import is_claim_id
 from scrubjay.domain.episode import is_episode_path
 from scrubjay.domain.errors import Conflict, NotFound
 from scrubjay.domain.page import GetRequest, GetResponse, decode, is_page_path
+from scrubjay.domain.redaction import redact, redact_value
 from scrubjay.domain.text import content_hash
 from scrubjay.domain.view import View
 from scrubjay.index.frontmatter import read_frontmatter
@@ -16,10 +18,6 @@ from scrubjay.recall.readiness import await_index
 
 def not_found(path: str) -> NotFound:
     return NotFound("not_found", f"There is no {path[:200]!r} here. Use the path of a search hit.")
-
-
-def is_claim_id(name: str) -> bool:
-    return name.startswith("clm_") and not is_page_path(name) and "/" not in name
 
 
 def clean_path(space: Space, path: str) -> str:
@@ -48,21 +46,33 @@ def visible_source(space: Space, view: View, path: str) -> Source:
     return source
 
 
-def find_claims(space: Space, view: View, claim_id: str) -> list[tuple[Source, int]]:
-    """The pages and rows that carry this id: more than one where a person copied the line."""
+def find_claim(space: Space, view: View, claim_id: str, page: str | None = None) -> tuple[Source, int]:
+    """A claim's page and row. Where a person copied its line to other pages, `page` says which is meant."""
     index = space.index
+    space.store.refresh(
+        index.sources.by_id[index.rows["source"][row]].path for row in index.catalog.with_claim_id(claim_id)
+    )
+    await_index(space)
     rows = sorted(index.catalog.with_claim_id(claim_id), key=lambda row: index.rows["order"][row])
     found = [(index.sources.by_id[index.rows["source"][row]], row) for row in rows]
-    return [(source, row) for source, row in found if view.allows(source.header.labels)]
+    found = [(source, row) for source, row in found if view.allows(source.header.labels)]
+    found = [(source, row) for source, row in found if source.path == page] or found
+    if not found:
+        raise not_found(claim_id)
+    if len(paths := sorted({source.path for source, _ in found})) > 1:
+        raise Conflict(
+            "copied_claim", f"{claim_id} was copied. Give one of its pages as the subject: {', '.join(paths)}."
+        )
+    return found[0]
 
 
 def get(space: Space, view: View, request: GetRequest) -> GetResponse:
     path, start, count = request.path, request.from_line, request.lines
-    if is_claim_id(path):
-        await_index(space)
     with space.lock:
         if is_claim_id(path):
-            path, start, count = _claim_lines(space, view, path)
+            source, row = find_claim(space, view, path)
+            path, start = source.path, int(space.index.rows["first_line"][row])
+            count = int(space.index.rows["last_line"][row]) - start + 1
         path = visible_source(space, view, path).path
         data = space.store.read(path)
     if data is None:
@@ -71,7 +81,9 @@ def get(space: Space, view: View, request: GetRequest) -> GetResponse:
     # These bytes may be newer than the ones that the index judged.
     if frontmatter and not view.allows(frontmatter.labels):
         raise not_found(path)
-    lines = data.splitlines(keepends=True)
+    # A secret that a person typed into a page is theirs to read, and no agent's.
+    shown = data if view.is_owner or not frontmatter else redact(decode(path, data)).encode()
+    lines = shown.splitlines(keepends=True)
     chosen = lines[start - 1 : start - 1 + count if count else None]
     return GetResponse(
         path=path,
@@ -80,17 +92,5 @@ def get(space: Space, view: View, request: GetRequest) -> GetResponse:
         hash=content_hash(data),
         lines_returned=len(chosen),
         total_lines=len(lines),
-        frontmatter=frontmatter.values if frontmatter and request.debug else None,
+        frontmatter=redact_value(frontmatter.values) if frontmatter and request.debug else None,
     )
-
-
-def _claim_lines(space: Space, view: View, claim_id: str) -> tuple[str, int, int]:
-    space.store.refresh(source.path for source, _ in find_claims(space, view, claim_id))
-    space.catch_up()
-    if not (found := find_claims(space, view, claim_id)):
-        raise not_found(claim_id)
-    if len(paths := sorted({source.path for source, _ in found})) > 1:
-        raise Conflict("copied_claim", f"{claim_id} was copied. Name its page: {', '.join(paths)}.")
-    source, row = found[0]
-    first, last = (int(space.index.rows[name][row]) for name in ("first_line", "last_line"))
-    return source.path, first, last - first + 1

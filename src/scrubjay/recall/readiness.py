@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from scrubjay.domain.context import Degradation
 from scrubjay.domain.errors import Unavailable
+from scrubjay.domain.redaction import redact
 from scrubjay.index.rows import Scores
 from scrubjay.index.space import Space
 
@@ -49,7 +50,7 @@ def query_vector(space: Space, query: str, shortfalls: Shortfalls) -> Scores | N
         deadline = time.monotonic() + _FIRST_VECTORS_SECONDS
         while embedding.state == "ready" and space.pending_embeddings().any() and time.monotonic() < deadline:
             time.sleep(0.005)
-    if (vector := embedding.query(query)) is not None:
+    if (vector := embedding.query(redact(query))) is not None:
         return vector
     state = "busy" if embedding.state == "ready" else embedding.state
     code: Degradation = "model_loading" if state in ("loading", "downloading") else "model_unavailable"

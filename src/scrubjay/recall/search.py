@@ -7,14 +7,14 @@ import numpy as np
 
 from scrubjay.domain.context import SearchRequest, SearchResponse
 from scrubjay.domain.view import View
-from scrubjay.index.rows import PAST, QUIET, Mask, Scores
+from scrubjay.index.rows import QUIET, Mask, Scores
 from scrubjay.index.space import Space
 from scrubjay.index.terms import matches, query_terms
 from scrubjay.recall.exact import exact_pattern, find_exact
 from scrubjay.recall.hits import Spans, make_hits
 from scrubjay.recall.rank import Dense, rank
 from scrubjay.recall.readiness import Shortfalls, await_index, query_vector
-from scrubjay.recall.selection import Filter, visible_passages, visible_sources, within
+from scrubjay.recall.selection import Filter, select
 
 
 def search(space: Space, view: View, request: SearchRequest) -> SearchResponse:
@@ -28,9 +28,8 @@ def search(space: Space, view: View, request: SearchRequest) -> SearchResponse:
         shortfalls.warnings.append("There is no reranker, so this is the usual ranking.")
     with space.lock:
         index = space.index
-        sources = visible_sources(index, view, Filter.of("sessions" if mode == "recall" else request.corpus, scope))
-        allowed = visible_passages(index, sources, PAST if mode == "exact" else PAST | QUIET)
-        allowed &= within(index, scope)
+        conditions = Filter.of("sessions" if mode == "recall" else request.corpus, scope, request.memory_types)
+        allowed = select(index, view, conditions, scope, request.as_of, hidden=0 if mode == "exact" else QUIET)
         spans: Spans
         if mode == "exact":
             ranking, spans = find_exact(index, allowed, query), partial(_exact_spans, query)
@@ -38,7 +37,7 @@ def search(space: Space, view: View, request: SearchRequest) -> SearchResponse:
             terms = query_terms(query)
             dense = None if vector is None else _dense(space, query, vector, allowed, shortfalls)
             match = None if dense and mode == "vector" else index.keywords.match(terms)
-            ranking = rank(index, allowed, match, dense, request.k)
+            ranking = rank(space, allowed, match, dense, request.k)
             spans = partial(matches, wanted=set(terms.content or terms.stop))
         hits = make_hits(space, ranking, request, spans)
     return SearchResponse(

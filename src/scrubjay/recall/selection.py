@@ -1,17 +1,22 @@
 """What a caller may see and asked for, as a mask over passages. It is applied before any top-k."""
 
 import re
+import time
+from collections.abc import Iterable
+from datetime import datetime
 from fnmatch import translate
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scrubjay.domain.context import Scope
 from scrubjay.domain.moments import seconds
+from scrubjay.domain.page import FORGOTTEN
 from scrubjay.domain.view import View
 from scrubjay.index.index import Index
-from scrubjay.index.rows import ALIVE, PAST, Mask
+from scrubjay.index.rows import ALIVE, CLAIM, Ids, Mask
 from scrubjay.index.sources import Source
 
 
@@ -26,9 +31,10 @@ class Filter(NamedTuple):
     episode: str | None = None
     agent: frozenset[str] = frozenset()
     channel: frozenset[str] = frozenset()
+    memory_types: frozenset[str] = frozenset()
 
     @staticmethod
-    def of(corpus: str, scope: Scope) -> "Filter":
+    def of(corpus: str, scope: Scope, memory_types: Iterable[str] | None = None) -> "Filter":
         return Filter(
             corpus,
             scope.get("path_glob"),
@@ -38,6 +44,7 @@ class Filter(NamedTuple):
             scope.get("session_key"),
             frozenset(scope.get("agent", ())),
             frozenset(scope.get("channel", ())),
+            frozenset(memory_types or ()),
         )
 
     def admits(self, source: Source) -> bool:
@@ -53,7 +60,8 @@ class Filter(NamedTuple):
         return (
             (not self.path_glob or bool(_glob(self.path_glob).match(source.path)))
             and (not self.type or ("session" if is_episode else header.type) in self.type)
-            and (not self.status or header.status in self.status)
+            and (header.status in self.status if self.status else header.status != FORGOTTEN)
+            and (not self.memory_types or source.memory_type in self.memory_types)
             and all(any(f"{tag}/".startswith(f"{wanted}/") for tag in header.tags) for wanted in self.tags)
         )
 
@@ -77,18 +85,34 @@ def visible_sources(index: Index, view: View, conditions: Filter = Filter()) -> 
     return chosen
 
 
-def visible_passages(index: Index, sources: Mask, hidden: int = PAST) -> Mask:
+def visible_passages(index: Index, sources: Mask, hidden: int = 0) -> Mask:
     allowed: Mask = index.rows["flags"] & (ALIVE | hidden) == ALIVE
     if not sources.all():
         allowed &= sources.take(index.rows["source"])
-    return allowed if len(sources) else np.zeros_like(allowed)
+    return allowed
 
 
-def within(index: Index, scope: Scope) -> Mask | bool:
+def times(index: Index, ids: Ids | slice) -> NDArray[np.float64]:
+    """A step's or a claim's own time, and for other text its page's."""
+    own = index.rows["at"][ids]
+    return np.where(np.isnan(own), index.sources.dates[index.rows["source"][ids]], own)
+
+
+def select(
+    index: Index, view: View, conditions: Filter, scope: Scope, as_of: datetime | str | None, hidden: int
+) -> Mask:
+    """The passages that may be recalled: allowed, asked for, and holding now or at `as_of`."""
+    rows = index.rows
+    allowed = visible_passages(index, visible_sources(index, view, conditions), hidden)
+    if "semantic" in conditions.memory_types:
+        # A claim about an entity is a fact too.
+        entities = visible_sources(index, view, conditions._replace(memory_types=frozenset(["entity"])))
+        allowed |= visible_passages(index, entities, hidden) & (rows["flags"] & CLAIM > 0)
+    allowed &= rows["until"] > (seconds(as_of) if as_of else time.time())
+    if as_of:
+        allowed &= ~(rows["at"] > seconds(as_of))
     since, until = scope.get("since"), scope.get("until")
-    if not (since or until):
-        return True
-    times = index.rows["at"].copy()
-    undated = np.isnan(times)
-    times[undated] = index.sources.dates[index.rows["source"][undated]]
-    return (times >= (seconds(since) if since else -np.inf)) & (times <= (seconds(until) if until else np.inf))
+    if since or until:
+        when = times(index, slice(None))
+        allowed &= (when >= (seconds(since) if since else -np.inf)) & (when <= (seconds(until) if until else np.inf))
+    return allowed

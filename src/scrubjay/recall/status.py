@@ -5,7 +5,7 @@ import time
 from scrubjay import __version__
 from scrubjay.domain.status import StatusResponse
 from scrubjay.domain.view import View
-from scrubjay.index.rows import CLAIM, CONTINUES, PAST, Mask
+from scrubjay.index.rows import CLAIM, CONTINUES, Mask
 from scrubjay.index.space import Space
 from scrubjay.recall.selection import Filter, visible_passages, visible_sources
 
@@ -27,7 +27,7 @@ def status(space: Space, view: View, wait: float = 0) -> StatusResponse:
         index, embedding, store = space.index, space.embedding, space.store
         pages = visible_sources(index, view, Filter("durable"))
         episodes = visible_sources(index, view, Filter("sessions"))
-        passages, flags = visible_passages(index, pages | episodes, hidden=0), index.rows["flags"]
+        passages, flags = visible_passages(index, pages | episodes), index.rows["flags"]
         pending = _count(passages & space.pending_embeddings())
         embeddable = _count(passages & (index.rows["text_hash"] != 0))
         troubled = index.sources.select("problems", lambda source: source.header.problem is not None)
@@ -43,7 +43,7 @@ def status(space: Space, view: View, wait: float = 0) -> StatusResponse:
             pages_folder=str(store.pages.root) if view.is_owner else None,
             corpus_files=_count(pages),
             session_files=_count(episodes),
-            claims=_count(passages & (flags & (CLAIM | PAST) == CLAIM)),
+            claims=_count(passages & (flags & CLAIM > 0) & (index.rows["until"] > time.time())),
             steps=_count(passages & (index.rows["step"] >= 0) & (flags & CONTINUES == 0)),
             files_indexed=_count(pages | episodes),
             chunks_indexed=_count(passages),

@@ -53,8 +53,13 @@ class Application:
         self._router = Router(
             [
                 *(
-                    Route(operation.route, self._endpoint(operation), methods=["POST", *["GET"] * operation.get])
+                    Route(operation.route, self._endpoint(operation), methods=["POST"])
                     for operation in OPERATIONS.values()
+                ),
+                *(
+                    Route(route, self._endpoint(operation), methods=[method])
+                    for operation in OPERATIONS.values()
+                    for method, route in operation.also
                 ),
                 Route("/mcp", McpEndpoint(home), methods=["POST"]),
                 Route("/healthz", self._health),
@@ -103,7 +108,7 @@ class Application:
 
     def _endpoint(self, operation: Operation) -> Callable[[Request], Awaitable[Response]]:
         def run(request: Request, body: bytes | dict[str, Any]) -> str:
-            return self._home.call(operation.name, request.scope["view"], body).model_dump_json()
+            return self._home.call(operation.name, request.scope["view"], body, request.path_params).model_dump_json()
 
         async def endpoint(request: Request) -> Response:
             started, status = time.perf_counter(), 500

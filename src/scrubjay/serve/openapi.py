@@ -40,14 +40,17 @@ def openapi() -> dict[str, Any]:
         }
         shared = {"description": operation.description, "responses": responses}
         body = _json("The request.", schemas[name, "validation"]) | {"required": True}
-        paths[operation.route] = {"post": shared | {"operationId": name, "requestBody": body}}
-        if operation.get:
-            plain = catalogue()[name]["schema"]
+        paths.setdefault(operation.route, {})["post"] = shared | {"operationId": name, "requestBody": body}
+        plain = catalogue()[name]["schema"]
+        for number, (method, route) in enumerate(operation.also, 2):
+            places = {field: "path" if f"{{{field}}}" in route else "query" for field in plain["properties"]}
             parameters = [
-                {"name": field, "in": "query", "required": field in plain.get("required", ()), "schema": schema}
+                {"name": field, "in": places[field], "required": field in plain.get("required", ()), "schema": schema}
                 for field, schema in plain["properties"].items()
+                if method == "GET" or places[field] == "path"
             ]
-            paths[operation.route]["get"] = shared | {"operationId": f"{name}_by_query", "parameters": parameters}
+            described = {"operationId": f"{name}_{number}", "parameters": parameters}
+            paths.setdefault(route, {})[method.lower()] = shared | described
     return {
         "openapi": "3.1.0",
         "info": {"title": "scrubjay", "version": __version__},

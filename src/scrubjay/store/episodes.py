@@ -3,7 +3,7 @@
 import codecs
 import os
 from collections import OrderedDict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -19,6 +19,7 @@ from scrubjay.domain.errors import Conflict, Malformed, TooLarge
 from scrubjay.domain.moments import format_moment, now
 from scrubjay.domain.view import SENSITIVITIES, Labels
 from scrubjay.store.files import Folder, replace_private
+from scrubjay.system import sync_folder
 
 _STEP = TypeAdapter(Step)
 _CONTENT = ("role", "speaker", "at", "text", "action", "observation", "info")
@@ -34,6 +35,7 @@ class Cursor(NamedTuple):
 class Line(NamedTuple):
     """A line after the header. `step` is None where it is torn or was edited into something else."""
 
+    start: int
     end: Cursor
     step: dict[str, Any] | None
 
@@ -62,7 +64,7 @@ def _sorted(value: Any) -> Any:
     return [_sorted(item) for item in value] if isinstance(value, list | tuple) else value
 
 
-def _content(step: Mapping[str, Any]) -> int:
+def step_digest(step: Mapping[str, Any]) -> int:
     return xxhash.xxh3_64_intdigest(_dump([_sorted(step.get(name)) for name in _CONTENT]))
 
 
@@ -113,12 +115,30 @@ class Episodes:
             offset = after.offset
             for number, line in enumerate(stream, after.line + 1):
                 # The next append gives a torn line its ending.
-                offset += len(line) + (not line.endswith(b"\n"))
+                start, offset = offset, offset + len(line) + (not line.endswith(b"\n"))
                 if number > 1 and line.strip():
-                    yield Line(Cursor(offset, number), _parse(line))
+                    yield Line(start, Cursor(offset, number), _parse(line))
 
     def slice(self, path: str, after: Cursor, most: int) -> list[Line]:
         return list(islice(self.lines(path, after), most))
+
+    def step_at(self, path: str, offset: int) -> dict[str, Any] | None:
+        with self._file(path).open("rb") as stream:
+            stream.seek(offset)
+            return _parse(stream.readline())
+
+    def remove(self, path: str, numbers: Collection[int] | None) -> None:
+        """Delete an episode, or some of its steps. Their numbers stay taken, so that no reference finds another."""
+        file = self._file(path)
+        if numbers is None:
+            file.unlink()
+            sync_folder(file.parent)
+            return
+        head, *lines = file.read_bytes().split(b"\n")
+        for place, step in enumerate(map(_parse, lines)):
+            if step and step["step"] in numbers:
+                lines[place] = _dump({"step": step["step"], "info": {"purged": True}})
+        replace_private(file, b"\n".join([head, *lines]))
 
     def append(self, episode: Episode, steps: Sequence[Mapping[str, Any]]) -> tuple[int, int]:
         """Add the steps that are new. Returns how many that was, and how many the episode has now."""
@@ -132,7 +152,7 @@ class Episodes:
             number = step.get("step", batch.next_number)
             record = {"step": number, **step} if "at" in step else {"step": number, **step, "recorded": recorded}
             try:
-                line, content = _dump(record), _content(step)
+                line, content = _dump(record), step_digest(step)
             except PydanticSerializationError as error:
                 raise Malformed("invalid_request", f"steps[{position}] is not JSON: {error}") from None
             if (earlier := known.contents.get(number, batch.contents.get(number))) is not None:
@@ -178,9 +198,9 @@ class Episodes:
         known, stamp = self._known.pop(path, None), self.stamp(path)
         if known is None or known.stamp != stamp:
             known = _Known(stamp)
-            for _, step in self.lines(path, Cursor()) if stamp else ():
+            for _, _, step in self.lines(path, Cursor()) if stamp else ():
                 if step:
-                    known.add(step, _content(step))
+                    known.add(step, step_digest(step))
         self._known[path] = known
         if len(self._known) > _OPEN_EPISODES:
             self._known.popitem(last=False)

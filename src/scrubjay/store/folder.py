@@ -14,6 +14,7 @@ from scrubjay.store.episodes import Episodes
 from scrubjay.store.files import Folder, make_folders
 from scrubjay.store.journal import Journal
 from scrubjay.store.ledger import Ledger
+from scrubjay.store.records import Records
 
 LEDGER_FILE = "state.db"
 
@@ -31,7 +32,9 @@ class Store:
             make_folders(self.own_pages)
         self._episode_files = Folder(folder / EPISODES, lambda path: is_episode_path(f"{EPISODES}/{path}"))
         self.episodes = Episodes(self._episode_files)
-        self.journal = Journal(self.ledger, self.pages)
+        self.journal = Journal(self.ledger, self.pages, self.stamp)
+        self.standing = self.journal.standing
+        self.records = Records(self.ledger)
         self.skipped: dict[str, str] = {}
         if not self.pages_missing:
             self.journal.recover()

@@ -2,8 +2,10 @@
 
 import os
 import shutil
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sql
 
@@ -11,12 +13,13 @@ from scrubjay.domain.change import Change
 from scrubjay.domain.errors import Conflict, Forbidden
 from scrubjay.domain.text import content_hash
 from scrubjay.store.files import Folder, make_folders, write_synced
-from scrubjay.store.ledger import Ledger, changes, edits, events
+from scrubjay.store.ledger import Ledger, changes, edits, events, proposals, tombstones
+from scrubjay.store.standing import Standing
 from scrubjay.system import sync_folder
 
 PAGE_CHANGED = "page_changed"
 # Built once, because building a statement costs more than running it.
-_INSERTS = {table: table.insert() for table in (changes, edits, events)}
+_INSERTS = {table: table.insert() for table in (changes, edits, events, tombstones)}
 _SET_STATE = changes.update().where(changes.c.id == sql.bindparam("change"))
 
 
@@ -25,9 +28,9 @@ def _hash(data: bytes | None) -> str | None:
 
 
 class Journal:
-    def __init__(self, ledger: Ledger, pages: Folder) -> None:
-        self._ledger = ledger
-        self._pages = pages
+    def __init__(self, ledger: Ledger, pages: Folder, stamp: Callable[[str], str | None]) -> None:
+        self._ledger, self._pages, self._stamp = ledger, pages, stamp
+        self.standing = Standing(ledger)
 
     def apply(self, change: Change) -> None:
         staged = [(edit, edit.after, self._pages.locate(edit.path)) for edit in change.edits]
@@ -56,11 +59,12 @@ class Journal:
         except OSError:
             self.recover()
             raise
-        self._finish(change.id, [edit.path for edit in change.edits])
+        self._finish(change.id, [edit.path for edit in change.edits], _effects(change))
+        self.standing.note(change)
 
     def recover(self) -> None:
         """Finish each interrupted Change that had begun to show, and drop the others."""
-        for change in self._ledger.rows(sql.select(changes.c.id).where(changes.c.state == "intent")):
+        for change in self._ledger.rows(changes.select().where(changes.c.state == "intent")):
             planned = self._ledger.rows(edits.select().where(edits.c.change_id == change.id).order_by(edits.c.position))
             files = [self._pages.locate(edit.path) for edit in planned]
             current = [_hash(self._pages.read(edit.path)) for edit in planned]
@@ -72,7 +76,8 @@ class Journal:
                 if found == edit.before and (edit.after is None or temporary.exists()):
                     _publish(file, temporary if edit.after else None)
                 temporary.unlink(missing_ok=True)
-            self._finish(change.id, [edit.path for edit in planned])
+            self._finish(change.id, [edit.path for edit in planned], change.effects)
+            self.standing.reload()
 
     def _record_intent(self, change: Change, results: list[bytes | None]) -> None:
         header = {name: getattr(change, name) for name in ("id", "op", "at", "actor", "provenance")}
@@ -92,23 +97,42 @@ class Journal:
             {"change_id": change.id, "position": position, **event._asdict()}
             for position, event in enumerate(change.events)
         ]
+        tables = {
+            changes: [{**header, "state": "intent", "effects": _effects(change)}],
+            edits: edit_rows,
+            events: event_rows,
+            tombstones: [{"change_id": change.id, "digest": digest} for digest in set(change.tombstones)],
+        }
         with self._ledger.transaction() as database:
-            for table, rows in ((changes, [{**header, "state": "intent"}]), (edits, edit_rows), (events, event_rows)):
+            for table, rows in tables.items():
                 if rows:
                     database.execute(_INSERTS[table], rows)
 
-    def _finish(self, change_id: str, paths: list[str]) -> None:
+    def _finish(self, change_id: str, paths: list[str], effects: dict[str, Any]) -> None:
         with self._ledger.transaction() as database:
             database.execute(_SET_STATE, {"change": change_id, "state": "done"})
-            self._ledger.record({path: self._pages.stamp(path) for path in paths})
+            if proposal := effects.get("proposal"):
+                applied = proposals.update().where(proposals.c.id == proposal)
+                database.execute(applied.values(status="applied", outcome={"change_id": change_id}))
+            paths, undone = [*paths, *effects.get("episodes", ())], True
+            # Undoing an undo puts the change before it back in force, and so on down the chain.
+            while earlier := effects.get("undoes"):
+                database.execute(_SET_STATE, {"change": earlier, "state": "undone" if undone else "done"})
+                effects = database.execute(sql.select(changes.c.effects).where(changes.c.id == earlier)).scalar_one()
+                paths, undone = [*paths, *effects.get("episodes", ())], not undone
+            self._ledger.record({path: self._stamp(path) for path in paths})
 
     def _drop(self, change_id: str, files: list[Path]) -> None:
         for position, file in enumerate(files):
             if (temporary := _temporary(file, change_id, position)).exists():
                 temporary.unlink()
         with self._ledger.transaction() as database:
-            for column in (changes.c.id, edits.c.change_id, events.c.change_id):
+            for column in (changes.c.id, edits.c.change_id, events.c.change_id, tombstones.c.change_id):
                 database.execute(column.table.delete().where(column == change_id))
+
+
+def _effects(change: Change) -> dict[str, Any]:
+    return {name: value for name in ("undoes", "proposal", "episodes") if (value := getattr(change, name))}
 
 
 def _temporary(file: Path, change_id: str, position: int) -> Path:

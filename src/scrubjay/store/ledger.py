@@ -36,6 +36,8 @@ changes = Table(
     Column("at", Text, nullable=False),
     Column("actor", Text, nullable=False),
     Column("provenance", JSON, nullable=False),
+    # What else holds once it is done: the change that it undoes, the proposal that it applies, the episodes it affects.
+    Column("effects", JSON, nullable=False),
 )
 edits = Table(
     "edits",
@@ -53,10 +55,25 @@ events = Table(
     schema,
     Column("change_id", Text, primary_key=True),
     Column("position", Integer, primary_key=True),
-    Column("claim_id", Text, nullable=False, index=True),
-    Column("path", Text, nullable=False),
+    Column("target", Text, nullable=False, index=True),
+    Column("path", Text, nullable=False, index=True),
     Column("event", Text, nullable=False),
     Column("detail", JSON, nullable=False),
+)
+tombstones = Table(
+    "tombstones",
+    schema,
+    Column("change_id", Text, primary_key=True),
+    Column("digest", Text, primary_key=True),
+)
+proposals = Table(
+    "proposals",
+    schema,
+    Column("id", Text, primary_key=True),
+    Column("status", Text, nullable=False, index=True),
+    Column("at", Text, nullable=False),
+    Column("body", JSON, nullable=False),
+    Column("outcome", JSON, nullable=False),
 )
 _INSERT_DOCUMENT = documents.insert()
 _UPDATE_DOCUMENT = documents.update().where(documents.c.path == sql.bindparam("known_path"))
@@ -134,6 +151,10 @@ class Ledger:
         except DatabaseError as error:
             raise self._failure(error) from error
 
+    def execute(self, statement: sql.Executable) -> None:
+        with self.transaction() as database:
+            database.execute(statement)
+
     def rows(self, query: sql.Select[Any] | sql.Select[*tuple[Any, ...]]) -> list[Any]:
         with self.transaction() as database:
             return list(database.execute(query))
@@ -169,6 +190,15 @@ class Ledger:
                 break
             newer.append(document)
         return reversed(newer)
+
+    def erase_deleted(self) -> None:
+        """Leave no trace of deleted rows and files, in the database or in its log."""
+        with self.transaction() as database:
+            database.execute(documents.delete().where(documents.c.stamp.is_(None)))
+        self.documents = {path: document for path, document in self.documents.items() if document.stamp}
+        with self.transaction() as database:
+            database.exec_driver_sql("VACUUM")
+            database.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
         self._connection.close()

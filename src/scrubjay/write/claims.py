@@ -1,72 +1,164 @@
-"""Plans and applies a write of one claim."""
+"""Plans the writing, replacing and forgetting of claims."""
 
-from scrubjay.domain.change import Change, ClaimEvent, Edit
-from scrubjay.domain.claim import Claim, new_id
-from scrubjay.domain.errors import Conflict
+from dataclasses import replace
+
+from scrubjay.domain.claim import Claim, gist, new_id
+from scrubjay.domain.errors import Conflict, Malformed, Rejected
+from scrubjay.domain.moments import seconds
+from scrubjay.domain.text import name_key
 from scrubjay.domain.view import View
-from scrubjay.domain.writes import DEFAULT_SUBJECT, MemoryWriteRequest, MemoryWriteResponse
+from scrubjay.domain.writes import DEFAULT_SUBJECT, Candidate, MemoryWriteRequest, MemoryWriteResponse
 from scrubjay.index.space import Space
-from scrubjay.recall.readiness import await_index
+from scrubjay.index.terms import query_terms
+from scrubjay.recall.evidence import Cited, look_up, references
+from scrubjay.recall.read import find_claim
 from scrubjay.store.journal import PAGE_CHANGED
-from scrubjay.write.pages import add_claim, frontmatter_lines, parsed
-from scrubjay.write.subjects import Ambiguous, route
+from scrubjay.write import timeline
+from scrubjay.write.draft import Draft
+from scrubjay.write.grounds import ON_THE_LINE, Grounds, derived_labels, establish, require_room
+from scrubjay.write.plan import Plan
+from scrubjay.write.subjects import inbox_route, pages_of, route
+from scrubjay.write.submit import submit
 
-# An editor would have to save this many times within a few milliseconds to defeat a write.
-_ATTEMPTS = 5
+_CANDIDATES_SHOWN = 20
+# `soft` parks what has no clear place. What is false or forgotten stays out.
+PARKABLE = ("ambiguous_subject", "canonical_target", "no_target")
 
 
 def memory_write(space: Space, view: View, request: MemoryWriteRequest) -> MemoryWriteResponse:
-    for _ in range(_ATTEMPTS - 1):
-        try:
-            return _write(space, view, request)
-        except Conflict as error:
-            if error.code != PAGE_CHANGED:
-                raise
-    return _write(space, view, request)
-
-
-def _write(space: Space, view: View, request: MemoryWriteRequest) -> MemoryWriteResponse:
-    labels = view.labels_for_write(request.project, request.sensitivity)
-    new_as = "decision" if request.kind == "decision" and request.subject else "note"
-    answer = MemoryWriteResponse(
-        result="rejected", resolved=False, action=request.action, kind=request.kind, message=""
-    )
-    with space.lock:
-        await_index(space)
-        found = route(space, view, request.subject or DEFAULT_SUBJECT, request.scope, labels, new_as)
-        if isinstance(found, Ambiguous):
-            answer.candidates = found.candidates
-            answer.message = f"The subject could mean {', '.join(found.candidates)}. Give one of these as the subject."
-            return answer
-        answer.resolved, answer.subject_ref = True, found.subject_ref
-        answer.target_path, answer.matched_by = found.path, found.matched_by
-        edit = Edit(found.path, space.store.read(found.path), labels)
-        if edit.before is None:
-            edit.insert(0, frontmatter_lines({"title": found.title, "type": found.family}, labels), scaffold=True)
-        elif parsed(edit).header.labels != labels:
-            space.store.refresh([found.path])
-            raise Conflict(PAGE_CHANGED, f"The labels of {found.path} keep changing; try again.")
-        if request.dry_run:
-            answer.result, answer.message = "preview", f"This would go to {found.path}."
-            return answer
-        if found.canonical and not request.allow_canonical:
-            answer.message = f"{found.path} is canonical. Write again with allow_canonical if you mean it."
-            return answer
-        fields = ("agent", "session_id", "origin_surface", "reason", "source")
-        change = Change("write", view.name, {name: value for name in fields if (value := getattr(request, name))})
-        claim = Claim(
-            request.content,
-            new_id("clm_"),
-            request.kind,
-            by="user" if view.is_owner else "agent",
-            confidence=request.confidence or "",
-            since=change.at,
+    echo = {"action": request.action, "kind": request.kind or "fact", "confidence": request.confidence}
+    try:
+        answer = submit(space, view, request, plan_claim).response()
+    except Rejected as refusal:
+        if request.soft and request.content and request.action != "forget" and refusal.code in PARKABLE:
+            parked = memory_write(space, view, replace(request, force_inbox=True, soft=False))
+            if parked.result == "written":
+                parked.result, parked.quarantined = "quarantined", True
+                parked.message = f"{refusal.message} {parked.message}"
+            return parked
+        candidates = [Candidate.model_validate(candidate) for candidate in refusal.candidates]
+        return MemoryWriteResponse.model_validate(
+            {"result": "rejected", "message": refusal.message, "candidates": candidates, **echo}
         )
-        add_claim(edit, claim)
-        change.edits.append(edit)
-        change.events.append(ClaimEvent(claim.id, found.path, "written", {}))
-        space.store.commit(change)
-        answer.indexed = space.catch_up(path=found.path)
-    answer.result, answer.message = "written", f"Written to {found.path}."
-    answer.claim_id, answer.change_id = claim.id, change.id
-    return answer
+    return MemoryWriteResponse.model_validate({**vars(answer), **echo})
+
+
+def plan_claim(space: Space, view: View, request: MemoryWriteRequest) -> Plan:
+    if request.action != "forget" and not request.content:
+        raise Malformed("invalid_request", "content: there is nothing to remember")
+    if request.action == "write" and request.claim_id:
+        raise Malformed("invalid_request", "claim_id: goes with the action replace or forget")
+    if request.action == "forget" and request.force_inbox:
+        raise Malformed("invalid_request", "force_inbox: a forget cannot be parked; propose it instead")
+    plan = Plan.begin(space, view, "memory_write", request)
+    grounds = establish(plan, request)
+    if request.action == "write" or request.force_inbox:
+        subject, labels = request.subject or DEFAULT_SUBJECT, derived_labels(plan, request, grounds.labels)
+        new_as = "decision" if request.kind == "decision" and request.subject else "note"
+        found = (
+            inbox_route(space, subject, labels)
+            if request.force_inbox
+            else route(space, view, subject, request.scope, labels, new_as)
+        )
+        plan.open_route(found)
+        timeline.place(plan, plan.draft(found.path, labels), _claim(plan, request, grounds), grounds)
+    elif request.action == "forget":
+        plan.result = "forgotten"
+        for draft, claim in _targets(plan, request, grounds):
+            retract(plan, draft, claim)
+    else:
+        plan.result, targets = "replaced", _targets(plan, request, grounds)
+        draft, old = targets[-1]
+        require_room(plan, request, draft.edit.labels, grounds.labels)
+        new = replace(_claim(plan, request, grounds), kind=request.kind or old.kind, pinned=old.pinned)
+        if request.claim_id:
+            supersede(plan, draft, [old], replace(new, key=new.key or old.key), grounds)
+        else:
+            timeline.place(plan, draft, new, grounds)
+    return plan.finish()
+
+
+def new_claim(plan: Plan, text: str, grounds: Grounds) -> Claim:
+    return Claim(text, new_id("clm_"), by=plan.authority, since=grounds.at, src=grounds.references[:ON_THE_LINE])
+
+
+def _claim(plan: Plan, request: MemoryWriteRequest, grounds: Grounds) -> Claim:
+    key = name_key(request.key or "")
+    claim = new_claim(plan, request.content, grounds)
+    return replace(claim, kind=request.kind or "fact", key=key, confidence=request.confidence or "")
+
+
+def open_claim(plan: Plan, claim_id: str, page: str | None = None) -> tuple[Draft, Claim]:
+    source, _ = find_claim(plan.space, plan.view, claim_id, page)
+    draft = plan.draft(source.path, source.header.labels)
+    if not (passage := draft.find(claim_id)) or not passage.claim:
+        raise Conflict(PAGE_CHANGED, f"{source.path} keeps changing; try again.")
+    return draft, passage.claim
+
+
+def require_current(claim: Claim) -> None:
+    if not claim.is_current:
+        raise Rejected("claim_not_current", f"{claim.id} is already {claim.status}. Search for the current claim.")
+
+
+def _targets(plan: Plan, request: MemoryWriteRequest, grounds: Grounds) -> list[tuple[Draft, Claim]]:
+    if request.claim_id:
+        return [open_claim(plan, request.claim_id, request.subject)]
+    labels = derived_labels(plan, request, grounds.labels)
+    subject = request.subject or DEFAULT_SUBJECT
+    if request.key:
+        plan.route = route(plan.space, plan.view, subject, request.scope, labels, "note")
+        draft = plan.draft(plan.route.path, labels)
+        if current := [claim for claim in timeline.with_key(draft, request.key) if claim.is_current]:
+            return [(draft, claim) for claim in current]
+    wanted, candidates = set(query_terms(f"{request.key or ''} {request.content}").content), []
+    for source in pages_of(plan.space, plan.view, subject, request.scope, labels):
+        for passage in plan.draft(source.path, source.header.labels).page.claims:
+            if (claim := passage.claim) and claim.is_current:
+                shared = len(wanted.intersection(query_terms(f"{claim.key} {claim.text}").content))
+                candidates.append(
+                    (-shared, {"path": source.path, "claim_id": claim.id, "key": claim.key, "text": claim.text})
+                )
+    shown = [candidate for _, candidate in sorted(candidates, key=lambda pair: pair[0])[:_CANDIDATES_SHOWN]]
+    cause = (
+        f"No current claim has the key {request.key!r}." if request.key else f"Which claim should I {request.action}?"
+    )
+    raise Rejected("no_target", f"{cause} Give the claim_id of one of the candidates, or of a search hit.", shown)
+
+
+def supersede(plan: Plan, draft: Draft, old: list[Claim], new: Claim, grounds: Grounds) -> None:
+    """Named outright, claims are replaced even if the new one is dated before them."""
+    closing = {claim.id: claim for claim in old}
+    if new.key:
+        closing |= {claim.id: claim for claim in timeline.with_key(draft, new.key) if claim.is_current}
+    since = max([new.since, *(claim.since for claim in closing.values() if claim.since)], key=seconds)
+    new = replace(new, since=since, rel=tuple(f"supersedes:{claim.id}" for claim in old))
+    for claim in closing.values():
+        require_current(claim)
+        timeline.close(plan, draft, claim, since, new)
+    timeline.add(plan, draft, new, grounds)
+
+
+def bury(plan: Plan, claim: Claim, with_steps: bool = True) -> list[Cited]:
+    """Leave tombstones for a claim and for the steps that it cites."""
+    standing, evidence = plan.space.store.standing, references(plan.space, claim) if with_steps else ()
+    cited = [item for reference in evidence if (item := look_up(plan.space, plan.view, reference)).step]
+    plan.change.tombstones.append(standing.text_digest(claim.text))
+    for item in cited:
+        assert item.source and item.step
+        plan.change.tombstones += standing.step_digests(item.source.path, item.step)
+        plan.change.episodes.append(item.source.path)
+    return cited
+
+
+def retract(plan: Plan, draft: Draft, claim: Claim) -> None:
+    """Forget a claim, and whatever earlier or later line of the page says the same."""
+    if claim.status == "retracted":
+        raise Rejected("claim_not_current", f"{claim.id} is already forgotten.")
+    plan.claim = claim
+    for passage in draft.page.claims:
+        if passage.gist == gist(claim.text) and (twin := passage.claim) and twin.status != "retracted":
+            draft.put(replace(twin, status="retracted", pinned=""), at=passage)
+            plan.closed.append(twin.id)
+            plan.note(twin.id, draft.edit.path, "forgotten")
+            bury(plan, twin)

@@ -1,5 +1,7 @@
 """Adds steps to an episode."""
 
+from dataclasses import replace
+
 from scrubjay.domain.episode import Episode, IngestRequest, IngestResponse, episode_path
 from scrubjay.domain.errors import Conflict
 from scrubjay.domain.view import View
@@ -14,12 +16,16 @@ def ingest(space: Space, view: View, request: IngestRequest) -> IngestResponse:
         else:
             labels = view.labels_for_write(request.project, request.sensitivity)
             episode = Episode(request.episode, labels, request.agent, request.channel)
-        added, total = space.store.append(
-            Episode(request.episode, episode.labels, episode.agent, episode.channel), request.steps
-        )
+        steps = [step for step in request.steps if space.store.standing.step_fate(path, step) != "purged"]
+        added, total = space.store.append(replace(episode, name=request.episode), steps)
     space.catch_up(path=path)
     return IngestResponse(
-        episode=request.episode, path=path, added=added, duplicates=len(request.steps) - added, steps=total
+        episode=request.episode,
+        path=path,
+        added=added,
+        duplicates=len(steps) - added,
+        purged=len(request.steps) - len(steps),
+        steps=total,
     )
 
 
@@ -28,7 +34,8 @@ def _check_labels(episode: Episode, view: View, request: IngestRequest) -> None:
     labels = episode.labels
     if (
         not view.allows(labels)
-        or request.project not in (None, labels.project or "")
+        or (request.project == "" and labels.project)
+        or (request.project and not labels.project)
         or request.sensitivity not in (None, labels.sensitivity)
     ):
         raise Conflict(

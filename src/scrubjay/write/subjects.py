@@ -1,10 +1,10 @@
 """Finds the page that a subject means, or the place for a new one."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import count
 
-from scrubjay.domain.errors import Invalid
-from scrubjay.domain.page import is_page_path, stem_of
+from scrubjay.domain.errors import Invalid, Rejected
+from scrubjay.domain.page import FORGOTTEN, is_page_path, stem_of
 from scrubjay.domain.text import is_portable, name_key, portable_stem
 from scrubjay.domain.view import Labels, View
 from scrubjay.index.sources import Source
@@ -18,6 +18,10 @@ FAMILIES = {
     "decision": "decisions/{}.md",
     "core": "core/{}.md",
     "note": "notes/{}.md",
+    "working": "working/{}.md",
+    "skill": "skills/{}/SKILL.md",
+    "plan": "plans/{}.md",
+    **dict.fromkeys(("organization", "tool", "place", "entity"), "entities/{}.md"),
 }
 _FAMILY_OF_FOLDER = {path.partition("/")[0]: family for family, path in FAMILIES.items()}
 # Parts a subject's own page from its siblings, which hold claims of other labels.
@@ -39,11 +43,6 @@ class Route:
         return f"{self.family}:{name_key(self.title)}"
 
 
-@dataclass(frozen=True)
-class Ambiguous:
-    candidates: list[str] = field(default_factory=list)
-
-
 def family_of(path: str, page_type: str = "") -> str:
     return page_type if page_type in FAMILIES else _FAMILY_OF_FOLDER.get(path.partition("/")[0].casefold(), "note")
 
@@ -56,14 +55,36 @@ def _own_path(source: Source) -> str:
     return source.path
 
 
-def route(space: Space, view: View, subject: str, family: str | None, labels: Labels, new_as: str) -> Route | Ambiguous:
-    """Only pages that the view allows are matched, so that a subject tells nothing about the others."""
+def _split(subject: str, family: str | None) -> tuple[str, str | None]:
     prefix, colon, rest = subject.partition(":")
-    if colon and prefix in FAMILIES and rest and not rest[0].isspace():
-        family, subject = prefix, rest
+    return (rest, prefix) if colon and prefix in FAMILIES and rest and not rest[0].isspace() else (subject, family)
+
+
+def pages_of(space: Space, view: View, subject: str, family: str | None, labels: Labels) -> list[Source]:
+    return _matches(space, view, *_split(subject, family), labels)[1]
+
+
+def inbox_route(space: Space, subject: str, labels: Labels) -> Route:
+    subject = _split(subject, None)[0]
+    return Route(
+        _free_path(space, f"inbox/{portable_stem(name_key(subject))}.md", labels, subject),
+        subject,
+        "capture",
+        labels,
+        "inbox",
+    )
+
+
+def route(space: Space, view: View, subject: str, family: str | None, labels: Labels, new_as: str) -> Route:
+    """Only pages that the view allows are matched, so that a subject tells nothing about the others."""
+    subject, family = _split(subject, family)
     matched_by, matches = _matches(space, view, subject, family, labels)
     if len(subjects := {_own_path(source) for source in matches}) > 1:
-        return Ambiguous(sorted(source.path for source in matches))
+        raise Rejected(
+            "ambiguous_subject",
+            f"The subject could mean {', '.join(source.path for source in matches[:20])}. Give one of these instead.",
+            [{"path": source.path, "title": source.header.title} for source in matches],
+        )
     if not matches:
         return _new_page(space, subject, family or new_as, labels)
     own = min(matches, key=lambda source: source.path not in subjects)
@@ -79,13 +100,16 @@ def _matches(space: Space, view: View, subject: str, family: str | None, labels:
             view.allows(header.labels)
             and header.labels.project in (None, labels.project)
             and family in (None, family_of(source.path, header.type))
+            and header.status != FORGOTTEN
             and not source.path.startswith(("inbox/", "archive/"))
         )
 
     sources, key = space.index.sources, name_key(subject)
     as_path = (key, f"{key}.md") if "/" in subject or is_page_path(subject) else ()
     by_path = [source for source in sources.named(stem_of(subject)) if name_key(source.path) in as_path]
-    if by_path := [source for source in by_path if view.allows(source.header.labels)]:
+    if by_path := [
+        source for source in by_path if view.allows(source.header.labels) and source.header.status != FORGOTTEN
+    ]:
         return "path", by_path
     named = [source for source in sources.named(subject) if fits(source)]
     by_name = [source for source in named if key in (name_key(source.slug), name_key(source.header.title))]
@@ -94,12 +118,16 @@ def _matches(space: Space, view: View, subject: str, family: str | None, labels:
     return "alias", [source for source in named if key in map(name_key, source.header.aliases)]
 
 
+def check_new_path(space: Space, path: str) -> None:
+    space.store.pages.locate(path)
+    if not all(map(is_portable, path.split("/"))):
+        raise Invalid("invalid_path", f"{path[:200]!r} would not be a valid file name on every system.")
+
+
 def _new_page(space: Space, subject: str, family: str, labels: Labels) -> Route:
     path = FAMILIES[family].format(portable_stem(name_key(subject) or subject))
     if "/" in subject and is_page_path(subject):
-        space.store.pages.locate(subject)
-        if not all(map(is_portable, subject.split("/"))):
-            raise Invalid("invalid_path", f"{subject!r} would not be a valid file name on every system.")
+        check_new_path(space, subject)
         path, subject, family = subject, stem_of(subject), family_of(subject)
     return Route(_free_path(space, path, labels, subject), subject, family, labels, "new", family == "core")
 
@@ -112,6 +140,9 @@ def _free_path(space: Space, own_path: str, labels: Labels, title: str) -> str:
     for attempt in count(1):
         path = f"{stem}.md" if attempt == 1 else f"{stem}-{attempt}.md"
         known = space.index.sources.by_path.get(path)
-        if space.store.stamp(path) is None or (known and (known.header.title, known.header.labels) == (title, labels)):
+        header = known.header if known and known.header.status != FORGOTTEN else None
+        if space.store.stamp(path) is None or (
+            header and (name_key(header.title), header.labels) == (name_key(title), labels)
+        ):
             return path
     raise AssertionError

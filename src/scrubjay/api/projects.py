@@ -1,0 +1,41 @@
+"""Aliases keep a project whole when it moves or gains a remote."""
+
+import json
+from dataclasses import replace
+from functools import lru_cache
+
+from scrubjay.domain.access import AliasRequest
+from scrubjay.domain.errors import Invalid
+from scrubjay.domain.view import View
+from scrubjay.index.space import Space
+
+_SETTING = "project_aliases"
+_parse = lru_cache(maxsize=64)(json.loads)
+
+
+def aliases(space: Space) -> dict[str, str]:
+    known: dict[str, str] = _parse(space.store.ledger.settings.get(_SETTING, "{}"))
+    return known
+
+
+def with_aliases(view: View, known: dict[str, str]) -> View:
+    """A view of a project sees it under all its names."""
+    if view.projects is None or not known:
+        return view
+    projects = {known.get(project, project) for project in view.projects}
+    return replace(view, projects=frozenset(projects | {name for name in known if known[name] in projects}))
+
+
+def change_alias(space: Space, request: AliasRequest) -> dict[str, str]:
+    with space.lock:
+        known = dict(aliases(space))
+        project = known.get(request.project, request.project)
+        if request.remove:
+            known.pop(request.alias, None)
+        elif project == request.alias:
+            raise Invalid("invalid_alias", "These two are already one project.")
+        else:
+            known = {name: project if old == request.alias else old for name, old in known.items()}
+            known[request.alias] = project
+        space.store.ledger.set(_SETTING, json.dumps(known))
+    return known

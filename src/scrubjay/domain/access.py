@@ -1,0 +1,63 @@
+"""Managing who may see what."""
+
+from dataclasses import KW_ONLY
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from scrubjay.domain.messages import Name, Request, Response, message
+from scrubjay.domain.view import Permission, Sensitivity
+
+TokenName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]{0,63}$", description="The agent's name.")]
+
+
+@message
+class NewTokenRequest(Request):
+    name: TokenName
+    _: KW_ONLY
+    projects: list[Name] = Field(default_factory=list, description="Only these projects. Default: all.")
+    personal: bool | None = Field(default=None, description="With projects: personal memory too.")
+    max_sensitivity: Sensitivity = Field(default="low", description="The most that it may see.")
+    read_only: bool = Field(default=False, description="It may not write.")
+    review: bool = Field(default=False, description="It may apply and reject proposals, and undo others' changes.")
+    allow: list[Literal["relabel", "purge", "tokens"]] = Field(default_factory=list, description="Further rights.")
+
+
+class Grant(Response):
+    name: str
+    space: str
+    permissions: list[Permission]
+    projects: list[str] | None
+    personal: bool
+    max_sensitivity: Sensitivity
+    created_at: str
+
+
+class NewTokenResponse(Grant):
+    token: str = Field(description="Shown only this once.")
+
+
+@message
+class TokensRequest(Request):
+    pass
+
+
+class TokensResponse(Response):
+    tokens: list[Grant]
+
+
+@message
+class RevokeRequest(Request):
+    name: TokenName
+
+
+@message
+class AliasRequest(Request):
+    project: Name = Field(description="The name that its memory has so far.")
+    alias: Name = Field(description="Its new name, after it moved or gained a remote.")
+    _: KW_ONLY
+    remove: bool = Field(default=False, description="Part the two again.")
+
+
+class AliasResponse(Response):
+    aliases: dict[str, str] = Field(description="Each alias in the space, to its project.")

@@ -1,0 +1,75 @@
+"""What the journal's changes add up to, kept in memory because every search and ingest asks."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import sqlalchemy as sql
+
+from scrubjay.domain.change import Change, target_number
+from scrubjay.domain.claim import gist
+from scrubjay.domain.episode import step_text
+from scrubjay.domain.moments import seconds
+from scrubjay.store.episodes import step_digest
+from scrubjay.store.ledger import Ledger, changes, events, tombstones
+
+Fate = Literal["forgotten", "purged"]
+# A shorter step without a time, such as "thanks", is also said in other conversations.
+_DISTINCTIVE_CHARS = 40
+
+
+class Standing:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self.reload()
+
+    def reload(self) -> None:
+        done = changes.c.state == "done"
+        marks = sql.select(tombstones.c.digest, changes.c.op).join(changes, changes.c.id == tombstones.c.change_id)
+        self._fates: dict[str, Fate] = {}
+        for digest, op in self._ledger.rows(marks.where(done)):
+            self._bury(digest, op)
+        # For each claim or page, when its salience was moved and by how much.
+        self.nudges: defaultdict[int, list[tuple[float, float]]] = defaultdict(list)
+        moves = sql.select(events.c.target, changes.c.at, events.c.detail).join(
+            changes, changes.c.id == events.c.change_id
+        )
+        nudging = events.c.event.in_(("repeated", "reinforced", "penalized"))
+        for target, at, detail in self._ledger.rows(moves.where(done, nudging).order_by(changes.c.number)):
+            self._nudge(target, at, detail)
+
+    def note(self, change: Change) -> None:
+        if change.undoes:
+            self.reload()
+        for digest in change.tombstones:
+            self._bury(digest, change.op)
+        for event in change.events:
+            self._nudge(event.target, change.at, event.detail)
+
+    def _bury(self, digest: str, op: str) -> None:
+        if self._fates.get(digest) != "purged":
+            self._fates[digest] = "purged" if op == "purge" else "forgotten"
+
+    def _nudge(self, target: str, at: str, detail: Mapping[str, Any]) -> None:
+        if "salience" in detail:
+            self.nudges[target_number(target)].append((seconds(at), detail["salience"]))
+
+    def _digest(self, text: str) -> str:
+        """Salted, so that one table of guesses does not fit every space."""
+        return hashlib.sha256(f"{self._ledger.settings['id']} {text}".encode()).hexdigest()[:32]
+
+    def text_digest(self, text: str) -> str:
+        return self._digest(f"text {gist(text)}")
+
+    def step_digests(self, path: str, step: Mapping[str, Any]) -> list[str]:
+        content = step_digest(step)
+        distinctive = step.get("at") or len(step_text(step)) >= _DISTINCTIVE_CHARS
+        return [self._digest(f"step {where} {content}") for where in ((path, "") if distinctive else (path,))]
+
+    def text_fate(self, text: str) -> Fate | None:
+        return self._fates.get(self.text_digest(text)) if self._fates else None
+
+    def step_fate(self, path: str, step: Mapping[str, Any]) -> Fate | None:
+        fates = [self._fates.get(digest) for digest in self.step_digests(path, step)] if self._fates else []
+        return "purged" if "purged" in fates else "forgotten" if any(fates) else None

@@ -1,0 +1,163 @@
+"""A proposal is a request that waits. Applying it plans it again, and goes on only if nothing it rests on has moved."""
+
+from dataclasses import fields
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from scrubjay.domain.errors import Conflict, Malformed, NotFound, ScrubjayError, Unavailable
+from scrubjay.domain.records import RecordRequest
+from scrubjay.domain.review import (
+    Proposal,
+    ProposalRequest,
+    ProposalsRequest,
+    ProposalsResponse,
+    ProposeRequest,
+    ProposeResponse,
+    VerdictRequest,
+    VerdictResponse,
+)
+from scrubjay.domain.view import Labels, View
+from scrubjay.domain.writes import MemoryWriteRequest, ReviseRequest
+from scrubjay.index.space import Space
+from scrubjay.recall.readiness import await_index
+from scrubjay.write.claims import plan_claim
+from scrubjay.write.gate import assess, judge
+from scrubjay.write.plan import Plan
+from scrubjay.write.records import plan_record
+from scrubjay.write.revisions import plan_revision
+from scrubjay.write.submit import Planner, commit, footing, hold, with_fresh_pages
+
+_PLANNERS: dict[str, tuple[type, Planner[Any]]] = {
+    "memory_write": (MemoryWriteRequest, plan_claim),
+    "revise": (ReviseRequest, plan_revision),
+    "record": (RecordRequest, plan_record),
+}
+
+
+def propose(space: Space, view: View, request: ProposeRequest) -> ProposeResponse:
+    if request.dry_run:
+        raise Malformed("invalid_request", "dry_run: a proposal changes no page, so it has none")
+    values = {field.name: getattr(request, field.name) for field in fields(MemoryWriteRequest)}
+    values["evidence"] = [*request.evidence, *request.source_paths]
+    write = MemoryWriteRequest(**values)
+
+    def attempt() -> ProposeResponse:
+        plan = plan_claim(space, view, write)
+        risk = assess(plan)
+        verdict = judge(plan, risk, allow_canonical=True)
+        proposal = _describe(space.store.records.proposal(hold(plan, write, risk, verdict.reason, request.proposal_id)))
+        return ProposeResponse(proposal_id=proposal.proposal_id, path=plan.path, proposal=proposal)
+
+    return with_fresh_pages(space, attempt)
+
+
+def _is_visible(space: Space, view: View, row: Any) -> bool:
+    path, labels, _ = row.body["footing"]
+    page = space.index.sources.by_path.get(path)
+    return view.allows(Labels(**labels)) and (page is None or view.allows(page.header.labels))
+
+
+def _find(space: Space, view: View, proposal_id: str, status: str | None = None) -> Any:
+    row = space.store.records.proposal(proposal_id)
+    if row is None or not _is_visible(space, view, row) or status not in (None, row.status):
+        raise NotFound("proposal_not_found", f"There is no {f'{status} ' if status else ''}proposal {proposal_id!r}.")
+    return row
+
+
+def _describe(row: Any) -> Proposal:
+    body, request = row.body, row.body["request"]
+    return Proposal(
+        proposal_id=row.id,
+        proposal_kind="semantic-write" if body["op"] == "memory_write" else body["op"],
+        status=row.status,
+        created_at=row.at,
+        agent=request.get("agent") or body["view"]["name"],
+        reason=request.get("reason"),
+        held_because=body["because"] or None,
+        source_paths=[item for item in request.get("evidence", ()) if isinstance(item, str)],
+        target_path=body["footing"][0],
+        diff=body["diff"],
+        risk=body["risk"],
+        actions=[{"action": "write", **request, "risk": body["risk"]}],
+        outcome=row.outcome,
+    )
+
+
+def list_proposals(space: Space, view: View, request: ProposalsRequest) -> ProposalsResponse:
+    await_index(space)
+    with space.lock:
+        rows = [row for row in space.store.records.proposals(request.status) if _is_visible(space, view, row)]
+    summaries = {}
+    for row in rows:
+        asked = row.body["request"]
+        summaries[row.id] = f"{asked.get('action', 'write')} {row.body['footing'][0]}: {asked.get('content', '')[:200]}"
+    return ProposalsResponse(count=len(rows), status=request.status, proposals=list(summaries), summaries=summaries)
+
+
+def get_proposal(space: Space, view: View, request: ProposalRequest) -> Proposal:
+    await_index(space)
+    with space.lock:
+        return _describe(_find(space, view, request.proposal_id, request.status))
+
+
+def _pending(space: Space, view: View, proposal_id: str) -> Any:
+    row = _find(space, view, proposal_id)
+    if row.status != "pending":
+        raise Conflict("proposal_closed", f"The proposal {proposal_id!r} is already {row.status}.")
+    return row
+
+
+def _plan_again(space: Space, row: Any) -> Plan:
+    """As its author would now, and dated as it was then."""
+    kind, planner = _PLANNERS[row.body["op"]]
+    request = row.body["request"]
+    if not any(isinstance(item, dict) for item in request.get("evidence", ())):
+        request = {"at": row.at} | request
+    author = TypeAdapter(View).validate_python(row.body["view"] | {"reviewed": True})
+    try:
+        plan = planner(space, author, TypeAdapter(kind).validate_python(request))
+        cause = (
+            None if footing(plan) == row.body["footing"] else "Its page, or a claim that it changes, is not as it was."
+        )
+    except Unavailable:
+        raise
+    except ScrubjayError as error:
+        cause = error.message
+    if cause:
+        raise Conflict("proposal_apply_failed", f"{cause} Reject this proposal, and make a new one.")
+    return plan
+
+
+def apply_proposal(space: Space, view: View, request: VerdictRequest) -> VerdictResponse:
+    def attempt() -> VerdictResponse:
+        row = _pending(space, view, request.proposal_id)
+        space.store.refresh([row.body["footing"][0]])
+        await_index(space)
+        plan = _plan_again(space, row)
+        # A review lifts a hold, but the reviewer's own rights still bound what is written.
+        plan.view = view
+        judge(plan, assess(plan), allow_canonical=True)
+        plan.change.proposal = row.id
+        plan.change.provenance |= {"proposal": row.id, "approved_by": view.name}
+        commit(plan)
+        return VerdictResponse(
+            proposal_id=row.id,
+            status="applied",
+            path=plan.path,
+            applied=[edit.path for edit in plan.change.edits],
+            claim_id=plan.claim.id if plan.claim else None,
+            change_id=plan.change.id,
+        )
+
+    return with_fresh_pages(space, attempt)
+
+
+def reject_proposal(space: Space, view: View, request: VerdictRequest) -> VerdictResponse:
+    await_index(space)
+    with space.lock:
+        row = _pending(space, view, request.proposal_id)
+        if row.body["view"]["name"] != view.name:
+            view.require("review", "Rejecting another's proposal")
+        space.store.records.close_proposal(row.id, "rejected", {"by": view.name, "reason": request.reason or ""})
+    return VerdictResponse(proposal_id=row.id, status="rejected", path=row.body["footing"][0], applied=[])

@@ -1,0 +1,110 @@
+"""Where a claim stands among the others of its page.
+
+Claims with one key follow each other by event time, and the result is the same in whatever order they arrive.
+"""
+
+import math
+from dataclasses import replace
+
+from scrubjay.domain.claim import Claim, gist, new_id
+from scrubjay.domain.moments import seconds
+from scrubjay.domain.redaction import redact
+from scrubjay.domain.text import name_key
+from scrubjay.recall.evidence import references
+from scrubjay.write.draft import Draft
+from scrubjay.write.gate import outranks
+from scrubjay.write.grounds import ON_THE_LINE, Grounds
+from scrubjay.write.plan import Plan
+
+# How much salience a claim gains by being said again.
+_REPEAT_GAIN = 0.25
+
+
+def _start(claim: Claim) -> float:
+    return seconds(claim.since) if claim.since else -math.inf
+
+
+def _end(claim: Claim) -> float:
+    return seconds(claim.until) if claim.until else math.inf if claim.is_current else _start(claim)
+
+
+def with_key(draft: Draft, key: str) -> list[Claim]:
+    """Oldest first, without those that were forgotten."""
+    claims = (passage.claim for passage in draft.page.claims if passage.claim and passage.claim.key)
+    keyed = [claim for claim in claims if name_key(claim.key) == name_key(key) and claim.status != "retracted"]
+    return sorted(keyed, key=lambda claim: (_start(claim), _end(claim)))
+
+
+def close(plan: Plan, draft: Draft, claim: Claim, at: str, successor: Claim) -> None:
+    draft.put(replace(claim, status="superseded", until=at))
+    plan.closed += [claim.id] * claim.is_current
+    plan.note(claim.id, draft.edit.path, "superseded", by=successor.id)
+
+
+def add(plan: Plan, draft: Draft, claim: Claim, grounds: Grounds, known: bool = False) -> None:
+    plan.claim = claim
+    draft.put(claim, known)
+    plan.note(claim.id, draft.edit.path, "written", at=claim.since, evidence=grounds.for_journal)
+
+
+def place(plan: Plan, draft: Draft, new: Claim, grounds: Grounds) -> None:
+    """Add a claim or, if it is a repeat, add its evidence to the one that is there."""
+    at, words = _start(new), gist(redact(new.text))
+    twins = [p.claim for p in draft.page.claims if p.gist == words and p.claim and p.claim.status != "retracted"]
+    if not new.key:
+        twin = next((twin for twin in twins if twin.is_current or _start(twin) <= at < _end(twin)), None)
+        return _repeat(plan, draft, twin, new, grounds) if twin else add(plan, draft, new, grounds)
+    line = with_key(draft, new.key)
+    holding = [claim for claim in line if _start(claim) <= at < _end(claim)]
+    after = next((claim for claim in line if _start(claim) > at), None)
+    twin = next((claim for claim in holding if claim in twins), None)
+    resumed = [again for claim in holding if claim is not twin and (again := _resume(plan, draft, claim, at))]
+    if not (twin or resumed) and after in twins:
+        twin = after
+    unkeyed = next((claim for claim in twins if claim.is_current and not claim.key), None)
+    if twin:
+        _repeat(plan, draft, twin, new, grounds)
+    else:
+        if unkeyed:
+            new = replace(new, id=unkeyed.id, src=(*unkeyed.src, *new.src)[:ON_THE_LINE], pinned=unkeyed.pinned)
+        if following := (resumed[0] if resumed else after):
+            new = replace(new, status="superseded", until=following.since)
+        add(plan, draft, new, grounds, known=bool(unkeyed))
+    for claim in holding:
+        if claim is not twin:
+            close(plan, draft, claim, new.since, twin or new)
+    return None
+
+
+def _resume(plan: Plan, draft: Draft, claim: Claim, interrupted: float) -> Claim | None:
+    """If a claim was said again after the time of the one that interrupts it, it held again from then on."""
+    events = [event for event in plan.space.store.records.events_of(claim.id) if event.state == "done"]
+    later = [e.detail for e in events if "at" in e.detail and interrupted < seconds(e.detail["at"]) < _end(claim)]
+    if not later:
+        return None
+    again = replace(claim, id=new_id("clm_"), since=min((detail["at"] for detail in later), key=seconds))
+    draft.put(again, known=False)
+    for detail in later:
+        plan.note(again.id, draft.edit.path, "written", at=detail["at"], evidence=detail.get("evidence"))
+    return again
+
+
+def _repeat(plan: Plan, draft: Draft, claim: Claim, new: Claim, grounds: Grounds) -> None:
+    plan.claim, plan.repeat = claim, True
+    fresh = set(grounds.references) - set(references(plan.space, claim)) if grounds.cited else True
+    if plan.authority in ("self", "external") and claim.by != plan.authority:
+        # It may lend support, but moves neither the claim's line nor its time.
+        plan.note(claim.id, draft.edit.path, "repeated", evidence=grounds.for_journal)
+        return
+    # Only an earlier time that is this claim's to take moves its start.
+    earlier = _start(new) < _start(claim) and (new.key or not claim.key)
+    draft.put(
+        replace(
+            claim,
+            src=tuple(dict.fromkeys((*claim.src, *new.src)))[:ON_THE_LINE],
+            by=new.by if outranks(new.by, claim.by) else claim.by,
+            since=new.since if earlier else claim.since,
+        )
+    )
+    gain = _REPEAT_GAIN if fresh else 0
+    plan.note(claim.id, draft.edit.path, "repeated", at=new.since, evidence=grounds.for_journal, salience=gain)

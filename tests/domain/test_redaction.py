@@ -1,0 +1,86 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from scrubjay.domain.redaction import redact, redact_value
+
+# Put together here, so that no scanner takes this file for a leak.
+TAIL = "Zx81" * 9
+KEY_BLOCK = "-----BEGIN RSA " + f"PRIVATE KEY-----\n{TAIL}\n{TAIL}"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        *(
+            (f"use {prefix}{TAIL} here", "use [REDACTED] here")
+            for prefix in ("sk-", "sk-ant-api03-", "ghp_", "xoxb-", "AIza", "hf_")
+        ),
+        (f"密钥是sk-{TAIL}。", "密钥是[REDACTED]。"),
+        ("id AKIA" + "ABCDEFGH23456789.", "id [REDACTED]."),
+        (f"eyJ{TAIL}.{TAIL}.{TAIL}", "[REDACTED]"),
+        (f"Authorization: Bearer {TAIL}", "Authorization: Bearer [REDACTED]"),
+        ("Cookie: session=abcdefgh; a=b", "Cookie: [REDACTED]"),
+        ("postgres://app:s3c@ret@db:5432/x", "postgres://app:[REDACTED]@db:5432/x"),
+        ("export DB_PASSWORD=plainword\nPORT=80", "export DB_PASSWORD=[REDACTED]\nPORT=80"),
+        ('AWS_SECRET_ACCESS_KEY="a b/c"', 'AWS_SECRET_ACCESS_KEY="[REDACTED]"'),
+        ("password: swordfish\nuser: me", "password: [REDACTED]\nuser: me"),
+        ("mysql --password swordfish db", "mysql --password [REDACTED] db"),
+        ('{"apiKey": "abc", "n": 1}', '{"apiKey": "[REDACTED]", "n": 1}'),
+        (r"{\"client_secret\":\"abcdef\"}", r"{\"client_secret\":\"[REDACTED]\"}"),
+        ("https://x.test/?token=a1b2c3d4&page=2", "https://x.test/?token=[REDACTED]&page=2"),
+        ("my password is hunter2 ok", "my password is [REDACTED] ok"),
+        (f"{KEY_BLOCK}\n-----END RSA PRIVATE KEY-----\nafter", "[REDACTED]\n\n\n\nafter"),
+        (f"{KEY_BLOCK}\n... cut off", "[REDACTED]\n\n\n... cut off"),
+        ("a <private>b <private>c</private>\nd</PRIVATE> e", "a [REDACTED]\n e"),
+        ("a <private>never closed", "a [REDACTED]"),
+    ],
+)
+def test_secrets_are_redacted(text, expected):
+    assert redact(text) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "commit 9fceb02d0ae598e95dc970b74767f19372d61af8 of 123e4567-e89b-12d3-a456-426614174000",
+        "sha256:" + "ab12" * 16,
+        "max_tokens=4096, token = next(tokens), password: str, secret = self.secret",
+        "The secret is patience. Her password is strong. A bearer of news.",
+        "API_KEY=$API_KEY TOKEN=<your token> key=employer",
+        "https://example.com:8080/a@b git@example.com:a/b.git task-list sk-learn-experiments-2024-01-02",
+        "Wrap it in `<private>` tags.",
+    ],
+)
+def test_other_text_stays(text):
+    assert redact(text) == text
+
+
+def test_every_string_of_a_value_is_covered_and_ids_stay_distinct():
+    value = {"headers": {"X-Api-Key": "short"}, f"sk-{TAIL}": [f"ghp_{TAIL}", 1], "tokens": 5}
+    assert TAIL not in str(redact_value(value))
+    assert redact_value(value)["headers"] == {"X-Api-Key": "[REDACTED]"}
+    assert redact_value(f"sk-{TAIL}a", "id") != redact_value(f"sk-{TAIL}b", "id")
+
+
+PIECES = [
+    "<private>",
+    "</private>",
+    "\n",
+    KEY_BLOCK,
+    "TOKEN=",
+    "password: ",
+    '"',
+    "'",
+    " ",
+    TAIL,
+    "sk-",
+    "://a:",
+    "@",
+    "x",
+]
+
+
+@given(st.lists(st.sampled_from(PIECES)).map("".join))
+def test_lines_are_kept(text):
+    assert redact(text).count("\n") == text.count("\n")

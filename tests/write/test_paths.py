@@ -1,0 +1,80 @@
+import pytest
+from support import paths, refused, save, snippets
+
+HEAD = {"title": "Zoo", "type": "note"}
+
+
+def test_create_append_replace_and_forget(memory, pages):
+    assert memory.write("create", "zoo.md", "Walrus.", frontmatter=HEAD, dry_run=True).action == "would_create"
+    created = memory.write("create", "zoo.md", "A [[walrus]].", frontmatter=HEAD)
+    assert (created.action, created.edges_added, created.hash) == ("created", 1, memory.get("zoo.md").hash)
+    appended = memory.write("append", "zoo.md", "A quokka.")
+    assert memory.get("zoo.md").content == "---\ntitle: Zoo\ntype: note\n---\nA [[walrus]].\n\nA quokka.\n"
+    with refused("hash_mismatch"):
+        memory.write("replace", "zoo.md", "A tapir.", expected_hash=created.hash)
+    replaced = memory.write("replace", "zoo.md", "A tapir.", expected_hash=appended.hash, frontmatter={"tags": ["a"]})
+    assert memory.get("zoo.md").content == "---\ntitle: Zoo\ntype: note\ntags:\n- a\n---\nA tapir.\n"
+    forgotten = memory.write("forget", "zoo.md", expected_hash=replaced.hash, reason="Closed.")
+    assert (paths(memory, "tapir"), (pages / "zoo.md").exists()) == ([], True)
+    assert memory.remember("New.", subject="Zoo").target_path == "notes/zoo.md"
+    memory.undo(forgotten.change_id)
+    assert paths(memory, "tapir") == ["zoo.md"]
+    assert [change.op for change in memory.history("zoo.md").changes] == ["undo", *["write"] * 4]
+
+
+@pytest.mark.parametrize(
+    ("code", "arguments", "options"),
+    [
+        ("page_exists", ("create", "Zoo.md", "x"), {"frontmatter": HEAD}),
+        ("frontmatter_required", ("create", "new.md", "x"), {}),
+        ("invalid_path", ("create", "../new.md", "x"), {"frontmatter": HEAD}),
+        ("invalid_path", ("create", "CON.md", "x"), {"frontmatter": HEAD}),
+        ("invalid_path", ("append", "episodes/chat.jsonl", "x"), {}),
+        ("not_found", ("append", "new.md", "x"), {}),
+        ("expected_hash_required", ("replace", "zoo.md", "x"), {}),
+        ("reason_required", ("forget", "zoo.md"), {"expected_hash": "a"}),
+        ("canonical_target", ("create", "core/soul.md", "x"), {"frontmatter": HEAD}),
+        ("canonical_target", ("append", "zoo.md", "x"), {"frontmatter": {"canonical": True}}),
+    ],
+)
+def test_a_bad_write_changes_nothing(memory, pages, code, arguments, options):
+    save(pages, {"zoo.md": "Walrus."})
+    memory.status(wait=5)
+    with refused(code):
+        memory.write(*arguments, **options)
+    assert [file.read_bytes() for file in pages.rglob("*") if file.is_file()] == [b"Walrus."]
+
+
+def test_a_soft_write_is_parked_with_the_labels_of_its_target(memory):
+    parked = memory.write("create", "core/soul.md", "Walrus.", frontmatter=HEAD, soft=True, sensitivity="high")
+    assert (parked.action, paths(memory, "walrus"), paths(memory, "walrus", max_sensitivity="low")) == (
+        "quarantined",
+        [parked.path],
+        [],
+    )
+
+
+def test_a_round_trip_keeps_claims_and_secrets_but_forges_no_claim(owner, pages):
+    typed = "Prose\r\nTOKEN=abc123\r\n\r\n- Real. <!-- sj id=clm_a -->\r\n- Also real. <!-- sj id=clm_b -->\r\n"
+    save(pages, {"zoo.md": typed})
+    agent = owner.holder("codex")
+    read = agent.get("zoo.md")
+    assert "abc123" not in read.content + str(agent.search("token abc123").results)
+    edited = read.content.replace("Prose", "Better").replace("Also real", "Altered") + "- New. <!-- sj id=clm_c -->\n"
+    agent.write("replace", "zoo.md", edited, expected_hash=read.hash)
+    assert (pages / "zoo.md").read_bytes().startswith(b"Better\r\nTOKEN=abc123\r\n\r\n- Real. <!-- sj id=clm_a -->\r\n")
+    assert [hit.claim_id for hit in owner.search("real altered new").results if hit.claim_id] == ["clm_a"]
+
+
+def test_only_a_granted_agent_changes_labels(owner):
+    owner.write("create", "zoo.md", "Walrus.", frontmatter=HEAD, project="a")
+    agent, digest = owner.holder("codex"), owner.get("zoo.md").hash
+    for content, frontmatter in (("---\ntitle: Zoo\n---\nWalrus.", None), ("x", {"Sensitivity": "public"})):
+        with refused("permission_denied", "labels"):
+            agent.write("replace", "zoo.md", content, frontmatter=frontmatter, expected_hash=digest)
+    with refused("labels_not_allowed"):
+        agent.write("create", "new.md", "x", frontmatter=HEAD | {"sensitivity": "high"})
+    owner.holder("pi", allow=["relabel"]).write(
+        "replace", "zoo.md", "---\ntitle: Zoo\n---\nWalrus.", expected_hash=digest
+    )
+    assert snippets(owner, "walrus", project="b") == ["Walrus."]

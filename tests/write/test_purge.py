@@ -1,0 +1,107 @@
+import subprocess
+import sys
+
+import pytest
+from support import eventually, files_holding, paths, refused, snippets, words_embedder
+
+from scrubjay import Memory
+from scrubjay.index.terms import query_terms
+
+STEPS = [{"step": 0, "role": "user", "text": "My diagnosis is zymurgitis"}, {"step": 1, "text": "A walrus swims"}]
+
+
+def purge(memory, target, **options):
+    return memory.purge(target, dry_run=False, reason="Private.", expected_hash=memory.purge(target).hash, **options)
+
+
+def fill(memory):
+    memory.ingest("chat", STEPS)
+    memory.ingest("other", [{"text": f"filler {number}"} for number in range(300)])
+    memory.remember("Stays.", subject="Elsewhere")
+    evidence = [{"episode": "chat", "step": 0, "quote": "zymurgitis"}]
+    claim = memory.remember("Has zymurgitis.", subject="Health", key="illness", evidence=evidence, reason="zymurgitis")
+    memory.undo(memory.remember("Is well.", subject="Health", key="illness").change_id)
+    memory.memory_propose("Is cured.", action="replace", claim_id=claim.claim_id)
+    memory.memory_propose("Is ill.", subject="Elsewhere", evidence=evidence)
+    return claim
+
+
+@pytest.mark.parametrize("what", ["claim", "page"])
+def test_purged_text_is_in_no_file_of_ours_and_does_not_come_back(home, what):
+    (term,) = query_terms("zymurgitis").content
+    model, telltale = words_embedder(32), b"\x7f" * 32
+
+    def embed(texts):
+        return [[1] * 32 if "zymurgitis" in text else model([text])[0] for text in texts]
+
+    with Memory.open(embedder=embed) as memory:
+        claim = fill(memory)
+        target = claim.claim_id if what == "claim" else claim.target_path
+        memory.status(wait=10)
+        (vectors,) = home.glob("spaces/default/index/vectors/*")
+        assert telltale in vectors.read_bytes()
+        eventually(lambda: list(home.glob("spaces/default/index/keywords/*.term")))
+        assert memory.purge(target).paths == ["notes/health.md", "episodes/chat.jsonl"]
+        assert len(files_holding(home, "zymurgitis")) >= 4
+        assert purge(memory, target).action == "purged"
+        assert files_holding(home, "zymurgitis") == files_holding(home, term.to_bytes(4, "little").hex()) == []
+        assert telltale not in vectors.read_bytes()
+        assert memory.ingest("chat", STEPS).purged == 1
+        assert memory.candidates([{"content": "Has zymurgitis.", "authority": "inferred"}]).rejected_count == 1
+        assert files_holding(home, "zymurgitis") == []
+        assert sorted(snippets(memory, "walrus stays", mode="bm25")) == ["A walrus swims", "Stays."]
+        assert len(memory.history("notes/elsewhere.md").changes) == 1
+        with refused("not_found"):
+            memory.get(claim.claim_id)
+
+
+def test_a_purged_episode_is_gone_and_cannot_be_imported_again(home, memory):
+    steps = [{"text": "My diagnosis is zymurgitis, they said on Monday"}, {"text": "ok"}]
+    memory.ingest("chat", steps)
+    memory.remember("Saw a doctor.", evidence=[{"episode": "chat", "step": 0, "quote": "zymurgitis"}])
+    purge(memory, "episodes/chat.jsonl")
+    assert (memory.ingest("chat", steps).added, memory.ingest("renamed", steps).added) == (0, 1)
+    assert files_holding(home, "zymurgitis") == []
+    assert paths(memory, "doctor") == ["notes/remembered.md"]
+
+
+def test_a_purge_is_guarded(owner):
+    agent = owner.holder("codex")
+    kept = agent.remember("A walrus swims here.", subject="Zoo")
+    owner.ingest("chat", [{"text": "a walrus swims here"}])
+    assert owner.purge(kept.claim_id).also_in == ["episodes/chat.jsonl"]
+    with refused("permission_denied", "outside inbox/"):
+        purge(agent, kept.claim_id)
+    with refused("purge_unconfirmed"):
+        owner.purge(kept.target_path, dry_run=False)
+    with refused("hash_mismatch"):
+        owner.purge(kept.target_path, dry_run=False, reason="x", expected_hash="sha256:0")
+    core = owner.remember("Me.", subject="core:user", allow_canonical=True).target_path
+    with refused("canonical_target"):
+        purge(owner, core)
+    assert purge(agent, agent.remember("Scratch.", force_inbox=True, evidence=["chat#0"]).target_path).paths == [
+        "inbox/remembered.md"
+    ]
+    assert len(paths(owner, "walrus")) == 2
+    purge(owner.holder("janitor", allow=["purge"]), kept.claim_id)
+    with refused("purged"):
+        owner.undo(kept.change_id)
+
+
+CUT_SHORT = """
+import os
+from scrubjay import Memory
+from scrubjay.index.space import Space
+memory = Memory.open()
+path = memory.remember("Has zymurgitis.").target_path
+Space.erase_traces = lambda self: os._exit(9)
+memory.purge(path, dry_run=False, reason="Private.", expected_hash=memory.purge(path).hash)
+"""
+
+
+def test_start_up_ends_a_purge_that_was_cut_short(home):
+    assert subprocess.run([sys.executable, "-c", CUT_SHORT]).returncode == 9
+    assert files_holding(home, "zymurgitis")
+    with Memory.open() as memory:
+        memory.status()
+        assert files_holding(home, "zymurgitis") == []
