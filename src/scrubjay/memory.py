@@ -29,6 +29,22 @@ from scrubjay.domain.access import (
     TokensRequest,
     TokensResponse,
 )
+from scrubjay.domain.blocks import (
+    ActiveMemoryRequest,
+    ActiveMemoryResponse,
+    BlockResponse,
+    CuesRequest,
+    CuesResponse,
+    GraphRequest,
+    GraphResponse,
+    InspectRequest,
+    InspectResponse,
+    ProjectionRequest,
+    ProjectionResponse,
+    ResearchRequest,
+    ResearchResponse,
+    WakeRequest,
+)
 from scrubjay.domain.context import SearchRequest, SearchResponse
 from scrubjay.domain.episode import IngestRequest, IngestResponse
 from scrubjay.domain.errors import Conflict, Malformed, Unavailable
@@ -131,6 +147,13 @@ class _Operations:
     search = _Method(SearchRequest, SearchResponse)
     get = _Method(GetRequest, GetResponse)
     link = _Method(LinkRequest, LinkResponse)
+    wake = _Method(WakeRequest, BlockResponse)
+    active_memory = _Method(ActiveMemoryRequest, ActiveMemoryResponse)
+    cues = _Method(CuesRequest, CuesResponse)
+    graph = _Method(GraphRequest, GraphResponse)
+    project = _Method(ProjectionRequest, ProjectionResponse)
+    inspect = _Method(InspectRequest, InspectResponse)
+    research = _Method(ResearchRequest, ResearchResponse)
     memory_write = _Method(MemoryWriteRequest, MemoryWriteResponse)
     remember = _Method(MemoryWriteRequest, MemoryWriteResponse, "memory_write")
     memory_propose = _Method(ProposeRequest, ProposeResponse)

@@ -188,3 +188,27 @@ def test_a_secret_in_any_field_reaches_no_file_and_no_model(home, pages):
         assert memory.search("walrus", mode="bm25").results[0].lines.endswith("-11")
         assert files_holding(home, "Zx81") == [str(pages / "typed.md")]
     assert "Zx81" not in "".join(embedded) + str(list(home.rglob("*")))
+
+
+def test_every_way_of_citing_a_source_inherits_its_sensitivity(owner):
+    path = owner.ingest("chat", [{"text": "walrus"}], sensitivity="high").path
+    claim = owner.remember("Walrus.", subject="med", sensitivity="high").claim_id
+    for reference in (claim, "notes/med@high", "./notes/med@high.md#Part", path, f"{path}#0"):
+        assert owner.remember(f"From {reference}.", evidence=[reference]).target_path == "notes/remembered@high.md"
+
+
+def test_forgetting_reaches_no_further_than_the_token(owner):
+    step = {"text": "The staging database is rebuilt every night at three"}
+    owner.ingest("theirs", [step], project="b")
+    limited = owner.holder("codex", projects=["a"])
+    for name in ("mine", "mine again"):
+        limited.ingest(name, [step])
+    limited.memory_write(action="forget", claim_id=limited.remember("Nightly.", evidence=["mine#0"]).claim_id)
+    assert paths(owner, "staging") == ["episodes/theirs.jsonl"]
+    owner.reindex()
+    assert paths(owner, "staging") == ["episodes/theirs.jsonl"]
+
+
+def test_revoking_a_token_revokes_those_it_issued(owner):
+    owner.holder("a", allow=["tokens"]).holder("a.b", allow=["tokens"]).auth_new("a.b.c")
+    assert owner.auth_revoke("a").tokens == []

@@ -33,6 +33,27 @@ KEY_BLOCK = "-----BEGIN RSA " + f"PRIVATE KEY-----\n{TAIL}\n{TAIL}"
         (f"{KEY_BLOCK}\n-----END RSA PRIVATE KEY-----\nafter", "[REDACTED]\n\n\n\nafter"),
         (f"{KEY_BLOCK}\n... cut off", "[REDACTED]\n\n\n... cut off"),
         ("a <private>b <private>c</private>\nd</PRIVATE> e", "a [REDACTED]\n e"),
+        *(
+            (text.format("S3cretPw99"), text.format("[REDACTED]"))
+            for text in (
+                "DB_PASSWORD_PROD={}",
+                "API_KEY_2={}",
+                "postgres://u:{}@h/db",
+                "**Password:** {}",
+                "api_key: `{}`",
+                'password    = "{}"',
+                'password: str = "{}"',
+                "'password' => '{}'",
+                "<password>{}</password>",
+                "Uid=me;Pwd={};",
+                "AccountKey={}",
+                "run --api-key {} now",
+                "curl -s -u admin:{} x",
+                '{{"name":"DB_PASSWORD","value":"{}"}}',
+            )
+        ),
+        ('DB_PASSWORD="$up3rS3cret" password=Tr0ub4dor&3xyz', 'DB_PASSWORD="[REDACTED]" password=[REDACTED]'),
+        (f"redis://u:pa/ss99@h STRIPE_KEY={TAIL}", "redis://u:[REDACTED]@h STRIPE_KEY=[REDACTED]"),
         ("a <private>never closed", "a [REDACTED]"),
     ],
 )
@@ -49,6 +70,9 @@ def test_secrets_are_redacted(text, expected):
         "The secret is patience. Her password is strong. A bearer of news.",
         "API_KEY=$API_KEY TOKEN=<your token> key=employer",
         "https://example.com:8080/a@b git@example.com:a/b.git task-list sk-learn-experiments-2024-01-02",
+        'SORT_KEY = "created_at"; MAX_TOKEN = 4096; API_KEY = os.environ["API_KEY"]; SECRET_KEY = get_secret()',
+        "The token is base64-encoded. The api key is ~/.config/key.txt TOKEN_URL=https://example.com/a1",
+        "http://localhost:3000?email=a@b.com List<Private> items if token == other1",
         "Wrap it in `<private>` tags.",
     ],
 )

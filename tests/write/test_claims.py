@@ -39,7 +39,7 @@ def test_a_superseded_claim_moves_to_the_history_and_others_are_left_alone(memor
 def test_a_claim_that_starts_in_the_future_leaves_the_present_one_in_place(memory):
     memory.remember("Lives in Oslo.", subject="Ada", key="home")
     memory.remember("Lives in Lima.", subject="Ada", key="home", at="2999-01-01")
-    assert "Lives in Oslo." in snippets(memory, "lives")
+    assert snippets(memory, "lives") == ["Lives in Oslo."]
     assert snippets(memory, "lives", as_of="2999-06-01") == ["Lives in Lima."]
 
 
@@ -84,7 +84,7 @@ def test_replace_and_forget_close_one_claim_or_return_candidates(memory, action)
         assert (answer.result, answer.candidates[0].claim_id, len(answer.candidates)) == ("rejected", tea, 3)
     assert memory.memory_write("Drinks gin.", action=action, claim_id=tea).superseded == [tea]
     assert memory.memory_write("Plays folk.", action=action, subject="ada", key="Music").superseded == [jazz]
-    assert snippets(memory, "likes") == ["Likes maps."]
+    assert snippets(memory, "likes", mode="bm25") == ["Likes maps."]
     assert len(snippets(memory, "gin folk")) == (2 if action == "replace" else 0)
     assert memory.memory_write("Again.", action=action, claim_id=tea).result == "rejected"
 
@@ -140,3 +140,11 @@ def test_tentative_and_softly_rejected_writes_are_parked(memory):
     assert (parked.result, parked.quarantined, parked.target_path) == ("quarantined", True, "inbox/soul.md")
     assert {hit.evidence_class for hit in memory.search("walrus").results} == {"inbox"}
     assert memory.remember("Sure.", subject="Zoo").target_path == "notes/zoo.md"
+
+
+def test_the_same_words_under_another_key_are_another_claim_and_case_can_be_corrected(memory):
+    for key in ("ci", "deploy"):
+        memory.remember("Status is green", key=key)
+    memory.memory_write(action="forget", key="ci")
+    memory.memory_write("Status is GREEN", action="replace", key="deploy")
+    assert snippets(memory, "status") == ["Status is GREEN"]

@@ -1,5 +1,11 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from support import paths, refused, save, snippets
+
+from scrubjay.domain.change import Edit
+from scrubjay.domain.view import Labels
+from scrubjay.write.rewrite import rewrite
 
 HEAD = {"title": "Zoo", "type": "note"}
 
@@ -30,6 +36,8 @@ def test_create_append_replace_and_forget(memory, pages):
         ("invalid_path", ("create", "../new.md", "x"), {"frontmatter": HEAD}),
         ("invalid_path", ("create", "CON.md", "x"), {"frontmatter": HEAD}),
         ("invalid_path", ("append", "episodes/chat.jsonl", "x"), {}),
+        ("invalid_path", ("create", "zoo.md/new.md", "x"), {"frontmatter": HEAD}),
+        ("invalid_path", ("create", "a/" * 1500 + "x.md", "x"), {"frontmatter": HEAD}),
         ("not_found", ("append", "new.md", "x"), {}),
         ("expected_hash_required", ("replace", "zoo.md", "x"), {}),
         ("reason_required", ("forget", "zoo.md"), {"expected_hash": "a"}),
@@ -78,3 +86,34 @@ def test_only_a_granted_agent_changes_labels(owner):
         "replace", "zoo.md", "---\ntitle: Zoo\n---\nWalrus.", expected_hash=digest
     )
     assert snippets(owner, "walrus", project="b") == ["Walrus."]
+
+
+def test_a_private_block_is_never_shown_split_or_silently_changed(owner, pages):
+    typed = "intro\n<private>\nzebrafever\n</private>\noutro\n"
+    save(pages, {"n.md": typed})
+    agent = owner.holder("codex")
+    shown, digest = agent.get("n.md").content, agent.get("n.md").hash
+    for memory, content in (
+        (agent, shown.replace("\n\n\n", "\n")),
+        (agent, shown.replace("[REDACTED]", "(omitted)")),
+        (owner, typed.replace("zebrafever", "cured")),
+        (owner, typed.replace("zebrafever", "zebrafever\nmore")),
+    ):
+        with refused("private_block", "Lines 2-4"):
+            memory.write("replace", "n.md", content, expected_hash=digest, dry_run=True)
+    digest = agent.write("replace", "n.md", shown.replace("outro", "end"), expected_hash=digest).hash
+    owner.write("replace", "n.md", typed.replace("intro", "TOKEN=abc123"), expected_hash=digest)
+    assert (pages / "n.md").read_bytes().decode() == typed.replace("intro", "TOKEN=[REDACTED]")
+
+
+def test_setting_a_key_replaces_its_whole_value(memory, pages):
+    save(pages, {"a.md": "---\nabout: |\n  one\n\n  two\n# mine\nb: c\n---\n"})
+    memory.write("append", "a.md", "x", frontmatter={"about": "new"})
+    assert memory.get("a.md").content.startswith("---\nabout: new\n# mine\nb: c\n---\n")
+
+
+@given(st.lists(st.sampled_from("abcdef")), st.lists(st.sampled_from("abcdef")))
+def test_a_rewrite_gives_the_new_text(old, new):
+    edit = Edit("a.md", "".join(f"{line}\n" for line in old).encode(), Labels())
+    rewrite(edit, 0, len(old), "\n".join(new))
+    assert edit.after.decode().split() == new

@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 import pytest
-from support import eventually, files_holding, paths, refused, snippets, words_embedder
+from support import eventually, files_holding, paths, refused, save, snippets, words_embedder
 
 from scrubjay import Memory
 from scrubjay.index.terms import query_terms
@@ -105,3 +105,37 @@ def test_start_up_ends_a_purge_that_was_cut_short(home):
     with Memory.open() as memory:
         memory.status()
         assert files_holding(home, "zymurgitis") == []
+
+
+def test_a_purge_leaves_unrelated_and_unseen_records_alone(owner):
+    kept = [owner.record(name, working={"state": "done", "next_actions": [name]}) for name in ("one", "two")][1]
+    secret = owner.remember("Deploys go out on Tuesdays", project="b")
+    owner.memory_propose("Deploys go out on Tuesdays", subject="More", project="b")
+    purge(owner, "working/one.md")
+    limited = owner.holder("codex", projects=["a"], allow=["purge"])
+    purge(limited, limited.remember("Deploys go out on Tuesdays").claim_id)
+    assert owner.memory_proposals().count == 1
+    assert [owner.undo(change.change_id).result for change in (kept, secret)] == ["undone"] * 2
+
+
+@pytest.mark.parametrize("case", ["undone", "deleted", "renamed", "copied", "not UTF-8"])
+def test_text_is_purged_wherever_hand_edits_have_left_it(home, pages, memory, case):
+    written = memory.remember("Zebra.", subject="Ada")
+    memory.memory_propose("Zebra.", subject="Other")
+    page, target = pages / written.target_path, written.claim_id
+    if case == "undone":
+        memory.undo(written.change_id)
+    elif case == "deleted":
+        page.unlink()
+        target = written.target_path
+    elif case == "renamed":
+        memory.undo(memory.write("append", written.target_path, "A zebra, briefly.").change_id)
+        target = page.rename(pages / "b.md").name
+    elif case == "copied":
+        save(pages, {"copy.md": page.read_bytes()})
+    else:
+        purge(memory, target)
+        save(pages, {(target := "bad.md"): b"caf\xe9 zebra"})
+    memory.status(wait=5)
+    purge(memory, target)
+    assert files_holding(home, "zebra") == []

@@ -15,10 +15,12 @@ from scrubjay.api.spaces import DEFAULT_SPACE, Spaces
 from scrubjay.api.tokens import Tokens
 from scrubjay.client.home import HomeLock
 from scrubjay.client.project import project_of
+from scrubjay.domain.blocks import ResearchRequest
 from scrubjay.domain.errors import Forbidden, Invalid, Unavailable
 from scrubjay.domain.messages import ProjectRequest, ReadRequest, Request, Response
 from scrubjay.domain.redaction import redact_value
 from scrubjay.domain.view import View
+from scrubjay.domain.writes import WriteRequest
 from scrubjay.index.embedders import EmbedFunction
 
 Q = TypeVar("Q", bound=Request)
@@ -73,18 +75,11 @@ class Home:
             self.embedding.make_way()
         writes = operation.permission != "read"
         if writes and self.settings.redact:
-            request = _changed(
-                request,
-                **{
-                    name: redact_value(value, name)
-                    for name, value in vars(request).items()
-                    if value and name not in _ADDRESSES
-                },
-            )
+            request = _redacted(request)
         with self.spaces.use(name, create=view.is_owner and writes and operation.name in _CREATE_SPACES) as space:
             if isinstance(request, ProjectRequest):
                 view, request = _in_project(view, request, aliases(space), writes)
-            return operation.handler(Call(self.folder, self.tokens, space, view), request)
+            return operation.handler(Call(self.folder, self.settings, self.tokens, space, view), request)
 
     def close(self) -> None:
         self.embedding.close()
@@ -99,6 +94,13 @@ def _changed(request: Q, **fields: Any) -> Q:
     return request
 
 
+def _redacted(request: Request) -> Request:
+    replaces = isinstance(request, WriteRequest) and request.kind == "replace"
+    kept = (*_ADDRESSES, "content") if replaces else _ADDRESSES
+    fields = {name: value for name, value in vars(request).items() if value and name not in kept}
+    return _changed(request, **{name: redact_value(value, name) for name, value in fields.items()})
+
+
 def _in_project(view: View, request: ProjectRequest, known: dict[str, str], writes: bool) -> tuple[View, Request]:
     """A request narrows its view, and never widens it."""
     project = request.project
@@ -107,5 +109,10 @@ def _in_project(view: View, request: ProjectRequest, known: dict[str, str], writ
     if project is None and writes and view.projects and len(view.projects) == 1:
         (project,) = view.projects
     ceiling = request.max_sensitivity if isinstance(request, ReadRequest) else None
-    view = with_aliases(with_aliases(view, known).narrowed((project or None) if writes else project, ceiling), known)
+    view = with_aliases(
+        with_aliases(view, known).narrowed(
+            (project or None) if writes and not isinstance(request, ResearchRequest) else project, ceiling
+        ),
+        known,
+    )
     return view, _changed(request, project=project and known.get(project, project), cwd=None)

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
 
+from scrubjay.api.settings import Settings
 from scrubjay.api.tokens import Tokens
 from scrubjay.domain.errors import Malformed
 from scrubjay.domain.messages import Request, Response, malformed
@@ -20,6 +21,7 @@ from scrubjay.index.space import Space
 @dataclass(frozen=True)
 class Call:
     home: Path
+    settings: Settings
     tokens: Tokens
     space: Space
     view: View

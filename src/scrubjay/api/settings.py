@@ -11,6 +11,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, Pydanti
 from scrubjay.domain.errors import Invalid
 from scrubjay.domain.messages import explain
 from scrubjay.domain.page import decode
+from scrubjay.domain.profiles import Profile
 from scrubjay.index import embedders
 from scrubjay.index.embedding import Embedding
 
@@ -32,6 +33,8 @@ class Settings(BaseSettings):
     embedding_endpoint: str | None = Field(default=None, pattern="^https?://")
     embedding_api_key: SecretStr | None = None
     embedding_batch_size: int = Field(default=32, ge=1, le=2048)
+    profiles: dict[str, Profile] = {}
+    skill_folders: _CommaList = []
     redact: bool = True
     idle_seconds: float = Field(default=600, gt=0)
 

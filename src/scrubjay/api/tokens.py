@@ -69,6 +69,7 @@ class Tokens:
             projects=request.projects or None,
             personal=not request.projects if request.personal is None else request.personal,
             max_sensitivity=request.max_sensitivity,
+            issuer=issuer.name,
             created_at=format_moment(now()),
         )
         if not issuer.covers(_view(grant)):
@@ -86,6 +87,11 @@ class Tokens:
             self._save(self._grants | {_digest(token): grant})
         return NewTokenResponse(token=token, **grant.model_dump())
 
+    def view_named(self, name: str, space: str) -> View:
+        if not (grants := [grant for grant in self.issued(OWNER, space) if grant.name == name]):
+            raise NotFound("token_not_found", f"There is no token {name!r}. `scrubjay auth list` shows them.")
+        return _view(grants[0])
+
     def issued(self, viewer: View, space: str | None) -> list[Grant]:
         return [
             grant for grant in self._grants.values() if space in (None, grant.space) and viewer.covers(_view(grant))
@@ -97,7 +103,11 @@ class Tokens:
                 raise NotFound("token_not_found", f"There is no token {name!r}. `scrubjay auth list` shows them.")
             if len(named) > 1:
                 raise Conflict("token_ambiguous", f"Several spaces have a token {name!r}. Name the space.")
-            self._save({digest: grant for digest, grant in self._grants.items() if grant not in named})
+            # The tokens that it issued go with it.
+            gone = [grant for grant in self.issued(viewer, named[0].space) if grant.issuer == name or grant in named]
+            for parent in gone:
+                gone += [g for g in self.issued(viewer, parent.space) if g.issuer == parent.name and g not in gone]
+            self._save({digest: grant for digest, grant in self._grants.items() if grant not in gone})
 
     def _save(self, grants: dict[str, Grant]) -> None:
         replace_private(self._file, _GRANTS.dump_json(grants, indent=1))

@@ -30,7 +30,7 @@ def show(operation: str, body: Body) -> None:
         for found in body["candidates"]:
             print(plain(f"  {found['claim_id'] or found['path']}  {found['text'] or found['title']}"), file=sys.stderr)
     else:
-        print("\n".join(_RENDERERS[operation](body)))
+        sys.stdout.writelines(f"{line}\n" for line in _RENDERERS[operation](body))
     for warning in body.get("warnings", ()):
         print(f"warning: {plain(warning)}", file=sys.stderr)
 
@@ -172,9 +172,34 @@ def _candidates(body: Body) -> Iterator[str]:
         yield plain("{candidate_id}: {decision}. {reason}".format(**item))
 
 
+def _block(body: Body) -> Iterator[str]:
+    if body["block"]:
+        yield plain(body["block"])
+    if body.get("saved_to"):
+        print(f"Saved to {plain(body['saved_to'])}.", file=sys.stderr)
+
+
+def _inspection(body: Body) -> Iterator[str]:
+    yield from _block(body)
+    yield "{block_chars} of {budget_chars} characters, as {caller}".format(**body["audit"])
+    for section in body["audit"]["sections"]:
+        yield f"  {section['name']}: {len(section['selected_ids'])} of {section['candidate_count']}, {section['chars']} characters"
+    yield from (style(f"Withheld: {item['id']} ({item['reason']})", WARNING) for item in body.get("withheld", ()))
+    yield from (f"Next: {action}" for action in body.get("next_actions", ()))
+
+
+def _research(body: Body) -> Iterator[str]:
+    yield plain(body["research"]["artifact"]["body"])
+    if body["artifact"]:
+        yield style(f"\nSaved to {body['artifact']['path']}.", DIM)
+
+
 _RENDERERS: dict[str, Callable[[Body], Iterable[str]]] = {
     "search": _search,
     "link": _link,
+    "inspect": _inspection,
+    "research": _research,
+    **dict.fromkeys(("wake", "active_memory", "cues", "graph", "project"), _block),
     "ingest": _ingest,
     "write": _written,
     "purge": _purged,

@@ -8,7 +8,7 @@ from typing import Any
 CATALOGUE_FILE = Path(__file__).with_name("operations.json")
 # Fields for programs. A tool accepts them, but does not spend an agent's context on them.
 _NOT_SHOWN_TO_AGENTS = {"space", "asked_at", "max_sensitivity", "highlight", "rerank", "wait", "origin_surface", "cwd"}
-_NOT_SHOWN_TO_AGENTS |= {"debug", "min_score", "soft", "source", "agent", "session_id"}
+_NOT_SHOWN_TO_AGENTS |= {"debug", "min_score", "soft", "source", "agent", "session_id", "compacted", "timeout_ms"}
 
 
 @cache
@@ -26,6 +26,9 @@ def tools() -> list[dict[str, Any]]:
             schema["properties"] = {
                 field: value for field, value in schema["properties"].items() if field not in _NOT_SHOWN_TO_AGENTS
             }
+            # search has spelt these out.
+            if name != "search" and "properties" in schema["properties"].get("scope", ()):
+                schema["properties"]["scope"] = {"type": "object", "description": "Filters, as for search."}
             hints = {"readOnlyHint": operation["permission"] == "read", "openWorldHint": False}
             listed.append(
                 {

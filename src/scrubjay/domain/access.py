@@ -30,6 +30,7 @@ class Grant(Response):
     projects: list[str] | None
     personal: bool
     max_sensitivity: Sensitivity
+    issuer: str
     created_at: str
 
 

@@ -52,6 +52,9 @@ class Header:
     tags: tuple[str, ...] = ()
     canonical: bool = False
     pinned: bool = False
+    # Made of quotations from other memory.
+    generated: bool = False
+    description: str = ""
     date: float | None = None
     stale_warning: str | None = None
     # What lint has to say.

@@ -23,7 +23,7 @@ CREATE TABLE IF NOT EXISTS origin (value TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS sources (id INTEGER PRIMARY KEY, source BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS passages (
     id INTEGER PRIMARY KEY, record BLOB NOT NULL, terms BLOB NOT NULL,
-    context TEXT NOT NULL, claim_id TEXT, role TEXT, at TEXT, text TEXT NOT NULL);
+    context TEXT NOT NULL, claim_id TEXT, evidence TEXT, role TEXT, at TEXT, text TEXT NOT NULL);
 CREATE INDEX IF NOT EXISTS claims ON passages (claim_id) WHERE claim_id IS NOT NULL;
 CREATE TABLE IF NOT EXISTS links (source INTEGER, name TEXT, target TEXT, anchor TEXT, line INTEGER, wiki INTEGER,
     predicate TEXT);
@@ -40,6 +40,8 @@ class Stored(NamedTuple):
 
     context: str
     claim_id: str | None
+    # A claim's references, percent-encoded and parted by spaces.
+    evidence: str | None
     role: str | None
     at: str | None
     text: str
@@ -115,12 +117,12 @@ class Catalog:
             execute(f"DELETE FROM passages WHERE id IN {_LISTED}", (json.dumps(removed),))
         execute_many("UPDATE passages SET record = ?2 WHERE id = ?1", _blobs(moved))
         rows = ((*row, terms, *stored) for row, (terms, stored) in zip(_blobs(added), contents, strict=True))
-        execute_many("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        execute_many("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
         touched = json.dumps(removed + added["id"].tolist())
         execute("INSERT OR IGNORE INTO uncommitted SELECT value FROM json_each(?)", (touched,))
 
     def stored(self, ids: list[int]) -> list[Stored]:
-        query = f"SELECT id, context, claim_id, role, at, text FROM passages WHERE id IN {_LISTED}"
+        query = f"SELECT id, context, claim_id, evidence, role, at, text FROM passages WHERE id IN {_LISTED}"
         found = {row[0]: Stored(*row[1:]) for row in self.database.execute(query, (json.dumps(ids),))}
         return [found[number] for number in ids]
 

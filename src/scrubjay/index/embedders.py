@@ -1,15 +1,18 @@
 """The three sources of vectors: an ONNX model, an OpenAI-compatible endpoint and the caller's own function."""
 
+import hashlib
 import os
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from scrubjay.index.lexicon import Lexicon, load_lexicon
 
 EmbedFunction = Callable[[list[str]], Any]
 Progress = Callable[[int, int], None]
@@ -36,6 +39,7 @@ class Embedder:
     threads: int = 1
     # Such a model ruins the ranking of other scripts, so its weight must follow the text.
     latin_only: bool = False
+    lexicon: Lexicon | None = None
 
 
 def from_function(function: EmbedFunction, batch_size: int) -> Embedder:
@@ -147,17 +151,39 @@ def _load_onnx(name: str, weights: str, tokenizer_file: str) -> Embedder:
     tokenizer = tokenizers.Tokenizer.from_file(tokenizer_file).compile()
     truncation = tokenizers.Truncation(_MODEL_TOKENS)
 
-    def embed_one(text: str) -> Any:
-        # One at a time: a quantised model scales by the batch, so a text's vector would depend on its neighbours.
-        ids = np.array([tokenizer.encode(text[: 16 * _MODEL_TOKENS], padding=None, truncation=truncation).ids], "i8")
+    def encode(text: str) -> list[int]:
+        return tokenizer.encode(text[: 16 * _MODEL_TOKENS], padding=None, truncation=truncation).ids
+
+    def run(encoded: list[list[int]]) -> Any:
+        ids = np.array(encoded, np.int64)
         feeds = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        vectors = session.run([output], {name: feeds[name] for name in inputs})[0][0]
-        return vectors if vectors.ndim == 1 else vectors.mean(axis=0)
+        vectors = session.run([output], {name: feeds[name] for name in inputs})[0]
+        return vectors if vectors.ndim == 2 else vectors.mean(axis=1)
 
     def embed(texts: list[str]) -> Any:
-        return [embed_one(text) for text in texts]
+        # One at a time: a quantised model scales by the batch, so a text's vector would depend on its neighbours.
+        return [run([encode(text)])[0] for text in texts]
 
+    def words() -> Iterator[str]:
+        """English words that are one token, the most common first."""
+        vocabulary, size = tokenizer.get_vocab(), len(encode("the"))
+        for token in sorted(vocabulary, key=vocabulary.__getitem__):
+            if (
+                (word := token.lstrip("▁Ġ")).isascii()
+                and word.isalpha()
+                and word.islower()
+                and len(word) > 2
+                and len(encode(word)) == size
+            ):
+                yield word
+
+    from huggingface_hub.constants import HF_ASSETS_CACHE
+
+    with open(weights, "rb") as stream:
+        digest = hashlib.file_digest(stream, "sha256").hexdigest()[:16]
+    file = Path(HF_ASSETS_CACHE, "scrubjay", f"lexicon-1-{digest}.npy")
+    lexicon = load_lexicon(file, words, lambda batch: run(list(map(encode, batch))))
     everyday_chinese = "我们这个问题"
     pieces = tokenizer.encode(everyday_chinese, padding=None, add_special_tokens=False)
     latin_only = tokenizer.decode(pieces).replace(" ", "") != everyday_chinese
-    return Embedder(name, embed, embed, batch_size=1, threads=LOCAL_THREADS, latin_only=latin_only)
+    return Embedder(name, embed, embed, batch_size=1, threads=LOCAL_THREADS, latin_only=latin_only, lexicon=lexicon)

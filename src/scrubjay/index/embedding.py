@@ -1,6 +1,7 @@
 """The one embedding model of a process. It loads in the background, and queries go before stored text."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -10,7 +11,8 @@ import numpy as np
 
 from scrubjay.domain.status import ModelState
 from scrubjay.index.embedders import LOCAL_THREADS, Embedder, EmbedFunction, Progress
-from scrubjay.index.rows import Scores
+from scrubjay.index.keywords import Match
+from scrubjay.index.rows import Related, Scores
 from scrubjay.index.vectors import Model
 from scrubjay.system import release_memory
 
@@ -38,6 +40,7 @@ class Embedding:
         self._closed = threading.Event()
         self._busy_until = 0.0
         self._pool = ThreadPoolExecutor(LOCAL_THREADS, "scrubjay-embed")
+        self._queries = ThreadPoolExecutor(thread_name_prefix="scrubjay-query")
         self._failed = threading.Event()
         self._loader = threading.Thread(target=self._keep_loaded, name="scrubjay-model", daemon=True)
         if load:
@@ -102,6 +105,15 @@ class Embedding:
             return None
         return vector
 
+    def query_within(self, text: str, seconds: float) -> Scores | None:
+        """A local model answers in milliseconds. Any other is given up on after so long."""
+        if seconds == math.inf or self.provider == "onnx":
+            return self.query(text)
+        try:
+            return self._queries.submit(self.query, text).result(max(seconds, 0))
+        except TimeoutError:
+            return None
+
     def coverage(self, text: str) -> float:
         """The share of this text that the model can read."""
         if text.isascii() or not (self.embedder and self.embedder.latin_only):
@@ -109,6 +121,10 @@ class Embedding:
         # A CJK character says as much as several letters.
         weights = [1 if letter < "\u2e80" else 3 for letter in text if letter.isalpha()]
         return sum(letter < "\u0250" for letter in text if letter.isalpha()) / max(sum(weights), 1)
+
+    def related(self, match: Match) -> Related | None:
+        lexicon = self.embedder.lexicon if self.embedder and not match.stop_words else None
+        return lexicon.related(match.asked) if lexicon else None
 
     @property
     def round_size(self) -> int:
@@ -144,6 +160,7 @@ class Embedding:
         self._closed.set()
         self._failed.set()
         self._pool.shutdown()
+        self._queries.shutdown(wait=False, cancel_futures=True)
         # Native code that is still loading when the interpreter ends takes the process down.
         if self.state == "loading":
             self.settled.wait(_FIRST_RETRY_SECONDS)

@@ -6,9 +6,10 @@ import shutil
 import sqlite3
 from array import array
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 import xxhash
@@ -27,6 +28,7 @@ from scrubjay.index.passages import Passage, step_passages
 from scrubjay.index.rows import ALIVE, CLAIM, CONTESTED, CONTINUES, EXTERNAL, NO_IDS, PINNED, QUIET, ROW, Ids, Rows
 from scrubjay.index.sources import Source, Sources
 from scrubjay.index.terms import text_terms
+from scrubjay.index.traits import traits
 from scrubjay.index.vectors import Model, Vectors
 from scrubjay.store.episodes import Cursor
 from scrubjay.store.folder import Store
@@ -35,7 +37,7 @@ from scrubjay.store.ledger import Document
 log = logging.getLogger(__name__)
 
 # Raise it with any change to passages, terms or rows: old indexes are then rebuilt.
-VERSION = 2
+VERSION = 5
 # A long episode is read in slices, between which others get the lock.
 _STEPS_PER_SLICE = 1000
 _NO_RECORDS = np.zeros(0, ROW)
@@ -46,6 +48,8 @@ class Index:
         self._store = store
         self.folder = store.folder / "index"
         self.vectors: Vectors | None = None
+        # Masks that readers have worked out, which they check against the rows' version.
+        self.selections: dict[Hashable, object] = {}
         try:
             self._open(rebuild)
         except (sqlite3.DatabaseError, ValueError) as error:
@@ -149,15 +153,17 @@ class Index:
         if torn := [end.line for _, end, step in lines if step is None]:
             source = replace(source, header=replace(source.header, problem=f"Line {torn[0]} is not a step."))
         cursor: Cursor = lines[-1].end if lines else source.cursor
-        source = replace(source, cursor=cursor, sequence=document.sequence if finished else 0, date=document.modified)
+        source = replace(source, cursor=cursor, sequence=document.sequence if finished else 0)
         passages = [
             passage
             for start, end, step in lines
             if step
             for passage in step_passages(
-                step, end.line, start, bool(self._store.standing.step_fate(document.path, step))
+                step, end.line, start, bool(self._store.standing.step_fate(document.path, step, episode.labels))
             )
         ]
+        if passages and passages[-1].at:
+            source = replace(source, date=seconds(passages[-1].at))
         members = self.rows.members(source.id)
         added = self._change(source, new=list(enumerate(passages, len(members))))
         self.rows.arrange(source.id, np.concatenate([members, added]), unchanged=len(members))
@@ -256,7 +262,7 @@ def _describe(
         flags |= EXTERNAL * passage.external
         if claim:
             flags |= CLAIM | PINNED * (claim.pinned == "true") | CONTESTED * (claim.status == "contested")
-        last_step = passage.step
+        last_step, (more_flags, *other_traits) = passage.step, traits(passage)
         records.append(
             (
                 row,
@@ -273,9 +279,17 @@ def _describe(
                 0 if passage.quiet else xxhash.xxh3_64_intdigest(f"{context}\0{passage.text}".encode()) or 1,
                 len(content),
                 len(content) + len(stop),
-                flags,
+                flags | more_flags,
+                *other_traits,
             )
         )
-        stored = Stored(context, claim.id if claim else None, passage.role, passage.at, passage.text)
+        stored = Stored(
+            context,
+            claim.id if claim else None,
+            " ".join(map(quote, claim.src)) if claim else None,
+            passage.role,
+            passage.at,
+            passage.text,
+        )
         contents.append((array("I", content + stop).tobytes(), stored))
     return np.array(records, ROW), contents

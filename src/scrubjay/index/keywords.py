@@ -41,18 +41,17 @@ def _spell(term: int) -> str:
 class Match:
     """A query's terms, sorted, with the statistics to score them."""
 
-    terms: NDArray[np.uint32]
-    idf: Scores
+    asked: NDArray[np.uint32]
+    weights: Scores
+    # Those of them that some passage has.
+    present: Mask
     stop_words: bool
     mean_length: float
-    # How many terms the query has, counting those that no passage does.
-    asked: int
     tail: Ids
 
-    def bm25(self, frequencies: Scores, lengths: NDArray[np.number], passages: float = 1) -> Scores:
-        """Score texts that are, on average, `passages` passages long."""
-        damping = (_K1 * (1 - _B + _B * lengths / (self.mean_length * passages))).astype(np.float32)
-        scores: Scores = (frequencies / (frequencies + damping[:, None])) @ self.idf
+    def bm25(self, frequencies: Scores, lengths: NDArray[np.number], weights: Scores) -> Scores:
+        damping = (_K1 * (1 - _B + _B * lengths / self.mean_length)).astype(np.float32)
+        scores: Scores = (frequencies / (frequencies + damping[:, None])) @ weights
         return scores
 
 
@@ -120,7 +119,7 @@ class Keywords:
             self._tail_ids = ids[ids < self._rows.size]
         rows, tail, stop_words = self._rows, self._tail_ids, not query.content
         terms = np.array(sorted(query.content or query.stop), np.uint32)
-        counts = np.array([self._searcher.doc_freq("terms", _spell(term)) for term in terms.tolist()], np.float32)
+        counts = self._counts(terms)
         if len(terms) > 8 * _MOST_TERMS:
             kept = np.sort(np.argsort(np.where(counts, counts, np.inf), kind="stable")[: 8 * _MOST_TERMS])
             terms, counts = terms[kept], counts[kept]
@@ -128,34 +127,43 @@ class Keywords:
             present = rows.frequencies(tail, terms, stop_words) > 0
             counts += present.sum(axis=0)
             tail = tail[present.any(axis=1)]
-        counts = counts.clip(max=rows.count)
-        idf = np.log1p((rows.count - counts + 0.5) / (counts + 0.5)).astype(np.float32)
-        kept = np.flatnonzero(counts)
-        kept = np.sort(kept[np.argsort(-idf[kept], kind="stable")[:_MOST_TERMS]])
-        return Match(
-            terms[kept],
-            idf[kept],
-            stop_words,
-            max(rows.content_terms / max(rows.count, 1), 1),
-            min(len(terms), _MOST_TERMS),
-            tail,
-        )
+        kept = np.sort(np.argsort(np.where(counts, counts, np.inf), kind="stable")[:_MOST_TERMS])
+        mean_length = max(rows.content_terms / max(rows.count, 1), 1)
+        return Match(terms[kept], self._idf(counts[kept]), counts[kept] > 0, stop_words, mean_length, tail)
 
-    def best(self, match: Match, allowed: Mask, count: int) -> Ids:
-        """The `count` best allowed passages of Tantivy, and as many of the tail."""
-        if not len(match.terms):
-            return NO_IDS
+    def _counts(self, terms: NDArray[np.uint32]) -> Scores:
+        return np.array([self._searcher.doc_freq("terms", _spell(term)) for term in terms.tolist()], np.float32)
+
+    def _idf(self, counts: Scores) -> Scores:
+        total = max(self._rows.count, 1)
+        counts = counts.clip(1, total)
+        return np.log1p((total - counts + 0.5) / (counts + 0.5), dtype=np.float32)
+
+    def known_share(self, terms: NDArray[np.uint32]) -> float:
+        """A rough guess at whether a text is about anything stored. Terms of the tail are taken as half known."""
+        return float(np.where(self._counts(terms), 1, 0.5 if self._tail else 0.1).mean() * min(len(terms), 4))
+
+    def rarity(self, terms: NDArray[np.uint32], at_least: NDArray[np.number]) -> Scores:
+        """Without a scan of the tail, for terms that were seen in `at_least` so many passages."""
+        return self._idf(np.maximum(self._counts(terms), at_least.astype(np.float32)))
+
+    def best(self, match: Match, allowed: Mask, count: int) -> tuple[Ids, Ids]:
+        """The `count` best allowed passages of Tantivy, and as many of the tail, each best first."""
+        if not match.present.any():
+            return NO_IDS, NO_IDS
         tail = match.tail[allowed[match.tail]]
-        if len(tail) > count:
-            frequencies = self._rows.frequencies(tail, match.terms, match.stop_words)
-            scores = match.bm25(frequencies, self._rows["content_terms"][tail])
-            tail = tail[np.argpartition(scores, -count)[-count:]]
-        return np.concatenate([self._committed(match, allowed, count), tail])
+        if len(tail):
+            frequencies = self._rows.frequencies(tail, match.asked, match.stop_words)
+            tail = tail[np.argsort(-match.bm25(frequencies, self._rows["content_terms"][tail], match.weights))[:count]]
+        return self._committed(match, allowed, count), tail
 
     def _committed(self, match: Match, allowed: Mask, count: int) -> Ids:
-        terms = (tantivy.Query.term_query(_SCHEMA, "terms", _spell(term), "freq") for term in match.terms.tolist())
+        terms = (
+            tantivy.Query.term_query(_SCHEMA, "terms", _spell(term), "freq")
+            for term in match.asked[match.present].tolist()
+        )
         words = query = tantivy.Query.boolean_query([(tantivy.Occur.Should, term) for term in terms])
-        limit = count + count // 4
+        limit = count + count // 8
         while True:
             hits = self._searcher.search(query, limit, count=False).hits
             found = self._searcher.fast_field_values("id", [address for _, address in hits])

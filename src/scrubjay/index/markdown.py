@@ -247,6 +247,7 @@ class _Packer:
                 self._context(),
                 claim,
                 at=claim.since or None,
+                keywords=claim.key,
                 external=external,
                 forgotten=forgotten,
             )

@@ -10,7 +10,7 @@ from typing import Any
 from scrubjay.domain import limits
 from scrubjay.domain.moments import day, parse_moment
 from scrubjay.domain.page import Header, Link, decode, stem_of
-from scrubjay.domain.redaction import redact_blocks, redact_inline, redact_value
+from scrubjay.domain.redaction import block_spans, redact_blocks, redact_inline, redact_value
 from scrubjay.domain.text import split
 from scrubjay.index.frontmatter import LABEL_KEYS, Frontmatter, read_frontmatter
 from scrubjay.index.markdown import Body, parse_body
@@ -21,6 +21,7 @@ _DATE_KEYS = ("updated", "modified", "lastmod", "date", "created")
 _NAME_KEYS = ("title", "aliases", "alias", "slug", "tags", "tag")
 _FILING_KEYS = {*_DATE_KEYS, *LABEL_KEYS, *_NAME_KEYS, "type", "status", "superseded_by"}
 _WIKILINK = re.compile(r"\[\[([^\[\]|#]+)[^\[\]]*\]\]")
+_UNCLOSED = "A <private> is never closed, so nothing after it is searched."
 _TIMELINE = "<!-- TIMELINE"
 _TIMELINE_ENTRY = re.compile(r"^- (\d{4}-\d\d-\d\d):", re.MULTILINE)
 _TIMELINE_SLACK = 7 * 86_400
@@ -50,6 +51,7 @@ def page_text(path: str, data: bytes) -> str:
 def parse_page(path: str, data: bytes) -> Page:
     text = page_text(path, data).removesuffix("\n") + "\n"
     frontmatter = read_frontmatter(text)
+    unclosed = any(end == len(text) for _, end in block_spans(text))
     text = redact_blocks(text)
     # Labels come from the page as it is. All else is read without its secrets.
     body_line = frontmatter.lines + 1
@@ -70,9 +72,11 @@ def parse_page(path: str, data: bytes) -> Page:
         tags=tuple(dict.fromkeys(tag.lstrip("#").casefold() for tag in (*tags, *body.tags))),
         canonical=frontmatter.flag("canonical") or path.casefold().startswith("core/"),
         pinned=frontmatter.flag("pinned"),
+        generated=frontmatter.flag("generated"),
+        description=frontmatter.text("description")[: limits.NAME_CHARS],
         date=date,
         stale_warning=_stale_warning(frontmatter, text, date),
-        problem=frontmatter.problem or _copied_ids(body.passages),
+        problem=frontmatter.problem or (_UNCLOSED if unclosed else None) or _copied_ids(body.passages),
     )
     links = [
         Link(target.strip(), target.strip(), number, wiki=True)
@@ -81,7 +85,7 @@ def parse_page(path: str, data: bytes) -> Page:
     ]
     first = next((place for place, passage in enumerate(body.passages) if not passage.quiet), None)
     if first is not None and (names := " ".join((*header.aliases, *tags))):
-        body.passages[first] = replace(body.passages[first], keywords=names)
+        body.passages[first] = replace(body.passages[first], keywords=f"{body.passages[first].keywords} {names}")
     passages = [*_head_passages(head, frontmatter, has_body=first is not None), *body.passages]
     return Page(path, frontmatter, header, body, passages, links + body.links)
 

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 Ids = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 Scores = NDArray[np.float32]
+# Words, the place of the term that each is related to, and how closely.
+Related = tuple[NDArray[np.uint32], Ids, Scores]
 NO_IDS: Ids = np.zeros(0, np.intp)
 
 ROW = np.dtype(
@@ -33,10 +35,15 @@ ROW = np.dtype(
         ("content_terms", "<i4"),
         ("all_terms", "<i4"),
         ("flags", "<u2"),
+        ("speaker", "<u4"),
+        # The period that its text speaks of, or NaN.
+        ("about_from", "<f4"),
+        ("about_to", "<f4"),
     ]
 )
 # CONTINUES marks a step's passages after its first, and EXTERNAL what came from a tool or the web.
 ALIVE, QUIET, CLAIM, PINNED, CONTESTED, CONTINUES, EXTERNAL = (1 << bit for bit in range(7))
+ASKS, ASSISTANT, TIMED, PREFERENCE = (1 << bit for bit in range(7, 11))
 _DERIVED = {"previous": "<i4", "next": "<i4", "terms_at": "<i8"}
 
 
@@ -66,6 +73,7 @@ class Rows:
         self.size = self.count = self.content_terms = 0
         # Changes whenever any row does.
         self.version = 0
+        self.speakers: set[int] = set()
         self._members: dict[int, Ids] = {}
         self.add(records, terms)
         self._free: list[int] = np.flatnonzero(self["flags"] == 0)[::-1].tolist()
@@ -94,6 +102,7 @@ class Rows:
         self.size = max(self.size, int(ids.max(initial=-1)) + 1)
         self._columns = {name: grown(column, self.size) for name, column in self._columns.items()}
         self.update(records)
+        self.speakers.update(np.unique(records["speaker"]).tolist())
         self._terms = grown(self._terms, self._terms_used + len(terms))
         self._terms[self._terms_used : self._terms_used + len(terms)] = terms
         self["terms_at"][ids] = self._terms_used + np.cumsum(lengths) - lengths
@@ -143,16 +152,43 @@ class Rows:
         start = self._columns["terms_at"][row]
         return self._terms[start : start + self._columns["all_terms"][row]]
 
-    def frequencies(self, ids: Ids, wanted: NDArray[np.uint32], stop_words: bool) -> Scores:
-        """How often each of the sorted terms in `wanted` is in each of these passages."""
+    def _find(self, ids: Ids, wanted: NDArray[np.uint32], stop_words: bool) -> tuple[Ids, Ids]:
+        """Each occurrence of one of the sorted terms: its passage's place in `ids`, and its place in `wanted`."""
         lengths = self["all_terms" if stop_words else "content_terms"][ids]
-        terms = self._terms[ranges(self["terms_at"][ids], lengths)]
+        terms = self._terms.take(ranges(self["terms_at"][ids], lengths))
         # A table on the low bits rules out nearly every term at a fraction of a search's cost.
-        likely = np.zeros(4096, np.bool_)
-        likely[wanted & 4095] = True
-        places = np.flatnonzero(likely.take(terms & 4095))
+        likely = np.zeros(1 << 16, np.bool_)
+        likely[wanted.astype(np.uint16)] = True
+        places = np.flatnonzero(likely.take(terms.astype(np.uint16)))
         columns = np.searchsorted(wanted, terms[places]).clip(max=len(wanted) - 1)
         found = wanted[columns] == terms[places]
-        owners = np.searchsorted(np.cumsum(lengths), places[found], side="right")
-        counts = np.bincount(owners * len(wanted) + columns[found], minlength=len(ids) * len(wanted))
-        return counts.reshape(len(ids), len(wanted)).astype(np.float32)
+        return np.searchsorted(np.cumsum(lengths), places[found], side="right"), columns[found]
+
+    def frequencies(self, ids: Ids, wanted: NDArray[np.uint32], stop_words: bool) -> Scores:
+        """How often each of the sorted terms in `wanted` is in each of these passages."""
+        return _tally(*self._find(ids, wanted, stop_words), len(ids), len(wanted))
+
+    def compare(
+        self, ids: Ids, asked: NDArray[np.uint32], stop_words: bool, related: Related | None
+    ) -> tuple[Scores, Scores]:
+        """Frequencies, and how near each passage comes to each term: 1 if it has it, less for a related word."""
+        if related is None:
+            counts = self.frequencies(ids, asked, stop_words)
+            return counts, counts.clip(max=1)
+        words, columns, nearness = related
+        wanted, places = np.unique(np.concatenate([asked, words]), return_inverse=True)
+        table = np.zeros((len(wanted), len(asked)), np.float32)
+        table[places[len(asked) :], columns] = nearness
+        column_of = np.full(len(wanted), -1)
+        column_of[places[: len(asked)]] = np.arange(len(asked))
+        owners, found = self._find(ids, wanted, stop_words)
+        exact = column_of[found] >= 0
+        counts = _tally(owners[exact], column_of[found[exact]], len(ids), len(asked))
+        closeness = counts.clip(max=1)
+        if len(starts := np.flatnonzero(np.diff(owners, prepend=-1))):
+            closeness[owners[starts]] = np.maximum(closeness[owners[starts]], np.maximum.reduceat(table[found], starts))
+        return counts, closeness
+
+
+def _tally(rows: Ids, columns: Ids, height: int, width: int) -> Scores:
+    return np.bincount(rows * width + columns, minlength=height * width).reshape(height, width).astype(np.float32)

@@ -13,7 +13,7 @@ from scrubjay.index.rows import Mask, grown
 from scrubjay.store.episodes import Cursor
 
 # Each remembered selection is brought up to date on every write.
-_SELECTIONS_KEPT = 16
+_SELECTIONS_KEPT = 48
 # A page with one of these names is known by its folder's.
 _FOLDER_PAGES = ("state", "index", "_index", "readme", "skill")
 
@@ -25,7 +25,7 @@ class Source:
     header: Header
     # Its place in the store's change sequence when it was last read in full.
     sequence: int
-    # The header's date, or else when the file was last modified.
+    # The header's date or the last step's, or else when the file was last modified.
     date: float
     # A digest of its links, to tell whether they need storing again.
     links: int = 0
@@ -41,6 +41,14 @@ class Source:
     @property
     def memory_type(self) -> MemoryType:
         return "episodic" if self.episode is not None else MEMORY_TYPE_OF_PAGE.get(self.header.type, "semantic")
+
+    @property
+    def is_injectable(self) -> bool:
+        """Private notes, unreadable labels, tentative material and reports are found by search only."""
+        header, folder = self.header, self.path.partition("/")[0].casefold()
+        return not (
+            header.labels.private_to or header.labels.sealed or header.generated or folder in ("inbox", "archive")
+        )
 
     def names(self) -> set[str]:
         if self.episode is not None:

@@ -11,12 +11,16 @@ from pathlib import Path
 
 import numpy as np
 
+from scrubjay.domain.episode import episode_path
 from scrubjay.domain.moments import format_moment, now
+from scrubjay.domain.text import content_hash
+from scrubjay.domain.view import View
 from scrubjay.index.embedding import Embedding
 from scrubjay.index.index import Index
 from scrubjay.index.passages import text_to_embed
 from scrubjay.index.rows import Mask
 from scrubjay.index.vectors import Vectors, erase_orphans
+from scrubjay.store.conversations import Conversation
 from scrubjay.store.folder import Store
 from scrubjay.store.watch import Watcher
 from scrubjay.system import release_memory
@@ -67,6 +71,13 @@ class Space:
             if self.index.backlog:
                 return not self.failure
             return self.embedding.state != "unavailable" and bool(self.pending_embeddings().any())
+
+    def conversation(self, view: View, episode: str, compacted: bool) -> Conversation:
+        """What this caller's conversation has in its context. The caller holds the lock."""
+        source = self.index.sources.by_path.get(episode_path(episode)) if compacted else None
+        steps = self.index.rows["step"][self.index.rows.members(source.id if source else -1)]
+        name = content_hash(f"{view.name} {episode}".encode())
+        return self.store.conversations.get(name, int(steps.max(initial=-1)) if compacted else None)
 
     def catch_up(self, seconds: float = math.inf, path: str | None = None) -> bool:
         """Index what changed, or only `path`, for at most so long. Returns whether that is done."""
@@ -161,6 +172,7 @@ class Space:
             try:
                 for file in self.index.folder.glob("vectors/*.i8"):
                     erase_orphans(file, wanted)
+                self.store.save_cues(None)
                 self.store.ledger.erase_deleted()
             finally:
                 self.index = Index(self.store, rebuild=True)

@@ -19,6 +19,7 @@ _TOKEN = re.compile(rf"([{UNSPACED}]+|{_LETTER}+(?:(?:[._'’-]|__|::){_LETTER}+
 _ASCII_TOKEN = re.compile(r"[A-Za-z0-9]+(?:(?:[._'-]|__|::)[A-Za-z0-9]+)*(?:\+\+|#)?")
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 _IS_UNSPACED = re.compile(f"[{UNSPACED}]")
+_HAN = re.compile("[\u4e00-\u9fff]")
 _JOINT = re.compile(r"[._'+#:-]+")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[a-z]{2})(?=[A-Z])")
 _CLITIC = re.compile(r"(?i)'(s|m|re|ve|d|ll)$")
@@ -101,6 +102,11 @@ def query_terms(query: str) -> Terms:
         terms.content.extend(content)
         terms.stop.extend(stop)
     return Terms(list(dict.fromkeys(terms.content)), list(dict.fromkeys(terms.stop)))
+
+
+def character_terms(query: str) -> list[int]:
+    """The Han characters of a query, each of which is often a word by itself."""
+    return [] if query.isascii() else [_term(character) for character in _HAN.findall(query)[:_LONGEST_WORD]]
 
 
 def phrases(text: str, most_words: int) -> Iterator[str]:

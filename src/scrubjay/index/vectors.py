@@ -66,6 +66,7 @@ class Vectors:
         self._queue: list[int] = []
         self._failed: list[int] = []
         self._retry_at = 0.0
+        self._valid: tuple[int, Mask] = -1, np.zeros(0, np.bool_)
 
     def _map(self) -> None:
         slots = self.file.stat().st_size // self._slot.itemsize
@@ -132,17 +133,21 @@ class Vectors:
             self._stream.seek((row + 1) * self._slot.itemsize)
             self._stream.write(slot.tobytes())
         self._hashes[ids], self._scales[ids] = slots["hash"], slots["scale"]
+        if self._valid[0] == self._rows.version:
+            self._valid[1][ids] = True
 
     def similarities(self, query: Scores) -> tuple[Scores, Mask]:
         """The cosine of every row with the query, and which rows have a vector at all."""
-        valid = (self._hashes_now() == self._rows["text_hash"]) & (self._rows["text_hash"] != 0)
+        if self._valid[0] != self._rows.version:
+            wanted = self._rows["text_hash"]
+            self._valid = self._rows.version, (self._hashes_now() == wanted) & (wanted != 0)
         cosines = np.zeros(self._rows.size, np.float32)
         if size := min(self._rows.size, len(self._mapped)):
             code, scale = _quantize(query[None])
             numkong.cdist(code, self._mapped["code"][:size], metric="dot", out=cosines[None, :size])
             cosines[:size] *= self._scales[:size]
             cosines *= scale[0]
-        return cosines, valid
+        return cosines, self._valid[1]
 
     def close(self) -> None:
         self._stream.close()

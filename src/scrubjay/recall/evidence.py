@@ -8,6 +8,7 @@ from scrubjay.domain.episode import episode_path
 from scrubjay.domain.view import View
 from scrubjay.index.sources import Source
 from scrubjay.index.space import Space
+from scrubjay.recall.read import clean_path
 
 
 @dataclass(frozen=True)
@@ -15,21 +16,27 @@ class Cited:
     reference: str
     source: Source | None = None
     step: dict[str, Any] | None = None
+    row: int | None = None
+    out_of_view: bool = False
     # Where its quote is in the step's text. The journal keeps this instead of the words.
     span: tuple[int, int] | None = None
 
 
 def look_up(space: Space, view: View, reference: str) -> Cited:
     """What a view does not allow is only a citation, like what does not exist."""
-    episode, mark, number = reference.rpartition("#")
-    is_step = bool(mark and number.isascii() and number.isdigit() and len(number) < 17)
-    source = space.index.sources.by_path.get(episode_path(episode) if is_step else reference)
-    if source is None or not view.allows(source.header.labels):
-        return Cited(reference)
-    if not is_step:
+    index, (name, mark, part) = space.index, reference.rpartition("#")
+    name = name if mark else reference
+    paths = [clean_path(space, reference), clean_path(space, name), episode_path(name)]
+    if is_step := part.isascii() and part.isdigit() and len(part) < 17 and bool(mark):
+        paths.reverse()
+    found = [index.sources.by_id[index.rows["source"][row]] for row in index.catalog.with_claim_id(reference)]
+    found += [index.sources.by_path[path] for path in paths if path in index.sources.by_path]
+    if not (source := next((source for source in found if view.allows(source.header.labels)), None)):
+        return Cited(reference, out_of_view=bool(found))
+    if not (is_step and source.episode is not None):
         return Cited(reference, source)
-    found = space.index.step(source, int(number))
-    return Cited(reference, source, found[1]) if found else Cited(reference)
+    row, step = index.step(source, int(part)) or (None, None)
+    return Cited(f"{source.episode}#{int(part)}", source, step, row)
 
 
 def references(space: Space, claim: Claim) -> dict[str, tuple[int, int] | None]:

@@ -34,7 +34,7 @@ def find_exact(index: Index, allowed: Mask, query: str) -> Ranking:
     ids = np.flatnonzero(allowed & (scores > 0))
     sources = rows["source"][ids]
     ids = ids[np.lexsort((rows["order"][ids], -index.sources.dates[sources], rows["step"][ids] >= 0, -scores[ids]))]
-    return Ranking(ids, scores[ids], {"exact": scores[ids]}, scores[ids])
+    return Ranking(ids, scores[ids], {"exact": scores}, ids, scores[ids])
 
 
 def exact_pattern(query: str) -> re.Pattern[str]:

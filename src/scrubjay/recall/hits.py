@@ -8,6 +8,7 @@ from typing import Any
 from scrubjay.domain.context import Confidence, EvidenceClass, Hit, SearchRequest
 from scrubjay.domain.errors import ScrubjayError
 from scrubjay.domain.moments import now, seconds
+from scrubjay.domain.page import MemoryType
 from scrubjay.index.catalog import Stored
 from scrubjay.index.index import Index
 from scrubjay.index.pages import parse_page
@@ -37,6 +38,8 @@ def evidence_class(source: Source, flags: int) -> EvidenceClass:
         return "session"
     if source.header.status == "superseded":
         return "archive"
+    if source.header.generated:
+        return "generated"
     if flags & EXTERNAL:
         return "raw"
     if by_folder := _CLASS_OF_FOLDER.get(source.path.partition("/")[0].casefold()):
@@ -46,7 +49,11 @@ def evidence_class(source: Source, flags: int) -> EvidenceClass:
     return "canonical" if flags & CLAIM or source.header.canonical else "other"
 
 
-def _confidence(strength: float) -> Confidence:
+def memory_type(source: Source, is_claim: bool) -> MemoryType:
+    return "semantic" if is_claim and source.memory_type == "entity" else source.memory_type
+
+
+def confidence(strength: float) -> Confidence:
     return "high" if strength >= 0.6 else "medium" if strength >= 0.35 else "low"
 
 
@@ -56,6 +63,13 @@ def _stale_warning(source: Source, stored: Stored, flags: int, asked_at: float) 
     if source.episode is not None and stored.at and asked_at - seconds(stored.at) > _OLD_CONVERSATION:
         return f"From a conversation on {stored.at[:10]}; it may no longer hold."
     return source.header.stale_warning
+
+
+def overtaken(index: Index, ranking: Ranking, place: int) -> str | None:
+    if (claim := ranking.outdated.get(ranking.ids[place])) is None:
+        return None
+    (stored,) = index.catalog.stored([claim])
+    return f"Superseded since {(stored.at or '')[:10]} by {stored.claim_id}: {stored.text[:_SHORT_SNIPPET]}"
 
 
 def distinct(index: Index, ranking: Ranking) -> Iterator[int]:
@@ -87,9 +101,9 @@ def make_hits(space: Space, ranking: Ranking, request: SearchRequest, spans: Spa
             lines=f"{first}-{last}",
             snippet=snippet,
             evidence_class=evidence_class(source, flags),
-            confidence=_confidence(ranking.strength[place]),
-            memory_type="semantic" if stored.claim_id and source.memory_type == "entity" else source.memory_type,
-            stale_warning=_stale_warning(source, stored, flags, asked_at),
+            confidence=confidence(ranking.strength[place]),
+            memory_type=memory_type(source, stored.claim_id is not None),
+            stale_warning=overtaken(index, ranking, place) or _stale_warning(source, stored, flags, asked_at),
             title=stored.context if step < 0 else None,
             episode=source.episode,
             step=step if step >= 0 else None,
@@ -104,7 +118,9 @@ def make_hits(space: Space, ranking: Ranking, request: SearchRequest, spans: Spa
             hit.score = round(float(ranking.scores[place]), 4)
             hit.score_normalized = round(float(ranking.scores[place]) / best, 4)
             hit.salience = salience(space, ranking.ids[place])
-            hit.signals = {name: round(float(values[place]), 4) for name, values in ranking.signals.items()}
+            hit.signals = {
+                name: round(float(values[ranking.order[place]]), 4) for name, values in ranking.signals.items()
+            }
             hit.frontmatter = None if source.episode is not None else _frontmatter(space, source.path)
         hits.append(hit)
     return hits

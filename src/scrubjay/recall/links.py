@@ -9,17 +9,17 @@ import numpy as np
 
 from scrubjay.domain.errors import Malformed
 from scrubjay.domain.moments import day
-from scrubjay.domain.page import Edge, Link, LinkRequest, LinkResponse, Problem, is_page_path
+from scrubjay.domain.page import FORGOTTEN, Edge, Link, LinkRequest, LinkResponse, Problem, is_page_path
 from scrubjay.domain.text import name_key
 from scrubjay.domain.view import View
 from scrubjay.index.catalog import link_name
-from scrubjay.index.rows import NO_IDS, QUIET, Ids
+from scrubjay.index.rows import NO_IDS, Ids
 from scrubjay.index.sources import Source
 from scrubjay.index.space import Space
 from scrubjay.index.terms import phrases, query_terms
 from scrubjay.recall.read import visible_source
 from scrubjay.recall.readiness import await_index
-from scrubjay.recall.selection import Filter, select
+from scrubjay.recall.selection import Filter, Wanted, select
 
 MENTIONS = "mentions"
 _LONGEST_NAME = 5
@@ -39,11 +39,14 @@ class Graph:
     def __init__(self, space: Space, view: View) -> None:
         self._index, self._view = space.index, view
 
+    def shows(self, source: Source) -> bool:
+        return self._view.allows(source.header.labels) and source.header.status != FORGOTTEN
+
     def resolve(self, origin: Source, link: Link) -> Source | None:
         """As Obsidian does: beside the page, from the root, by the end of a path, and last by title or alias."""
         exact = self._index.sources.by_path.get(link.target.removeprefix("/")) if link.predicate else None
         named = [exact] if exact else self._index.sources.named(link_name(link.target))
-        candidates = [source for source in named if self._view.allows(source.header.labels)]
+        candidates = [source for source in named if self.shows(source)]
         if not candidates:
             return None
         target, folder = _comparable(link.target.strip("/")), posixpath.dirname(_comparable(origin.path))
@@ -71,8 +74,7 @@ class Graph:
             (name, source)
             for name in names
             for source in sources.named(name)
-            if self._view.allows(source.header.labels)
-            and name in map(name_key, (source.header.title, *source.header.aliases))
+            if self.shows(source) and name in map(name_key, (source.header.title, *source.header.aliases))
         ]
 
     def mentions(self, rows: Ids) -> Iterator[tuple[Source, Link, Source | None]]:
@@ -92,14 +94,15 @@ class Graph:
             if source.episode is not None:
                 yield from self.mentions(self._index.rows.members(source.id)[-_MOST_MENTIONS:])
 
-    def mentions_of(self, sources: list[Source]) -> Iterator[tuple[Source, Link, Source | None]]:
+    def mentions_of(
+        self, sources: list[Source], most: int = _MOST_MENTIONS
+    ) -> Iterator[tuple[Source, Link, Source | None]]:
         index = self._index
-        steps = select(index, self._view, Filter("sessions"), {}, None, QUIET)
+        steps = select(index, Wanted(self._view, Filter("sessions"))).allowed
         for source in sources if steps.any() else ():
             names = (source.header.title, *source.header.aliases) if source.episode is None else ()
-            found = [
-                index.keywords.best(index.keywords.match(query_terms(name)), steps, _MOST_MENTIONS) for name in names
-            ]
+            matches = (index.keywords.match(query_terms(name)) for name in names)
+            found = [ids for match in matches for ids in index.keywords.best(match, steps, most)]
             yield from (
                 edge for edge in self.mentions(np.unique(np.concatenate([NO_IDS, *found]))) if edge[2] is source
             )
@@ -110,7 +113,7 @@ class Graph:
             [name for source in sources for name in source.names() or [link_name(source.path)]]
         ):
             origin = self._index.sources.by_id[number]
-            if self._view.allows(origin.header.labels) and (to := self.resolve(origin, link)) and to.id in wanted:
+            if self.shows(origin) and (to := self.resolve(origin, link)) and to.id in wanted:
                 yield origin, link, to
 
 

@@ -1,26 +1,23 @@
-"""The one ranker for steps, claims and pages: a weighted sum of a few named signals."""
+"""The one ranker for steps, claims and pages: gather candidates, add their neighbours, and sum weighted signals."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from scrubjay.index.keywords import Match
-from scrubjay.index.rows import NO_IDS, Ids, Mask, Scores
+from scrubjay.index.rows import ASSISTANT, NO_IDS, Ids, Mask, Rows, Scores
 from scrubjay.index.space import Space
-from scrubjay.recall.salience import strengths
+from scrubjay.recall.cues import Cues
+from scrubjay.recall.currency import Successions
+from scrubjay.recall.selection import Selection
+from scrubjay.recall.signals import WEIGHTS, Dense, measure, neighbours
 
-WEIGHTS = {"keywords": 1.0, "meaning": 1.0, "window": 1.0, "salience": 0.1}
-# Each of the two indexes proposes at least this many passages.
-_CANDIDATES = 60
-
-
-@dataclass(frozen=True)
-class Dense:
-    """Each row's cosine with the query, which rows have one, and how well the model reads the query."""
-
-    cosines: Scores
-    valid: Mask
-    coverage: float
+# Each way of finding candidates proposes at least this many passages.
+_CANDIDATES = 50
+# Keyword candidates are drawn this many times over, to find enough of those that the query's cues favour.
+_DEPTH = 2
+_SAMPLE_STRIDE = 32
+_WEEK = 7 * 86_400
 
 
 @dataclass(frozen=True)
@@ -29,47 +26,64 @@ class Ranking:
 
     ids: Ids
     scores: Scores
+    # What each signal gave, at the places that `order` says.
     signals: dict[str, Scores]
+    order: Ids
     # From 0 to 1, and comparable across queries, as scores are not.
     strength: Scores
+    # For each step that a later claim has overtaken, that claim's row.
+    outdated: dict[int, int] = field(default_factory=dict)
 
 
 def top(scores: Scores, allowed: Mask, count: int) -> Ids:
-    scores = np.where(allowed, scores, -np.inf)
-    best = np.argpartition(scores, -count)[-count:] if len(scores) > count else np.arange(len(scores))
-    return best[allowed[best]]
+    """The best of a sample bound the best of all from below, which spares sorting most of a large space."""
+    sample = scores[::_SAMPLE_STRIDE][allowed[::_SAMPLE_STRIDE]]
+    if len(sample) > count:
+        ids = np.flatnonzero(scores >= np.partition(sample, -count)[-count])
+        ids = ids[allowed[ids]]
+    else:
+        ids = np.flatnonzero(allowed)
+    return ids[np.argpartition(scores[ids], -count)[-count:]] if len(ids) > count else ids
 
 
-def rank(space: Space, allowed: Mask, match: Match | None, dense: Dense | None, count: int) -> Ranking:
-    index = space.index
-    rows, count = index.rows, max(_CANDIDATES, 3 * count)
-    by_keyword = index.keywords.best(match, allowed, count) if match else NO_IDS
-    by_meaning = top(dense.cosines, allowed & dense.valid, count) if dense else NO_IDS
-    ids = np.unique(np.concatenate([by_keyword, by_meaning]))
-    signals, strength = {}, np.zeros(len(ids), np.float32)
-    if match and len(match.terms) and len(ids):
-        around = np.stack([ids, rows["previous"][ids], rows["next"][ids]])
-        present = (around >= 0) & allowed[around]
-        frequencies = rows.frequencies(around.ravel(), match.terms, match.stop_words).reshape(3, len(ids), -1)
-        frequencies *= present[:, :, None]
-        lengths = rows["content_terms"][around] * present
-        signals["keywords"] = _scaled(match.bm25(frequencies[0], lengths[0]))
-        signals["window"] = _scaled(match.bm25(frequencies.sum(axis=0), lengths.sum(axis=0), passages=3))
-        # Only terms that the caller could find count, or confidence would tell which words hidden text has.
-        weights = match.idf * frequencies[0].any(axis=0)
-        strength = (frequencies[0] > 0) @ weights / max(weights.sum(), 1e-9) * np.count_nonzero(weights) / match.asked
-    if dense and len(by_meaning):
-        known = dense.valid[ids]
-        cosines = np.where(known, dense.cosines[ids], dense.cosines[by_meaning].mean())
-        signals["meaning"] = _scaled(cosines - cosines.min()) * dense.coverage**2
-        strength = np.maximum(strength, cosines * known * dense.coverage)
-    signals["salience"] = strengths(space, ids)
-    signals = {name: values * WEIGHTS[name] for name, values in signals.items()}
-    scores = sum(signals.values(), np.zeros(len(ids), np.float32))
+def _favoured(rows: Rows, cues: Cues) -> Mask:
+    """Passages that the query's strongest cue will lift, so that weaker matches among them are worth a look."""
+    if cues.periods and not cues.periods[0].yearless:
+        start, end, _ = cues.periods[0]
+        return (rows["at"] >= start) & (rows["at"] < end + _WEEK) | (rows["about_from"] < end) & (
+            rows["about_to"] > start
+        )
+    favoured: Mask = rows["speaker"] == cues.speakers[0] if cues.speakers else rows["flags"] & ASSISTANT == 0
+    return favoured
+
+
+def rank(
+    space: Space, selection: Selection, cues: Cues, match: Match | None, dense: Dense | None, count: int, literal: bool
+) -> Ranking:
+    rows, count = space.index.rows, max(_CANDIDATES, 2 * count)
+    allowed, searched, favoured = selection.allowed, selection.with_past, _favoured(rows, cues)
+    found, floor = [NO_IDS], 0.0
+    if match:
+        committed, recent = space.index.keywords.best(match, searched, _DEPTH * count)
+        found += [part for ids in (committed, recent) for part in (ids[:count], ids[favoured[ids]][:count])]
+    if dense:
+        embedded = searched & dense.valid
+        found += [closest := top(dense.cosines, embedded, count), top(dense.cosines, embedded & favoured, count)]
+        floor = float(dense.cosines[closest].min(initial=1)) if len(closest) == count else 0.0
+    ids = np.unique(np.concatenate(found))
+    successions = Successions(space, selection, ids, literal)
+    # By keywords alone, a hit has one of them. Only vectors can vouch for a neighbour that has none.
+    beside = [neighbours(rows, side, ids, allowed) for side in ("previous", "next") if dense]
+    ids = np.unique(np.concatenate([ids, *beside, successions.current]))
+    if not len(ids):
+        return Ranking(ids, np.zeros(0, np.float32), {}, ids, np.zeros(0, np.float32))
+    measured, strength = measure(space, ids, allowed, cues, match, dense, floor)
+    signals = {name: np.multiply(values, WEIGHTS[name], dtype=np.float32) for name, values in measured.items()}
+    scores = np.sum(list(signals.values()), axis=0)
+    outdated: dict[int, int] = {}
+    if len(successions.current):
+        signals["currency"], outdated = successions.adjust(ids, scores, strength)
+        scores += signals["currency"]
     order = np.lexsort((ids, -scores))
-    return Ranking(ids[order], scores[order], {name: part[order] for name, part in signals.items()}, strength[order])
-
-
-def _scaled(scores: Scores) -> Scores:
-    scaled: Scores = scores / max(scores.max(), 1e-9)
-    return scaled
+    order = order[allowed[ids[order]]]
+    return Ranking(ids[order], scores[order], signals, order, strength[order], outdated)

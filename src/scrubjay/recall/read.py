@@ -32,7 +32,7 @@ def clean_path(space: Space, path: str) -> str:
 def visible_source(space: Space, view: View, path: str) -> Source:
     """The indexed source at this path, as its file is now. The caller holds the space's lock."""
     path = clean_path(space, path)
-    if not is_episode_path(path):
+    if not is_episode_path(path) or "\0" in path:
         space.store.pages.locate(path)
     # Where the file system ignores letter case, another spelling must not become a second page.
     if path not in space.store.ledger.documents and space.store.stamp(path):
@@ -46,8 +46,8 @@ def visible_source(space: Space, view: View, path: str) -> Source:
     return source
 
 
-def find_claim(space: Space, view: View, claim_id: str, page: str | None = None) -> tuple[Source, int]:
-    """A claim's page and row. Where a person copied its line to other pages, `page` says which is meant."""
+def copies_of(space: Space, view: View, claim_id: str) -> list[tuple[Source, int]]:
+    """The pages and rows that carry this id: several where a person copied its line."""
     index = space.index
     space.store.refresh(
         index.sources.by_id[index.rows["source"][row]].path for row in index.catalog.with_claim_id(claim_id)
@@ -55,13 +55,18 @@ def find_claim(space: Space, view: View, claim_id: str, page: str | None = None)
     await_index(space)
     rows = sorted(index.catalog.with_claim_id(claim_id), key=lambda row: index.rows["order"][row])
     found = [(index.sources.by_id[index.rows["source"][row]], row) for row in rows]
-    found = [(source, row) for source, row in found if view.allows(source.header.labels)]
+    return [(source, row) for source, row in found if view.allows(source.header.labels)]
+
+
+def find_claim(space: Space, view: View, claim_id: str, page: str | None = None) -> tuple[Source, int]:
+    found = copies_of(space, view, claim_id)
     found = [(source, row) for source, row in found if source.path == page] or found
     if not found:
         raise not_found(claim_id)
     if len(paths := sorted({source.path for source, _ in found})) > 1:
         raise Conflict(
-            "copied_claim", f"{claim_id} was copied. Give one of its pages as the subject: {', '.join(paths)}."
+            "copied_claim",
+            f"{claim_id} is on {', '.join(paths)}. Remove the comment from the copies, or name the page.",
         )
     return found[0]
 

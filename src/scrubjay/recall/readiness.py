@@ -1,5 +1,6 @@
 """Gets a space ready to answer, and says what is short of full strength."""
 
+import math
 import time
 from dataclasses import dataclass, field
 
@@ -21,6 +22,11 @@ _FIRST_VECTORS_SECONDS = 0.3
 class Shortfalls:
     degraded: list[Degradation] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    # By the monotonic clock. No wait goes past it.
+    deadline: float = math.inf
+
+    def seconds_left(self, at_most: float = math.inf) -> float:
+        return min(self.deadline - time.monotonic(), at_most)
 
     def add(self, code: Degradation, warning: str) -> None:
         self.degraded.append(code)
@@ -29,7 +35,7 @@ class Shortfalls:
 
 def await_index(space: Space, shortfalls: Shortfalls | None = None) -> None:
     """With nowhere to report it, an index that lags is an error."""
-    if not space.catch_up(_INDEX_SECONDS):
+    if not space.catch_up((shortfalls or Shortfalls()).seconds_left(_INDEX_SECONDS)):
         with space.lock:
             problem = space.failure or f"{len(space.index.backlog)} files are still being indexed."
         if shortfalls is None:
@@ -44,13 +50,13 @@ def query_vector(space: Space, query: str, shortfalls: Shortfalls) -> Scores | N
     if embedding.state == "off":
         return None
     if embedding.state != "ready" or space.index.vectors is None:
-        deadline = time.monotonic() + _MODEL_SECONDS
+        deadline = time.monotonic() + shortfalls.seconds_left(_MODEL_SECONDS)
         while embedding.state == "loading" and time.monotonic() < deadline:
             embedding.settled.wait(0.01)
-        deadline = time.monotonic() + _FIRST_VECTORS_SECONDS
+        deadline = time.monotonic() + shortfalls.seconds_left(_FIRST_VECTORS_SECONDS)
         while embedding.state == "ready" and space.pending_embeddings().any() and time.monotonic() < deadline:
             time.sleep(0.005)
-    if (vector := embedding.query(redact(query))) is not None:
+    if (vector := embedding.query_within(redact(query), shortfalls.seconds_left())) is not None:
         return vector
     state = "busy" if embedding.state == "ready" else embedding.state
     code: Degradation = "model_loading" if state in ("loading", "downloading") else "model_unavailable"

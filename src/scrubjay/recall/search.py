@@ -1,45 +1,88 @@
 """Search: select what the caller may see, rank it, and describe the best."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 
 import numpy as np
 
 from scrubjay.domain.context import SearchRequest, SearchResponse
+from scrubjay.domain.moments import now, parse_moment
 from scrubjay.domain.view import View
 from scrubjay.index.rows import QUIET, Mask, Scores
 from scrubjay.index.space import Space
 from scrubjay.index.terms import matches, query_terms
+from scrubjay.recall.cues import Cues, read_cues
 from scrubjay.recall.exact import exact_pattern, find_exact
-from scrubjay.recall.hits import Spans, make_hits
-from scrubjay.recall.rank import Dense, rank
+from scrubjay.recall.hits import make_hits
+from scrubjay.recall.rank import Ranking, rank
 from scrubjay.recall.readiness import Shortfalls, await_index, query_vector
-from scrubjay.recall.selection import Filter, select
+from scrubjay.recall.selection import Filter, Wanted, select
+from scrubjay.recall.signals import Dense
+
+
+@dataclass(frozen=True)
+class Found:
+    ranking: Ranking
+    cues: Cues
+    dense: Dense | None
+
+
+@contextmanager
+def retrieve(
+    space: Space,
+    wanted: Wanted,
+    query: str,
+    shortfalls: Shortfalls,
+    *,
+    count: int = 10,
+    mode: str = "hybrid",
+    asked_at: datetime | str | None = None,
+) -> Iterator[Found]:
+    """Rank passages for a query. Their ids are good while this is open, as it holds the space's lock."""
+    terms = query_terms(query)
+    with space.lock:
+        allowed = select(space.index, wanted).allowed
+        cues = read_cues(query, terms, parse_moment(asked_at or now()), space.index.rows, allowed)
+    vector = None if mode == "bm25" else query_vector(space, cues.topic, shortfalls)
+    with space.lock:
+        selection = select(space.index, wanted)
+        dense = None if vector is None else _dense(space, cues.topic, vector, selection.allowed, shortfalls)
+        match = None if dense and mode == "vector" else space.index.keywords.match(terms)
+        yield Found(rank(space, selection, cues, match, dense, count, literal=mode == "bm25"), cues, dense)
+
+
+def _dense(space: Space, query: str, vector: Scores, allowed: Mask, shortfalls: Shortfalls) -> Dense:
+    assert space.vectors
+    cosines, valid = space.vectors.similarities(vector)
+    if pending := np.count_nonzero(allowed > valid):
+        shortfalls.add("embeddings_pending", f"Not yet embedded, and found by keyword only: {pending} passages.")
+    return Dense(cosines, valid, space.embedding.coverage(query))
 
 
 def search(space: Space, view: View, request: SearchRequest) -> SearchResponse:
     started, shortfalls = time.perf_counter(), Shortfalls()
     query, mode, scope = request.query, request.mode, request.scope or {}
     await_index(space, shortfalls)
-    vector = None if mode in ("bm25", "exact") else query_vector(space, query, shortfalls)
     if mode == "vector" and space.embedding.state == "off":
         shortfalls.add("model_unavailable", "Search is degraded to keywords only: embeddings are off.")
     if request.rerank in (True, "true"):
         shortfalls.warnings.append("There is no reranker, so this is the usual ranking.")
-    with space.lock:
-        index = space.index
-        conditions = Filter.of("sessions" if mode == "recall" else request.corpus, scope, request.memory_types)
-        allowed = select(index, view, conditions, scope, request.as_of, hidden=0 if mode == "exact" else QUIET)
-        spans: Spans
-        if mode == "exact":
-            ranking, spans = find_exact(index, allowed, query), partial(_exact_spans, query)
-        else:
-            terms = query_terms(query)
-            dense = None if vector is None else _dense(space, query, vector, allowed, shortfalls)
-            match = None if dense and mode == "vector" else index.keywords.match(terms)
-            ranking = rank(space, allowed, match, dense, request.k)
-            spans = partial(matches, wanted=set(terms.content or terms.stop))
-        hits = make_hits(space, ranking, request, spans)
+    conditions = Filter.of("sessions" if mode == "recall" else request.corpus, scope, request.memory_types)
+    wanted = Wanted(
+        view, conditions, 0 if mode == "exact" else QUIET, scope.get("since"), scope.get("until"), request.as_of
+    )
+    if mode == "exact":
+        with space.lock:
+            ranking = find_exact(space.index, select(space.index, wanted).allowed, query)
+            hits = make_hits(space, ranking, request, partial(_exact_spans, query))
+    else:
+        with retrieve(space, wanted, query, shortfalls, count=request.k, mode=mode, asked_at=request.asked_at) as found:
+            terms = found.cues.terms
+            hits = make_hits(space, found.ranking, request, partial(matches, wanted=set(terms.content or terms.stop)))
     return SearchResponse(
         query=query,
         count=len(hits),
@@ -52,11 +95,3 @@ def search(space: Space, view: View, request: SearchRequest) -> SearchResponse:
 
 def _exact_spans(query: str, text: str) -> list[tuple[int, int]]:
     return [match.span() for match in exact_pattern(query).finditer(text)]
-
-
-def _dense(space: Space, query: str, vector: Scores, allowed: Mask, shortfalls: Shortfalls) -> Dense:
-    assert space.vectors
-    cosines, valid = space.vectors.similarities(vector)
-    if pending := np.count_nonzero(allowed > valid):
-        shortfalls.add("embeddings_pending", f"Not yet embedded, and found by keyword only: {pending} passages.")
-    return Dense(cosines, valid, space.embedding.coverage(query))

@@ -12,12 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scrubjay.domain.context import Scope
+from scrubjay.domain.episode import episode_path
 from scrubjay.domain.moments import seconds
 from scrubjay.domain.page import FORGOTTEN
 from scrubjay.domain.view import View
 from scrubjay.index.index import Index
-from scrubjay.index.rows import ALIVE, CLAIM, Ids, Mask
+from scrubjay.index.rows import ALIVE, CLAIM, QUIET, Ids, Mask
 from scrubjay.index.sources import Source
+
+_SELECTIONS_KEPT = 8
 
 
 class Filter(NamedTuple):
@@ -32,6 +35,12 @@ class Filter(NamedTuple):
     agent: frozenset[str] = frozenset()
     channel: frozenset[str] = frozenset()
     memory_types: frozenset[str] = frozenset()
+    # A profile's globs, and exact paths.
+    allow: tuple[str, ...] = ()
+    deny: tuple[str, ...] = ()
+    paths: frozenset[str] | None = None
+    injectable: bool = False
+    generated: bool = True
 
     @staticmethod
     def of(corpus: str, scope: Scope, memory_types: Iterable[str] | None = None) -> "Filter":
@@ -61,6 +70,11 @@ class Filter(NamedTuple):
             (not self.path_glob or bool(_glob(self.path_glob).match(source.path)))
             and (not self.type or ("session" if is_episode else header.type) in self.type)
             and (header.status in self.status if self.status else header.status != FORGOTTEN)
+            and (is_episode or not self.allow or any(_glob(glob).match(source.path) for glob in self.allow))
+            and not any(_glob(glob).match(source.path) for glob in self.deny)
+            and (self.paths is None or source.path in self.paths)
+            and (not self.injectable or source.is_injectable)
+            and (self.generated or not header.generated)
             and (not self.memory_types or source.memory_type in self.memory_types)
             and all(any(f"{tag}/".startswith(f"{wanted}/") for tag in header.tags) for wanted in self.tags)
         )
@@ -98,21 +112,69 @@ def times(index: Index, ids: Ids | slice) -> NDArray[np.float64]:
     return np.where(np.isnan(own), index.sources.dates[index.rows["source"][ids]], own)
 
 
-def select(
-    index: Index, view: View, conditions: Filter, scope: Scope, as_of: datetime | str | None, hidden: int
-) -> Mask:
+class Wanted(NamedTuple):
+    view: View
+    conditions: Filter = Filter()
+    # Flags that rule a passage out.
+    hidden: int = QUIET
+    since: datetime | str | None = None
+    until: datetime | str | None = None
+    as_of: datetime | str | None = None
+    # An episode, and the step after which the reader has it in its context already.
+    in_context: tuple[str, int] | None = None
+
+
+class Selection(NamedTuple):
+    """Read-only masks over passages."""
+
+    allowed: Mask
+    # With the superseded claims, which are searched only to lead to their successors.
+    with_past: Mask
+    version: int
+    expires: float
+
+
+def select(index: Index, wanted: Wanted) -> Selection:
     """The passages that may be recalled: allowed, asked for, and holding now or at `as_of`."""
-    rows = index.rows
+    kept = index.selections.get(wanted)
+    if (
+        isinstance(kept, Selection)
+        and kept.version == index.rows.version
+        and not index.backlog
+        and time.time() < kept.expires
+    ):
+        return kept
+    selection = _select(index, wanted)
+    if len(index.selections) >= _SELECTIONS_KEPT:
+        index.selections.clear()
+    if not index.backlog:
+        index.selections[wanted] = selection
+    return selection
+
+
+def _select(index: Index, wanted: Wanted) -> Selection:
+    rows, (view, conditions, hidden, since, until, as_of, in_context) = index.rows, wanted
     allowed = visible_passages(index, visible_sources(index, view, conditions), hidden)
     if "semantic" in conditions.memory_types:
         # A claim about an entity is a fact too.
         entities = visible_sources(index, view, conditions._replace(memory_types=frozenset(["entity"])))
         allowed |= visible_passages(index, entities, hidden) & (rows["flags"] & CLAIM > 0)
-    allowed &= rows["until"] > (seconds(as_of) if as_of else time.time())
-    if as_of:
-        allowed &= ~(rows["at"] > seconds(as_of))
-    since, until = scope.get("since"), scope.get("until")
     if since or until:
         when = times(index, slice(None))
         allowed &= (when >= (seconds(since) if since else -np.inf)) & (when <= (seconds(until) if until else np.inf))
-    return allowed
+    if in_context and (own := index.sources.by_path.get(episode_path(in_context[0]))):
+        said = rows.members(own.id)
+        allowed[said[rows["step"][said] > in_context[1]]] = False
+    moment = seconds(as_of) if as_of else time.time()
+    if as_of:
+        allowed &= ~(rows["at"] > moment)
+    ending = np.flatnonzero(rows["until"] < np.inf)
+    ends = rows["until"][ending]
+    # A claim that takes over from another in the future is not yet current.
+    for row in ending[ends > moment].tolist():
+        page = rows.members(rows["source"][row])
+        allowed[page[(rows["at"][page] == rows["until"][row]) & (page != row)]] = False
+    with_past = allowed.copy()
+    allowed[ending[ends <= moment]] = with_past[ending[ends == -np.inf]] = False
+    allowed.flags.writeable = with_past.flags.writeable = False
+    return Selection(allowed, with_past, rows.version, np.inf if as_of else ends[ends > moment].min(initial=np.inf))

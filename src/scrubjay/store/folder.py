@@ -10,13 +10,16 @@ from scrubjay.domain.change import Change
 from scrubjay.domain.episode import EPISODES, Episode, episode_path, is_episode_path
 from scrubjay.domain.errors import Unavailable
 from scrubjay.domain.page import is_page_path
+from scrubjay.domain.text import content_hash
+from scrubjay.store.conversations import Conversations
 from scrubjay.store.episodes import Episodes
-from scrubjay.store.files import Folder, make_folders
+from scrubjay.store.files import Folder, make_folders, replace_private
 from scrubjay.store.journal import Journal
 from scrubjay.store.ledger import Ledger
 from scrubjay.store.records import Records
 
 LEDGER_FILE = "state.db"
+CUES_FILE = "MEMORY.md"
 
 
 class Store:
@@ -34,6 +37,7 @@ class Store:
         self.episodes = Episodes(self._episode_files)
         self.journal = Journal(self.ledger, self.pages, self.stamp)
         self.standing = self.journal.standing
+        self.conversations = Conversations(self.ledger)
         self.records = Records(self.ledger)
         self.skipped: dict[str, str] = {}
         if not self.pages_missing:
@@ -92,3 +96,15 @@ class Store:
             self.ledger.set("pages", str(root))
             self.pages.root = root
             self.rescan()
+
+    def save_cues(self, text: str | None) -> bool:
+        """Write MEMORY.md, or with None remove it, unless it is not byte for byte what we last wrote."""
+        file = self.folder / CUES_FILE
+        if file.exists() and content_hash(file.read_bytes()) != self.ledger.settings.get("cues"):
+            return False
+        if text is None:
+            file.unlink(missing_ok=True)
+        else:
+            replace_private(file, data := f"{text}\n".encode())
+            self.ledger.set("cues", content_hash(data))
+        return True

@@ -75,6 +75,14 @@ proposals = Table(
     Column("body", JSON, nullable=False),
     Column("outcome", JSON, nullable=False),
 )
+conversations = Table(
+    "conversations",
+    schema,
+    Column("id", Text, primary_key=True),
+    Column("compacted_at", BigInteger, nullable=False),
+    Column("given", JSON, nullable=False),
+    Column("used", sql.Float, nullable=False),
+)
 _INSERT_DOCUMENT = documents.insert()
 _UPDATE_DOCUMENT = documents.update().where(documents.c.path == sql.bindparam("known_path"))
 

@@ -1,14 +1,16 @@
 """Reads the journal, keeps the proposals, and scrubs both for a purge."""
 
 import json
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 import sqlalchemy as sql
 
-from scrubjay.domain.claim import is_claim_id
+from scrubjay.domain.change import Splice
+from scrubjay.domain.view import Labels, View
 from scrubjay.store.ledger import Ledger, changes, edits, events, proposals
 
+_TELLING_CHARS = 12
 _APPLIED = changes.c.state != "intent"
 _EVENTS = (
     sql.select(changes, events)
@@ -57,9 +59,23 @@ class Records:
             proposals.update().where(proposals.c.id == proposal_id).values(status=status, outcome=outcome)
         )
 
-    def scrub(self, targets: Collection[str], texts: Collection[str], quoted: Mapping[Any, set[int] | None]) -> None:
-        """Remove the records of these pages and claims, and whatever holds these texts or quotes these steps."""
-        holds = _finder(targets, texts)
+    def recorded_lines(self) -> Iterator[tuple[str, Labels, str]]:
+        """Each line of text in the journal, with its page's path and labels."""
+        for row in self._ledger.rows(edits.select()):
+            labels = Labels(**row.labels)
+            for splice in (Splice(*splice) for splice in row.splices):
+                yield from ((row.path, labels, line) for line in (*splice.old, *splice.new) if not splice.scaffold)
+
+    def scrub(
+        self, view: View, targets: Collection[str], texts: Collection[str], quoted: Mapping[Any, set[int] | None]
+    ) -> None:
+        """Remove the records of these pages and claims; and, within the view, what holds these texts or steps."""
+        names = _finder([json.dumps(target, ensure_ascii=False) for target in targets] + [f"id={t} " for t in targets])
+        # Short text is in other text by chance, so it must be a whole field or a whole claim.
+        spelt = [json.dumps(text, ensure_ascii=False)[1:-1] for text in texts]
+        says = _finder(
+            [form for t in spelt for form in ([t] if len(t) >= _TELLING_CHARS else [f'"{t}"', f"- {t} <!--"])]
+        )
 
         def quotes(item: Any) -> bool:
             if not isinstance(item, dict) or item["episode"] not in quoted:
@@ -67,31 +83,32 @@ class Records:
             return (steps := quoted[item["episode"]]) is None or item["step"] in steps
 
         with self._ledger.transaction() as database:
-            tainted = {row.id for row in database.execute(changes.select()) if holds(row.provenance)}
-            for table, columns in ((edits, ("path", "splices")), (events, ("target", "path"))):
-                for row in list(database.execute(table.select())):
-                    if holds([getattr(row, column) for column in columns]):
-                        tainted.add(row.change_id)
-                        this = (table.c.change_id == row.change_id, table.c.position == row.position)
-                        if table is events or row.path in targets:
-                            database.execute(table.delete().where(*this))
-                        else:
-                            database.execute(table.update().where(*this).values(splices=[]))
+            tainted = {
+                row.id
+                for row in database.execute(changes.select().where(changes.c.op == "purge"))
+                if says(row.provenance)
+            }
+            for row in list(database.execute(edits.select())):
+                this = (edits.c.change_id == row.change_id, edits.c.position == row.position)
+                if row.path in targets:
+                    database.execute(edits.delete().where(*this))
+                elif names(row.splices) or (says(row.splices) and view.allows(Labels(**row.labels))):
+                    database.execute(edits.update().where(*this).values(splices=[]))
+                else:
+                    continue
+                tainted.add(row.change_id)
+            about = events.c.target.in_(targets) | events.c.path.in_(targets)
+            tainted.update(database.scalars(sql.select(events.c.change_id).where(about)))
+            database.execute(events.delete().where(about))
             for change_id in tainted:
                 database.execute(changes.update().where(changes.c.id == change_id).values(provenance={"purged": "yes"}))
             for row in list(database.execute(proposals.select())):
-                if (
-                    row.outcome.get("change_id") in tainted
-                    or holds([row.body, row.outcome])
-                    or any(map(quotes, row.body["request"].get("evidence", ())))
-                ):
+                alike = says([row.body, row.outcome]) and view.allows(Labels(**row.body["footing"][1]))
+                cites = any(map(quotes, row.body["request"].get("evidence", ())))
+                if alike or cites or names(row.body) or row.outcome.get("change_id") in tainted:
                     database.execute(proposals.delete().where(proposals.c.id == row.id))
 
 
-def _finder(targets: Collection[str], texts: Collection[str]) -> Callable[[object], bool]:
-    def spelt(value: object) -> str:
-        return json.dumps(value, ensure_ascii=False).casefold()
-
-    wanted = {spelt(text)[1:-1] for text in texts} | {spelt(target) for target in targets}
-    wanted |= {f"id={target} ".casefold() for target in targets if is_claim_id(target)}
-    return lambda value: any(map(spelt(value).__contains__, wanted))
+def _finder(needles: list[str]) -> Callable[[object], bool]:
+    wanted = set(map(str.casefold, needles))
+    return lambda value: any(map(json.dumps(value, ensure_ascii=False).casefold().__contains__, wanted))

@@ -11,6 +11,7 @@ from scrubjay.domain.change import Change, target_number
 from scrubjay.domain.claim import gist
 from scrubjay.domain.episode import step_text
 from scrubjay.domain.moments import seconds
+from scrubjay.domain.view import Labels
 from scrubjay.store.episodes import step_digest
 from scrubjay.store.ledger import Ledger, changes, events, tombstones
 
@@ -59,17 +60,24 @@ class Standing:
         """Salted, so that one table of guesses does not fit every space."""
         return hashlib.sha256(f"{self._ledger.settings['id']} {text}".encode()).hexdigest()[:32]
 
-    def text_digest(self, text: str) -> str:
-        return self._digest(f"text {gist(text)}")
+    def _reaches(self, what: str, labels: Labels, everywhere: bool) -> list[str]:
+        """Only the owner's tombstones reach beyond the labels of what they stand for."""
+        return [self._digest(f"{reach} {what}") for reach in (labels, "")[: 1 + everywhere]]
 
-    def step_digests(self, path: str, step: Mapping[str, Any]) -> list[str]:
-        content = step_digest(step)
+    def text_digests(self, text: str, labels: Labels, everywhere: bool = True) -> list[str]:
+        return self._reaches(f"text {gist(text)}", labels, everywhere)
+
+    def step_digests(self, path: str, step: Mapping[str, Any], labels: Labels, everywhere: bool = True) -> list[str]:
+        what = f"step {step_digest(step)}"
         distinctive = step.get("at") or len(step_text(step)) >= _DISTINCTIVE_CHARS
-        return [self._digest(f"step {where} {content}") for where in ((path, "") if distinctive else (path,))]
+        return [self._digest(f"{path} {what}"), *(self._reaches(what, labels, everywhere) if distinctive else ())]
 
-    def text_fate(self, text: str) -> Fate | None:
-        return self._fates.get(self.text_digest(text)) if self._fates else None
-
-    def step_fate(self, path: str, step: Mapping[str, Any]) -> Fate | None:
-        fates = [self._fates.get(digest) for digest in self.step_digests(path, step)] if self._fates else []
+    def _fate(self, digests: list[str]) -> Fate | None:
+        fates = list(map(self._fates.get, digests))
         return "purged" if "purged" in fates else "forgotten" if any(fates) else None
+
+    def text_fate(self, text: str, labels: Labels) -> Fate | None:
+        return self._fate(self.text_digests(text, labels)) if self._fates else None
+
+    def step_fate(self, path: str, step: Mapping[str, Any], labels: Labels) -> Fate | None:
+        return self._fate(self.step_digests(path, step, labels)) if self._fates else None

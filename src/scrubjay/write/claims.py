@@ -71,7 +71,8 @@ def plan_claim(space: Space, view: View, request: MemoryWriteRequest) -> Plan:
         draft, old = targets[-1]
         require_room(plan, request, draft.edit.labels, grounds.labels)
         new = replace(_claim(plan, request, grounds), kind=request.kind or old.kind, pinned=old.pinned)
-        if request.claim_id:
+        # Otherwise a correction of letter case would pass for a repeat.
+        if request.claim_id or (new.text != old.text and gist(new.text) == gist(old.text)):
             supersede(plan, draft, [old], replace(new, key=new.key or old.key), grounds)
         else:
             timeline.place(plan, draft, new, grounds)
@@ -141,24 +142,26 @@ def supersede(plan: Plan, draft: Draft, old: list[Claim], new: Claim, grounds: G
 
 def bury(plan: Plan, claim: Claim, with_steps: bool = True) -> list[Cited]:
     """Leave tombstones for a claim and for the steps that it cites."""
-    standing, evidence = plan.space.store.standing, references(plan.space, claim) if with_steps else ()
-    cited = [item for reference in evidence if (item := look_up(plan.space, plan.view, reference)).step]
-    plan.change.tombstones.append(standing.text_digest(claim.text))
+    space, change, everywhere = plan.space, plan.change, plan.view.is_owner
+    standing, rows, evidence = space.store.standing, space.index.rows, references(space, claim) if with_steps else ()
+    cited = [item for reference in evidence if (item := look_up(space, plan.view, reference)).step]
+    change.tombstones += standing.text_digests(claim.text, plan.labels, everywhere)
     for item in cited:
-        assert item.source and item.step
-        plan.change.tombstones += standing.step_digests(item.source.path, item.step)
-        plan.change.episodes.append(item.source.path)
+        assert item.source and item.step and item.row is not None
+        change.tombstones += standing.step_digests(item.source.path, item.step, item.source.header.labels, everywhere)
+        # The same step may have been ingested under other names too.
+        twins = rows["source"][(rows["text_hash"] == rows["text_hash"][item.row]) & (rows["text_hash"] != 0)]
+        change.episodes += {item.source.path, *(space.index.sources.by_id[number].path for number in twins.tolist())}
     return cited
 
 
 def retract(plan: Plan, draft: Draft, claim: Claim) -> None:
-    """Forget a claim, and whatever earlier or later line of the page says the same."""
     if claim.status == "retracted":
         raise Rejected("claim_not_current", f"{claim.id} is already forgotten.")
     plan.claim = claim
     for passage in draft.page.claims:
-        if passage.gist == gist(claim.text) and (twin := passage.claim) and twin.status != "retracted":
-            draft.put(replace(twin, status="retracted", pinned=""), at=passage)
-            plan.closed.append(twin.id)
-            plan.note(twin.id, draft.edit.path, "forgotten")
-            bury(plan, twin)
+        if (copy := passage.claim) and copy.id == claim.id:
+            draft.put(replace(copy, status="retracted", pinned=""), at=passage)
+    plan.closed.append(claim.id)
+    plan.note(claim.id, draft.edit.path, "forgotten")
+    bury(plan, claim)

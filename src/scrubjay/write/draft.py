@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from difflib import SequenceMatcher
 from functools import partial
 from typing import Any
 
@@ -12,15 +11,12 @@ from scrubjay.domain import limits
 from scrubjay.domain.change import Edit
 from scrubjay.domain.claim import BULLET, MARK, Claim
 from scrubjay.domain.errors import Conflict, Invalid, TooLarge
-from scrubjay.domain.redaction import redact
 from scrubjay.domain.view import Labels
 from scrubjay.index.frontmatter import PRIVATE_KEY, PROJECT_KEY, SENSITIVITY_KEY
 from scrubjay.index.pages import Page, parse_page
 from scrubjay.index.passages import Passage
 
 _HISTORY_HEADINGS = ("history", "timeline")
-# Matching lines can take quadratic time, so a larger rewrite is one splice.
-_MOST_LINES_MATCHED = 20_000
 
 
 def parsed(edit: Edit) -> Page:
@@ -67,28 +63,17 @@ def set_frontmatter(edit: Edit, values: dict[str, Any]) -> None:
     for key, value in values.items():
         begins = re.compile(rb"""["']?%s["']?\s*:""" % re.escape(key.encode()), re.IGNORECASE)
         start = stop = next((line for line in range(closing) if begins.match(edit.lines[line])), closing)
-        while stop < closing and (stop == start or edit.lines[stop].startswith((b" ", b"\t", b"- "))):
-            stop += 1
+        for line in range(start, closing):
+            if line == start or edit.lines[line].startswith((b" ", b"\t", b"- ")):
+                stop = line + 1
+            elif edit.lines[line].strip() and not edit.lines[line].startswith(b"#"):
+                break
         lines = [line + edit.newline for line in _yaml_lines({key: value})]
         if "".join(lines).encode() != b"".join(edit.lines[start:stop]):
             edit.splice(start, stop, lines)
             closing += len(lines) - (stop - start)
     if not parsed(edit).frontmatter.values:
         raise Conflict("invalid_frontmatter", f"The frontmatter of {edit.path} has a form that cannot be edited.")
-
-
-def rewrite(edit: Edit, start: int, stop: int, text: str) -> None:
-    """Turn lines[start:stop] into `text`. A line that is the same, or was only redacted, keeps its bytes."""
-    old = redact("\n".join(line.decode().rstrip("\r\n") for line in edit.lines[start:stop])).split("\n")[: stop - start]
-    new = [line.decode() for line in text.encode().splitlines()]
-    steps: list[tuple[Any, int, int, int, int]] = [("replace", 0, len(old), 0, len(new))]
-    if len(old) + len(new) <= _MOST_LINES_MATCHED:
-        steps = list(SequenceMatcher(None, old, new).get_opcodes())
-    for action, first, last, begin, end in reversed(steps):
-        if action == "insert":
-            edit.insert(start + first, new[begin:end])
-        elif action != "equal":
-            edit.splice(start + first, start + last, [line + edit.newline for line in new[begin:end]])
 
 
 def end_of_text(edit: Edit, end: int) -> int:

@@ -1,9 +1,10 @@
 """The one gate. Every Change passes it, whoever planned it."""
 
 import re
+from contextlib import suppress
 from typing import Literal, NamedTuple, get_args
 
-from scrubjay.domain.errors import Forbidden
+from scrubjay.domain.errors import Forbidden, Invalid
 from scrubjay.domain.page import MEMORY_TYPE_OF_PAGE, Header
 from scrubjay.domain.writes import AuthorityLevel, Risk
 from scrubjay.index.pages import parse_page
@@ -35,7 +36,12 @@ def outranks(first: str, second: str) -> bool:
 def _headers(plan: Plan) -> list[Header]:
     """Of each page, as it is and as it will be."""
     versions = [(edit.path, data) for edit in plan.change.edits for data in (edit.before, edit.after)]
-    return [parse_page(path, data).header for path, data in versions if data is not None]
+    headers = []
+    for path, data in versions:
+        # A page that is not UTF-8 can still be purged.
+        with suppress(Invalid):
+            headers += [] if data is None else [parse_page(path, data).header]
+    return headers
 
 
 def assess(plan: Plan) -> Risk:
@@ -63,7 +69,12 @@ def assess(plan: Plan) -> Risk:
 def judge(plan: Plan, risk: Risk, *, allow_canonical: bool, deliberate: bool = True) -> Verdict:
     """`deliberate` is false for what a program gathered, as opposed to what someone asked for just now."""
     _check_rights(plan)
-    if not deliberate and plan.claim and not plan.repeat and plan.space.store.standing.text_fate(plan.claim.text):
+    if (
+        not deliberate
+        and plan.claim
+        and not plan.repeat
+        and plan.space.store.standing.text_fate(plan.claim.text, plan.labels)
+    ):
         return Verdict("reject", "forgotten", "This was forgotten, and only a direct write brings it back.")
     if plan.change.edits and not plan.labels.private_to:
         if plan.authority == "self":

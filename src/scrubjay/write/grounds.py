@@ -37,7 +37,7 @@ class Grounds:
 def establish(plan: Plan, request: StatementRequest) -> Grounds:
     cited = [_check(plan, item) for item in request.evidence]
     authorities: list[AuthorityLevel] = [plan.authority, request.authority or "user"]
-    if cited and all(is_tool_output(item.step) if item.step else "://" in item.reference for item in cited):
+    if cited and all(is_tool_output(item.step) if item.step else item.reference.startswith("http") for item in cited):
         # A person who cites a source still speaks for themselves, unless they say otherwise.
         vouched = plan.view.is_owner and request.authority in (None, "user") and not any(item.step for item in cited)
         authorities.append("user" if vouched else "external")
@@ -49,8 +49,14 @@ def establish(plan: Plan, request: StatementRequest) -> Grounds:
 
 def _check(plan: Plan, item: StepReference | str) -> Cited:
     cited = look_up(plan.space, plan.view, item if isinstance(item, str) else f"{item['episode']}#{item['step']}")
-    if cited.source and cited.step and plan.space.store.standing.step_fate(cited.source.path, cited.step):
+    if (
+        cited.source
+        and cited.step
+        and plan.space.store.standing.step_fate(cited.source.path, cited.step, cited.source.header.labels)
+    ):
         raise Rejected("forgotten", f"The step {cited.reference} was forgotten, and supports nothing.")
+    if cited.out_of_view and plan.view.is_owner:
+        raise Rejected("mixed_sources", f"{cited.reference} belongs to another project than this write.")
     if isinstance(item, str):
         return cited
     if not cited.step:

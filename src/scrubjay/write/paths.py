@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 
 from scrubjay.domain.change import Edit
 from scrubjay.domain.claim import MARK
@@ -16,21 +17,23 @@ from scrubjay.index.pages import page_text, parse_page
 from scrubjay.index.space import Space
 from scrubjay.recall.read import visible_source
 from scrubjay.write.claims import bury
-from scrubjay.write.draft import insert_block, label_keys, parsed, rewrite, set_frontmatter
+from scrubjay.write.draft import insert_block, label_keys, parsed, set_frontmatter
 from scrubjay.write.plan import Plan
+from scrubjay.write.rewrite import rewrite
 from scrubjay.write.subjects import check_new_path
 from scrubjay.write.submit import submit
 
 _PAST = {"create": "created", "append": "appended", "replace": "replaced", "forget": "forgotten"}
 
 
-def write(space: Space, view: View, request: WriteRequest) -> WriteResponse:
+def write(space: Space, view: View, request: WriteRequest, redacting: bool) -> WriteResponse:
+    """The content of a replace comes unredacted, because the secrets that the page already has must stay."""
     try:
-        outcome = submit(space, view, request, plan_write)
+        outcome = submit(space, view, request, partial(plan_write, redacting=redacting))
     except Rejected as refusal:
         if not (request.soft and request.content and refusal.code == "canonical_target"):
             raise
-        return _park(space, view, request)
+        return _park(space, view, request, redacting)
     plan = outcome.plan
     edit = plan.change.edits[0] if plan.change.edits else Edit(plan.path, space.store.read(plan.path), plan.labels)
     linked = {link.target for link in parse_page(plan.path, edit.before or b"").links}
@@ -46,13 +49,13 @@ def write(space: Space, view: View, request: WriteRequest) -> WriteResponse:
     )
 
 
-def _park(space: Space, view: View, request: WriteRequest) -> WriteResponse:
+def _park(space: Space, view: View, request: WriteRequest, redacting: bool) -> WriteResponse:
     with space.lock:
-        labels = plan_write(space, view, request).labels
+        labels = plan_write(space, view, request, redacting).labels
     target = f"inbox/{stem_of(request.target)}-{content_hash(repr(request).encode())[-8:]}.md"
     frontmatter = {"title": f"For {request.target}", "type": "capture", **label_keys(labels), "canonical": False}
     parked = replace(request, kind="create", target=target, frontmatter=frontmatter, expected_hash=None, soft=False)
-    return write(space, view, parked).model_copy(update={"action": "quarantined"})
+    return write(space, view, parked, redacting).model_copy(update={"action": "quarantined"})
 
 
 def check_hash(path: str, data: bytes | None, expected: str | None) -> None:
@@ -60,7 +63,7 @@ def check_hash(path: str, data: bytes | None, expected: str | None) -> None:
         raise Conflict("hash_mismatch", f"{path} is no longer what you read. Get it again, and use its new hash.")
 
 
-def plan_write(space: Space, view: View, request: WriteRequest) -> Plan:
+def plan_write(space: Space, view: View, request: WriteRequest, redacting: bool) -> Plan:
     kind, plan = request.kind, Plan.begin(space, view, "write", request)
     if kind in ("replace", "forget") and not request.expected_hash:
         raise Invalid("expected_hash_required", f"{kind} needs the expected_hash that get returns.")
@@ -82,7 +85,14 @@ def plan_write(space: Space, view: View, request: WriteRequest) -> Plan:
     else:
         # Content without frontmatter replaces the body, so that the page keeps its labels.
         whole = read_frontmatter(page_text(edit.path, content.encode())).lines
-        rewrite(edit, 0 if whole else before.frontmatter.lines, len(edit.lines), content)
+        rewrite(
+            edit,
+            0 if whole else before.frontmatter.lines,
+            len(edit.lines),
+            content,
+            saw_secrets=view.is_owner,
+            redacting=redacting,
+        )
     set_frontmatter(edit, values)
     if edit.before is None:
         _label_new_page(plan, edit)
@@ -132,9 +142,8 @@ def _without_forged_marks(content: str, page: Edit | None) -> str:
     """A claim's comment survives only on a line that the page already has, and is text anywhere else."""
     if "<!--" not in content:
         return content
-    known = (
-        Counter(redact(line.decode()).rstrip("\r\n") for line in page.lines if b"<!--" in line) if page else Counter()
-    )
+    marked = [line.decode().rstrip("\r\n") for line in (page.lines if page else ()) if b"<!--" in line]
+    known = Counter(marked) | Counter(map(redact, marked))
     lines = [line.decode() for line in content.encode().splitlines()]
     for place, line in enumerate(lines):
         if known[line] > 0:

@@ -45,7 +45,7 @@ class Plan:
         if known := next((edit for edit in self.change.edits if edit.path == path), None):
             return known
         edit = Edit(path, self.space.store.read(path), labels)
-        if edit.before is not None and parsed(edit).header.labels != labels:
+        if edit.before is not None and not labels.sealed and parsed(edit).header.labels != labels:
             self.space.store.refresh([path])
             raise Conflict(PAGE_CHANGED, f"The labels of {path} keep changing; try again.")
         if not self.path:

@@ -1,19 +1,20 @@
 """Erases a page, a claim or an episode from every file of ours. Salted hashes remain, to keep it from returning."""
 
-from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from scrubjay.domain.claim import Claim, escape, gist, is_claim_id
-from scrubjay.domain.episode import episode_path, step_text
-from scrubjay.domain.errors import Invalid, Rejected
+from scrubjay.domain.change import target_number
+from scrubjay.domain.claim import Claim, escape, gist, is_claim_id, parse_claim, unescape
+from scrubjay.domain.episode import episode_path
+from scrubjay.domain.errors import Invalid, NotFound, Rejected
 from scrubjay.domain.text import content_hash
 from scrubjay.domain.view import View
 from scrubjay.domain.writes import PurgeRequest, PurgeResponse
 from scrubjay.index.sources import Source
 from scrubjay.index.space import PURGING, Space
-from scrubjay.recall.read import visible_source
+from scrubjay.recall.read import copies_of, not_found, visible_source
 from scrubjay.recall.readiness import await_index
 from scrubjay.store.episodes import Cursor
 from scrubjay.write.claims import bury, open_claim
@@ -21,9 +22,6 @@ from scrubjay.write.draft import parsed
 from scrubjay.write.gate import assess, judge
 from scrubjay.write.paths import check_hash
 from scrubjay.write.plan import Plan
-
-# Shorter text, such as "ok", is in the journal by chance, and scrubbing it would erase others' history.
-_TELLING_CHARS = 12
 
 
 @dataclass
@@ -43,13 +41,13 @@ def purge(space: Space, view: View, request: PurgeRequest) -> PurgeResponse:
     with space.exclusively():
         plan, erasure = Plan.begin(space, view, "purge", request), _Erasure()
         _plan(plan, erasure, request.target)
-        if not plan.path.startswith("inbox/"):
+        if not all(path.startswith("inbox/") for path in (plan.path, *(edit.path for edit in plan.change.edits))):
             view.require("purge", "Purging outside inbox/")
         check_hash(plan.path, erasure.data, request.expected_hash)
         answer = PurgeResponse(
             path=plan.path,
             action="would_purge",
-            paths=list(dict.fromkeys([plan.path, *erasure.steps])),
+            paths=list(dict.fromkeys([plan.path, *(edit.path for edit in plan.change.edits), *erasure.steps])),
             also_in=_also_in(plan, erasure),
             bytes_deleted=erasure.size,
             hash=content_hash(erasure.data),
@@ -72,41 +70,96 @@ def purge(space: Space, view: View, request: PurgeRequest) -> PurgeResponse:
 
 def _plan(plan: Plan, erasure: _Erasure, target: str) -> None:
     space, view = plan.space, plan.view
-    if is_claim_id(target):
-        draft, claim = open_claim(plan, target)
-        edit = draft.edit
-        doomed = [passage for passage in draft.page.claims if passage.gist == gist(claim.text)]
-        for passage in reversed(doomed):
-            edit.splice(passage.first_line - 1, passage.last_line, [])
-    else:
-        named = space.index.sources.by_path.get(episode_path(target))
-        source = named if named and view.allows(named.header.labels) else visible_source(space, view, target)
-        if source.episode is not None:
-            _plan_episode(plan, erasure, source)
-            return
-        edit = plan.edit(source.path, source.header.labels)
-        page = parsed(edit)
-        doomed, edit.deleted = page.claims, True
-        erasure.targets.append(source.path)
-        erasure.texts += [
-            line for passage in page.body.passages if not passage.quiet for line in passage.text.split("\n")
+    try:
+        if is_claim_id(target):
+            _plan_claim(plan, erasure, target)
+        else:
+            named = space.index.sources.by_path.get(episode_path(target))
+            source = named if named and view.allows(named.header.labels) else visible_source(space, view, target)
+            (_plan_page if source.episode is None else _plan_episode)(plan, erasure, source)
+    except NotFound:
+        # What was undone, or deleted by hand, may still be in the journal.
+        lines = [
+            line for path, _, line in space.store.records.recorded_lines() if path == target or f"id={target} " in line
         ]
-        plan.change.tombstones.append(space.store.standing.text_digest(content_hash(edit.before or b"")))
-    erasure.data, erasure.size = edit.before or b"", len(edit.before or b"") - len(edit.after or b"")
-    # The inverse of this change is the very text that is to go.
-    edit.splices.clear()
-    steps: defaultdict[str, set[int]] = defaultdict(set)
-    for passage in doomed:
-        assert passage.claim
-        erasure.claims.append(passage.claim)
-        erasure.targets.append(passage.claim.id)
-        erasure.texts += [passage.claim.text, escape(passage.claim.text)]
-        # Tidying the inbox gives no right to erase conversations.
-        for cited in bury(plan, passage.claim, with_steps="purge" in view.permissions):
+        if not (view.is_owner and lines) or space.index.catalog.with_claim_id(target) or space.store.stamp(target):
+            raise
+        plan.path, erasure.targets = target, [target]
+        erasure.claims = [
+            claim
+            for line in lines
+            if (claim := parse_claim(line.rstrip())) and not space.index.catalog.with_claim_id(claim.id)
+        ]
+    erasure.data += b"".join(edit.before or b"" for edit in plan.change.edits)
+    # Tidying the inbox gives no right to erase conversations, or others' records.
+    thorough = "purge" in view.permissions
+    for claim in erasure.claims:
+        erasure.targets.append(claim.id)
+        erasure.texts += [claim.text, escape(claim.text)] * thorough
+        for cited in bury(plan, claim, with_steps=thorough):
             assert cited.source and cited.step
-            steps[cited.source.path].add(cited.step["step"])
-            erasure.texts.append(step_text(cited.step))
-    erasure.steps.update(steps)
+            erasure.steps[cited.source.path] = {cited.step["step"], *(erasure.steps.get(cited.source.path) or ())}
+
+    if thorough:
+        _plan_quotations(plan, erasure)
+    for edit in plan.change.edits:
+        erasure.size += len(edit.before or b"") - len(edit.after or b"")
+        # The inverse of this change is the very text that is to go.
+        edit.splices.clear()
+
+
+def _plan_quotations(plan: Plan, erasure: _Erasure) -> None:
+    """Reports cite what they quote, a line for each."""
+    cites = [f", {target}, " for target in erasure.targets]
+    for path, steps in erasure.steps.items():
+        episode = plan.space.index.sources.by_path[path].episode
+        cites += [f"({episode}#"] if steps is None else [f"({episode}#{step}, " for step in steps]
+    cites += [f"({target}:" for target in erasure.targets]
+    for source in list(plan.space.index.sources):
+        if source.header.generated and source.path not in erasure.targets and plan.view.allows(source.header.labels):
+            text = unescape((plan.space.store.read(source.path) or b"").decode(errors="replace"))
+            if any(cite in text for cite in cites):
+                edit = plan.edit(source.path, source.header.labels)
+                for at, line in reversed(list(enumerate(edit.lines))):
+                    if any(cite in unescape(line.decode()) for cite in cites):
+                        edit.splice(at, at + 1, [])
+                erasure.targets.append(source.path)
+
+
+def _plan_claim(plan: Plan, erasure: _Erasure, claim_id: str) -> None:
+    """With its copies, and the lines of its page that give its key the same value at other times."""
+    if not (copies := copies_of(plan.space, plan.view, claim_id)):
+        raise not_found(claim_id)
+    for path in dict.fromkeys(source.path for source, _ in copies):
+        draft, claim = open_claim(plan, claim_id, path)
+        for passage in reversed(draft.page.claims):
+            if (other := passage.claim) and (
+                other.id == claim_id or (passage.gist, other.key) == (gist(claim.text), claim.key)
+            ):
+                draft.edit.splice(passage.first_line - 1, passage.last_line, [])
+                erasure.claims.append(other)
+
+
+def _plan_page(plan: Plan, erasure: _Erasure, source: Source) -> None:
+    space, edit = plan.space, plan.edit(source.path, source.header.labels)
+    with suppress(Invalid):
+        erasure.claims += [passage.claim for passage in parsed(edit).claims if passage.claim]
+    edit.deleted = True
+    plan.change.tombstones += space.store.standing.text_digests(
+        content_hash(edit.before or b""), edit.labels, plan.view.is_owner
+    )
+    # A page that is gone, and had one of this page's lines, is this page before it was renamed by hand.
+    own = {
+        line.strip()
+        for line in edit.lines
+        if any(map(str.isalnum, line.decode(errors="ignore"))) and line[:1] not in b"#<"
+    }
+    former = {
+        path
+        for path, labels, line in space.store.records.recorded_lines()
+        if path not in space.index.sources.by_path and line.encode().strip() in own and plan.view.allows(labels)
+    }
+    erasure.targets += [source.path, *former]
 
 
 def _plan_episode(plan: Plan, erasure: _Erasure, source: Source) -> None:
@@ -114,16 +167,18 @@ def _plan_episode(plan: Plan, erasure: _Erasure, source: Source) -> None:
     erasure.data = store.read(source.path) or b""
     erasure.size, erasure.steps[source.path] = len(erasure.data), None
     for _, _, step in store.episodes.lines(source.path, Cursor()):
-        plan.change.tombstones += store.standing.step_digests(source.path, step) if step else []
+        plan.change.tombstones += (
+            store.standing.step_digests(source.path, step, source.header.labels, plan.view.is_owner) if step else []
+        )
 
 
 def _also_in(plan: Plan, erasure: _Erasure) -> list[str]:
     index, paths = plan.space.index, set()
-    for text in [claim.text for claim in erasure.claims[:20] if len(claim.text) >= _TELLING_CHARS]:
+    for text in [claim.text for claim in erasure.claims[:20]]:
         for row in np.array(index.catalog.containing(text[:200].rstrip(".")), np.intp):
             source = index.sources.by_id[index.rows["source"][row]]
             going = source.path in erasure.targets or index.rows["step"][row] in (erasure.steps.get(source.path) or ())
-            going = going or (source.path == plan.path and index.rows["claim"][row])
+            going = going or int(index.rows["claim"][row]) in map(target_number, erasure.targets)
             if not going and plan.view.allows(source.header.labels):
                 paths.add(source.path)
     return sorted(paths)
@@ -131,11 +186,11 @@ def _also_in(plan: Plan, erasure: _Erasure) -> list[str]:
 
 def _erase(plan: Plan, erasure: _Erasure) -> None:
     """The page goes last. So a purge that is cut short can be asked for again, or else start-up ends it."""
-    store, texts = plan.space.store, [text for text in erasure.texts if len(text.strip()) >= _TELLING_CHARS]
+    store, texts = plan.space.store, erasure.texts
     quoted = {plan.space.index.sources.by_path[path].episode: steps for path, steps in erasure.steps.items()}
     store.ledger.set(PURGING, "yes")
-    store.records.scrub(erasure.targets, texts, quoted)
-    plan.change.episodes.clear()
+    store.records.scrub(plan.view, erasure.targets, texts, quoted)
+    plan.change.episodes = [path for path in plan.change.episodes if path not in erasure.steps]
     if whole := [path for path, steps in erasure.steps.items() if steps is None]:
         store.commit(plan.change)
     for path, steps in erasure.steps.items():
@@ -144,5 +199,5 @@ def _erase(plan: Plan, erasure: _Erasure) -> None:
     if not whole:
         store.commit(plan.change)
     # Once more, for the purge's own entry: it names the page, and its reason may quote it.
-    store.records.scrub(erasure.targets, texts, quoted)
+    store.records.scrub(plan.view, erasure.targets, texts, quoted)
     plan.space.erase_traces()

@@ -16,9 +16,10 @@ from scrubjay.domain.view import View
 from scrubjay.index.space import Space
 from scrubjay.write import timeline
 from scrubjay.write.claims import new_claim
-from scrubjay.write.draft import insert_block, parsed, rewrite, set_frontmatter
+from scrubjay.write.draft import insert_block, parsed, set_frontmatter
 from scrubjay.write.grounds import Grounds, derived_labels, establish
 from scrubjay.write.plan import Plan
+from scrubjay.write.rewrite import rewrite
 from scrubjay.write.subjects import pages_of, route
 
 _BEGIN, _END = "<!-- scrubjay:begin -->", "<!-- scrubjay:end -->"

@@ -16,7 +16,9 @@ def ingest(space: Space, view: View, request: IngestRequest) -> IngestResponse:
         else:
             labels = view.labels_for_write(request.project, request.sensitivity)
             episode = Episode(request.episode, labels, request.agent, request.channel)
-        steps = [step for step in request.steps if space.store.standing.step_fate(path, step) != "purged"]
+        steps = [
+            step for step in request.steps if space.store.standing.step_fate(path, step, episode.labels) != "purged"
+        ]
         added, total = space.store.append(replace(episode, name=request.episode), steps)
     space.catch_up(path=path)
     return IngestResponse(

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 from itertools import count
+from pathlib import Path
 
+from scrubjay.domain import limits
 from scrubjay.domain.errors import Invalid, Rejected
 from scrubjay.domain.page import FORGOTTEN, is_page_path, stem_of
 from scrubjay.domain.text import is_portable, name_key, portable_stem
@@ -67,7 +69,7 @@ def pages_of(space: Space, view: View, subject: str, family: str | None, labels:
 def inbox_route(space: Space, subject: str, labels: Labels) -> Route:
     subject = _split(subject, None)[0]
     return Route(
-        _free_path(space, f"inbox/{portable_stem(name_key(subject))}.md", labels, subject),
+        free_path(space, f"inbox/{portable_stem(name_key(subject))}.md", labels, subject),
         subject,
         "capture",
         labels,
@@ -89,7 +91,7 @@ def route(space: Space, view: View, subject: str, family: str | None, labels: La
         return _new_page(space, subject, family or new_as, labels)
     own = min(matches, key=lambda source: source.path not in subjects)
     same_labels = [source.path for source in matches if source.header.labels == labels]
-    path = same_labels[0] if same_labels else _free_path(space, subjects.pop(), labels, own.header.title)
+    path = same_labels[0] if same_labels else free_path(space, subjects.pop(), labels, own.header.title)
     return Route(path, own.header.title, family_of(own.path, own.header.type), labels, matched_by, own.header.canonical)
 
 
@@ -119,7 +121,9 @@ def _matches(space: Space, view: View, subject: str, family: str | None, labels:
 
 
 def check_new_path(space: Space, path: str) -> None:
-    space.store.pages.locate(path)
+    file = space.store.pages.locate(path)
+    if path.count("/") > limits.NESTING or file.is_dir() or any(map(Path.is_file, file.parents)):
+        raise Invalid("invalid_path", f"{path[:200]!r} is too deep, is a folder, or leads through a file.")
     if not all(map(is_portable, path.split("/"))):
         raise Invalid("invalid_path", f"{path[:200]!r} would not be a valid file name on every system.")
 
@@ -129,10 +133,10 @@ def _new_page(space: Space, subject: str, family: str, labels: Labels) -> Route:
     if "/" in subject and is_page_path(subject):
         check_new_path(space, subject)
         path, subject, family = subject, stem_of(subject), family_of(subject)
-    return Route(_free_path(space, path, labels, subject), subject, family, labels, "new", family == "core")
+    return Route(free_path(space, path, labels, subject), subject, family, labels, "new", family == "core")
 
 
-def _free_path(space: Space, own_path: str, labels: Labels, title: str) -> str:
+def free_path(space: Space, own_path: str, labels: Labels, title: str) -> str:
     """The path for these labels: this subject's page if it has one, or else one that no other page has."""
     marks = [labels.project, labels.sensitivity != "low" and labels.sensitivity, labels.private_to]
     sibling = "+".join(portable_stem(mark)[-48:] for mark in marks if mark)

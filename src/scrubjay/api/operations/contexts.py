@@ -1,0 +1,80 @@
+"""Operations that pack memory for a prompt."""
+
+from scrubjay.api.projects import aliases, with_aliases
+from scrubjay.api.registry import Call, operation
+from scrubjay.domain.blocks import (
+    ActiveMemoryRequest,
+    ActiveMemoryResponse,
+    BlockRequest,
+    BlockResponse,
+    CuesRequest,
+    CuesResponse,
+    GraphRequest,
+    GraphResponse,
+    InspectRequest,
+    InspectResponse,
+    ProjectionRequest,
+    ProjectionResponse,
+    ResearchRequest,
+    ResearchResponse,
+    WakeRequest,
+)
+from scrubjay.domain.context import Scope
+from scrubjay.recall.contexts import active, index_cues, projection
+from scrubjay.recall.contexts import graph as walking
+from scrubjay.recall.contexts import wake as waking
+from scrubjay.recall.contexts.items import Asking
+from scrubjay.write import research as researching
+
+
+def _asking(call: Call, request: BlockRequest, scope: Scope | None = None) -> Asking:
+    return Asking.of(call.space, call.view, request, call.settings.profiles, scope)
+
+
+@operation("read", tool=True)
+def wake(call: Call, request: WakeRequest) -> BlockResponse:
+    """Load standing context and where work last stopped. Use it once at the start, and after compaction."""
+    return waking.wake(_asking(call, request), request)
+
+
+@operation("read", tool=True)
+def active_memory(call: Call, request: ActiveMemoryRequest) -> ActiveMemoryResponse:
+    """Recall what bears on a prompt, as a small block. It is empty if nothing does."""
+    return active.active_memory(_asking(call, request, request.scope), request)
+
+
+@operation("read")
+def cues(call: Call, request: CuesRequest) -> CuesResponse:
+    """List memory's pages as a MEMORY.md index: all of them, or those that bear on a prompt."""
+    return index_cues.cues(_asking(call, request), request)
+
+
+@operation("read")
+def graph(call: Call, request: GraphRequest) -> GraphResponse:
+    """Recall the best matches with their neighbours and relations."""
+    return walking.graph(_asking(call, request), request)
+
+
+@operation("read")
+def project(call: Call, request: ProjectionRequest) -> ProjectionResponse:
+    """Build a system prompt's memory block within a number of characters, with an audit."""
+    return projection.project(_asking(call, request), request, call.settings.skill_folders)
+
+
+@operation("read")
+def inspect(call: Call, request: InspectRequest) -> InspectResponse:
+    """Show a projection with the space's health and, to the owner, what was withheld."""
+    view = call.view
+    if request.as_token:
+        view.require("own", "Inspecting as another token")
+        known = aliases(call.space)
+        view = with_aliases(call.tokens.view_named(request.as_token, call.space.name), known)
+        view = with_aliases(view.narrowed(request.project, request.max_sensitivity), known)
+    asking = Asking.of(call.space, view, request, call.settings.profiles)
+    return projection.inspect(asking, request, call.settings.skill_folders, call.view)
+
+
+@operation("write", tool=True)
+def research(call: Call, request: ResearchRequest) -> ResearchResponse:
+    """Gather a cited report on a question from several searches and links, and save it as a page."""
+    return researching.research(call.space, call.view, request)

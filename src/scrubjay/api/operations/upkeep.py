@@ -1,0 +1,65 @@
+"""Operations that look after a space and its access."""
+
+
+from scrubjay.api.projects import change_alias
+from scrubjay.api.registry import Call, operation
+from scrubjay.domain.access import (
+    AliasRequest,
+    AliasResponse,
+    NewTokenRequest,
+    NewTokenResponse,
+    RevokeRequest,
+    TokensRequest,
+    TokensResponse,
+)
+from scrubjay.domain.status import InitRequest, ReindexRequest, StatusRequest, StatusResponse
+from scrubjay.recall import status as reporting
+from scrubjay.write import adopt
+
+
+@operation("read", tool=True, also=["GET status"])
+def status(call: Call, request: StatusRequest) -> StatusResponse:
+    """Show what memory holds, and whether its index is healthy and up to date."""
+    return reporting.status(call.space, call.view, request.wait)
+
+
+@operation("own")
+def reindex(call: Call, request: ReindexRequest) -> StatusResponse:
+    """Rebuild the index from the files. Embedding follows in the background."""
+    call.space.rebuild()
+    call.space.catch_up()
+    return reporting.status(call.space, call.view)
+
+
+@operation("own")
+def init(call: Call, request: InitRequest) -> StatusResponse:
+    """Set up a space, or adopt a folder of Markdown as its pages. The folder's files are not changed."""
+    if request.pages:
+        adopt.adopt(call.space, call.home, request.pages, request.move_pages)
+    call.space.catch_up()
+    return reporting.status(call.space, call.view)
+
+
+@operation("tokens", route="auth/new")
+def auth_new(call: Call, request: NewTokenRequest) -> NewTokenResponse:
+    """Issue a token for one space."""
+    return call.tokens.issue(call.view, call.space.name, request)
+
+
+@operation("tokens", route="auth/list")
+def auth_list(call: Call, request: TokensRequest) -> TokensResponse:
+    """List the issued tokens."""
+    return TokensResponse(tokens=call.tokens.issued(call.view, request.space))
+
+
+@operation("tokens", route="auth/revoke")
+def auth_revoke(call: Call, request: RevokeRequest) -> TokensResponse:
+    """Revoke a token at once, and list those that are left."""
+    call.tokens.revoke(call.view, request.space, request.name)
+    return TokensResponse(tokens=call.tokens.issued(call.view, request.space))
+
+
+@operation("own")
+def alias(call: Call, request: AliasRequest) -> AliasResponse:
+    """Keep a project whole after it has moved or gained a remote."""
+    return AliasResponse(aliases=change_alias(call.space, request))

@@ -1,0 +1,31 @@
+"""What the ranker wants to know of a passage besides its terms, worked out once when it is indexed."""
+
+import math
+import re
+from datetime import datetime
+
+from scrubjay.domain.periods import periods
+from scrubjay.index.passages import Passage
+from scrubjay.index.rows import ASKS, ASSISTANT, PREFERENCE, TIMED
+from scrubjay.index.terms import query_terms
+
+_TIME_WORD = re.compile(r"\b(?:ago|recently|since|lately|soon|(?:day|week|month|year)s|the other day)\b")
+
+
+def speaker_term(speaker: str) -> int:
+    """People are asked about by their first name."""
+    return next(iter(query_terms(speaker).content), 0)
+
+
+def traits(passage: Passage) -> tuple[int, int, float, float]:
+    """Its flags, its speaker, and the start and end of the first period that it speaks of."""
+    text = passage.text
+    period = next(periods(text, datetime.fromisoformat(passage.at)), None) if passage.at else None
+    flags = (
+        ASKS * ("?" in text[-100:] or "？" in text[-100:])
+        | ASSISTANT * ((passage.role or "").lower() == "assistant")
+        | PREFERENCE * bool(passage.claim and passage.claim.kind == "preference")
+        | TIMED * bool(period or _TIME_WORD.search(text))
+    )
+    speaker = speaker_term(passage.context) if passage.step >= 0 and passage.context else 0
+    return flags, speaker, *(period[:2] if period else (math.nan, math.nan))

@@ -1,0 +1,84 @@
+"""Which passages may go into a prompt unasked, and how they read there."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from scrubjay.domain.blocks import BlockRequest
+from scrubjay.domain.context import Scope
+from scrubjay.domain.errors import Invalid
+from scrubjay.domain.moments import day
+from scrubjay.domain.profiles import PROFILES, Profile
+from scrubjay.domain.text import estimate_tokens
+from scrubjay.domain.view import View
+from scrubjay.index.rows import EXTERNAL, QUIET, Ids
+from scrubjay.index.space import Space
+from scrubjay.recall.contexts.pack import Item, Packed
+from scrubjay.recall.readiness import Shortfalls
+from scrubjay.recall.selection import Filter, Wanted
+
+
+@dataclass(frozen=True)
+class Asking:
+    """One request for a block."""
+
+    space: Space
+    request: BlockRequest
+    profile: Profile
+    wanted: Wanted
+    shortfalls: Shortfalls
+
+    @staticmethod
+    def of(
+        space: Space, view: View, request: BlockRequest, profiles: Mapping[str, Profile], scope: Scope | None = None
+    ) -> "Asking":
+        known, scope = PROFILES | dict(profiles), scope or {}
+        if (profile := known.get(request.profile)) is None:
+            raise Invalid("unknown_profile", f"There is no profile {request.profile!r}. Use one of {', '.join(known)}.")
+        conditions = Filter.of("all" if profile.sessions else "durable", scope)
+        conditions = conditions._replace(allow=profile.allow, deny=profile.deny, injectable=True)
+        wanted = Wanted(view, conditions, QUIET | EXTERNAL, scope.get("since"), scope.get("until"))
+        return Asking(space, request, profile, wanted, Shortfalls())
+
+    def only(self, **conditions: Any) -> "Asking":
+        return replace(self, wanted=self.wanted._replace(conditions=self.wanted.conditions._replace(**conditions)))
+
+    def answer(self, packed: Packed) -> dict[str, Any]:
+        """The fields that every block's response has."""
+        return {
+            "profile": self.request.profile,
+            "block": packed.block,
+            "sources": packed.sources,
+            "tokens_estimated": estimate_tokens(packed.block),
+            "warnings": list(dict.fromkeys(self.shortfalls.warnings)),
+            "degraded": list(dict.fromkeys(self.shortfalls.degraded)),
+        }
+
+
+def items_of(space: Space, rows: Ids | Iterable[int]) -> list[Item]:
+    """The caller holds the space's lock."""
+    index, ids, items = space.index, np.fromiter(rows, np.intp), []
+    columns = (index.rows[name][ids].tolist() for name in ("source", "step", "first_line"))
+    for row, stored, number, step, line in zip(ids.tolist(), index.catalog.stored(ids.tolist()), *columns, strict=True):
+        source = index.sources.by_id[number]
+        date = stored.at[:10] if stored.at else day(source.date)
+        if step >= 0:
+            name, who = f"{source.episode}#{step}", stored.context or stored.role
+            items.append(Item(name, source.path, name, date, stored.text, f"{who}:" if who else "", row))
+        else:
+            label = "(superseded)" if source.header.stale_warning else ""
+            items.append(
+                Item(
+                    stored.claim_id or source.path,
+                    source.path,
+                    f"{source.path}:{line}",
+                    date,
+                    stored.text,
+                    label,
+                    row,
+                    source.path if stored.claim_id else "",
+                )
+            )
+    return items

@@ -1,0 +1,95 @@
+"""What memory has to say to a prompt, which is often nothing."""
+
+import re
+from collections import defaultdict
+from itertools import islice
+
+import numpy as np
+
+from scrubjay.domain.text import estimate_tokens
+from scrubjay.index.terms import query_terms
+from scrubjay.recall.contexts.items import Asking, items_of
+from scrubjay.recall.contexts.pack import Item
+from scrubjay.recall.hits import distinct
+from scrubjay.recall.search import Found, retrieve
+
+_SENTENCE = re.compile(r"[^.!?。！？\n]+(?:[.!?](?=\S)[^.!?。！？\n]*)*[.!?。！？]*")
+_CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
+# A prompt of only these asks for nothing, however many turns have said the same.
+_PLEASANTRIES = frozenset(
+    query_terms(
+        """thanks thank thx ok okay yes yeah yep nope sure great good nice cool perfect awesome fine please hi hello hey
+        bye morning evening night continue go ahead proceed done sounds looks lgtm right got much lot sorry wow well let
+        try keep going now next stop wait see anyway quick question one thing hope today 谢谢 好的 继续 你好 ありがとう"""
+    ).content
+)
+_SHORT_PROMPT_TOKENS = 32
+_FOCUS_CHARS = 400
+_SENTENCES_WEIGHED, _SENTENCES_SEARCHED = 24, 2
+_ITEMS = 40
+# The least strength of the best match, below which a prompt is about something else.
+RELEVANT = 0.4
+# An item this far below the best one's score is noise.
+_SCORE_RANGE = 7.0
+# A long item must be likelier than a short one to be worth its place.
+_LENGTH_COST = 1.0
+
+
+def _topic_terms(text: str) -> list[int]:
+    return [term for term in query_terms(text).content if term not in _PLEASANTRIES]
+
+
+def _foci(asking: Asking, prompt: str) -> list[tuple[str, float]]:
+    """What to search for, and how much each counts. In a long prompt, small talk would drown the one real question."""
+    prompt = _CODE_BLOCK.sub("\n", prompt).strip() or prompt
+    sentences = [match[0].strip()[-_FOCUS_CHARS:] for match in _SENTENCE.finditer(prompt)]
+    if estimate_tokens(prompt) <= _SHORT_PROMPT_TOKENS or len(sentences) < 2:
+        return [(prompt[-2 * _FOCUS_CHARS :], 1.0)] if _topic_terms(prompt) else []
+    half = _SENTENCES_WEIGHED // 2
+    weighed = []
+    with asking.space.lock:
+        index = asking.space.index
+        for sentence in dict.fromkeys(sentences[:half] + sentences[half:][-half:]):
+            if terms := _topic_terms(sentence):
+                asks = 3.0 if sentence[-1] in "?？" else 1.0
+                known = index.keywords.known_share(np.array(terms, np.uint32))
+                names = 2.0 if index.rows.speakers.intersection(terms) else 1.0
+                weighed.append((asks * names * known, sentence, asks * names))
+    best = [(sentence, weight) for _, sentence, weight in sorted(weighed, reverse=True)[:_SENTENCES_SEARCHED]]
+    # The question may lean on what came before it: "I am off to Denver. What should I see there?"
+    return [*best, (prompt[-_FOCUS_CHARS:], 1.0)] if best else []
+
+
+def _likelihoods(asking: Asking, found: Found) -> list[tuple[Item, float]]:
+    ranking, index = found.ranking, asking.space.index
+    places = [
+        place for place in islice(distinct(index, ranking), 2 * _ITEMS) if ranking.ids[place] not in ranking.outdated
+    ]
+    if not places or ranking.strength[places[:_ITEMS]].max() < RELEVANT * (0.5 if found.cues.speakers else 1):
+        return []
+    best = ranking.scores[places[0]]
+    # Where little is stored, even the worst match is near the best, so each must also stand on its own.
+    lenient = len(ranking.ids) > _ITEMS
+    places = [
+        p
+        for p in places
+        if ranking.scores[p] > best - _SCORE_RANGE and (lenient or ranking.strength[p] >= RELEVANT / 2)
+    ][:_ITEMS]
+    odds = np.exp(ranking.scores[places] - best)
+    return list(zip(items_of(asking.space, ranking.ids[places]), (odds / odds.sum()).tolist(), strict=True))
+
+
+def relevant(asking: Asking, prompt: str) -> tuple[list[Item], float]:
+    """Items by their worth for their length, and the strength of the best match."""
+    worth: defaultdict[Item, float] = defaultdict(float)
+    strongest = 0.0
+    for place, (focus, weight) in enumerate(_foci(asking, prompt) if asking.profile.recall else ()):
+        if place and asking.shortfalls.seconds_left() <= 0:
+            break
+        with retrieve(asking.space, asking.wanted, focus, asking.shortfalls, asked_at=asking.request.asked_at) as found:
+            if likely := _likelihoods(asking, found):
+                strength = float(found.ranking.strength[:_ITEMS].max())
+                strongest = max(strongest, strength)
+                for item, likelihood in likely:
+                    worth[item] += weight**2 * likelihood
+    return sorted(worth, key=lambda item: -worth[item] / estimate_tokens(item.line) ** _LENGTH_COST), strongest
