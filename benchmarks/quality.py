@@ -10,7 +10,7 @@ CHATS = ("locomo", "longmemeval", "beam", "tools", "alfworld")
 VAULTS = ("en", "zh", "ja")
 CHATTER = (
     "thanks", "Thanks!", "ok", "yes please", "continue", "run the tests", "fix the lint errors", "commit and push",
-    "looks good, go ahead", "what does this function do?", "rename the variable to user_id", "why is the build failing?",
+    "looks good, go ahead", "what does this function do?", "rename it to user_id", "why is the build failing?",
     "undo that", "add a docstring", "make it faster", "try again", "open a pull request", "explain this stack trace",
 )  # fmt: skip
 SMALL_TALK = (

@@ -5,13 +5,20 @@ import os
 import random
 import shutil
 import time
+from dataclasses import replace
+from unittest import mock
 
+import numpy as np
 from mcp import Client, StdioServerParameters
 
 from benchmarks.harness import COMMAND, cases, daemon, milliseconds, report, report_times
+from benchmarks.quality import SMALL_TALK
 from scrubjay import Memory
+from scrubjay.index import embedders
+from scrubjay.index.embedders import DEFAULT_MODEL, from_onnx
 
 STEPS_PER_EPISODE = 500
+MOST_EMBEDDED = 100_000
 
 
 def corpus(data, size):
@@ -34,7 +41,9 @@ def run(options):
         print(f"{size:,} steps")
         steps, questions = corpus(options.data, size)
         built, home = options.work / f"speed-{size}", options.work / "speed"
-        if not built.exists():
+        if not built.exists() and size > MOST_EMBEDDED:
+            _fill_with_stand_ins(built, steps)
+        elif not built.exists():
             with daemon(built) as server:
                 _fill(server, steps)
                 _memory(server, questions, "after ingesting and embedding")
@@ -47,6 +56,9 @@ def run(options):
             server.post("search", query=questions[0])
             report("restart until the first hybrid answer", f"{time.perf_counter() - started:.2f} s")
             _reads(server, questions)
+            if size > MOST_EMBEDDED:
+                _memory(server, questions[:10], "after a restart")
+                continue
             _writes(server, steps, questions)
             _memory(server, questions, "after a restart")
             started = time.perf_counter()
@@ -67,6 +79,26 @@ def _fill(server, steps):
     report("batch ingest, until embedded", f"{len(steps) / (time.perf_counter() - started):,.0f} steps/s")
 
 
+def _fill_with_stand_ins(home, steps):
+    """Perturbed copies of real vectors stand in for the passages' own. Queries still go through the model."""
+    real, chance = from_onnx(DEFAULT_MODEL, lambda *_: None), np.random.default_rng(0)
+    copied = np.array(real.embed([step["text"] for step in steps[:3000]]))
+
+    def stand_ins(texts):
+        vectors = copied[chance.integers(len(copied), size=len(texts))]
+        return vectors + chance.standard_normal(vectors.shape, np.float32) * copied.std() / 2
+
+    with (
+        mock.patch.object(
+            embedders, "from_onnx", lambda *_: replace(real, embed=stand_ins, batch_size=2048, threads=1)
+        ),
+        Memory.open(home) as memory,
+    ):
+        for start in range(0, len(steps), STEPS_PER_EPISODE):
+            memory.ingest(f"chat-{start}", steps[start : start + STEPS_PER_EPISODE])
+        memory.status(wait=600)
+
+
 def _memory(server, questions, when):
     for question in questions:
         server.post("search", query=question)
@@ -82,6 +114,13 @@ def _reads(server, questions):
     timed("search, HTTP, keywords only", "search", questions, mode="bm25")
     timed("search, HTTP, one episode only", "search", questions[:200], scope={"session_key": "chat-0"})
     timed("search, HTTP, exact", "search", [question[-12:] for question in questions[:30]], mode="exact")
+    timed("wake, HTTP", "wake", ["default"] * 200, field="profile")
+    timed("active-memory, HTTP", "active-memory", questions[:300], field="prompt", session_id="chat-0")
+    chatty = [SMALL_TALK[place % 3].format(question) for place, question in enumerate(questions[:100])]
+    timed("active-memory, HTTP, a long chatty prompt", "active-memory", chatty, field="prompt")
+    for route in ("graph", "project"):
+        timed(f"{route}, HTTP", route, questions[:100])
+    timed("research, HTTP", "research", questions[:50], field="question", save=False)
     timed("get, HTTP", "get", ["episodes/chat-0.jsonl"] * 100, field="path", lines=20)
     timed("status, HTTP", "status", ["default"] * 100, field="space")
     with Memory.connect(home=server.home) as memory:

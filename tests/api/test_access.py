@@ -25,6 +25,13 @@ def probes(secret):
             {"op": "neighbors", "path": "open.md", "direction": "both", "depth": 3},
         ],
         "status": [{}],
+        "wake": [{}, {"project": "a"}, {"session_id": "secret", "compacted": True}],
+        "active_memory": [{"prompt": "walrus zymurgy"}],
+        "cues": [{}, {"query": "walrus", "min_records": 1}],
+        "graph": [{"query": "walrus", "max_hops": 3}],
+        "project": [{"query": "walrus zymurgy", "session_id": "secret"}],
+        "inspect": [{"query": "walrus zymurgy"}, {"query": "walrus", "as_token": "wide"}],
+        "research": [{"question": "walrus zymurgy", "save": False}],
         "history": [{"target": path}, {"target": claim}],
         "why": [{"claim_id": claim}],
         "memory_write": [

@@ -132,3 +132,11 @@ def test_correcting_reviewing_and_undoing_from_the_command_line(cli):
     assert "appended" in cli("write", "append", "notes/walrus.md", "Prose.")
     go_on = cli("purge", claim).rpartition("add: ")[2].split()
     assert "Erased text in notes/walrus.md, episodes/chat.jsonl" in cli("purge", claim, *go_on)
+
+
+def test_each_context_prints_its_block(cli):
+    assert cli("wake") == ""
+    cli("remember", "Likes the walrus fed early.", "--kind", "preference")
+    assert "fed early" in cli("wake")
+    for command in ("active-memory", "cues", "graph", "project", "inspect", "research"):
+        assert "fed early" in cli(command, "when is the walrus fed?")

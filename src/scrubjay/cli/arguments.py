@@ -107,7 +107,13 @@ def _add_operation(
             continue
         if field == "scope" and "properties" in schema:
             for inner, inner_schema in schema["properties"].items():
-                _add_flag(parser, inner, f"field.scope.{inner}", inner_schema, required=False)
+                _add_flag(
+                    parser,
+                    f"scope_{inner}" if inner in fields else inner,
+                    f"field.scope.{inner}",
+                    inner_schema,
+                    required=False,
+                )
         elif field in positional and field != "pages":
             options = {
                 "choices": schema.get("enum"),

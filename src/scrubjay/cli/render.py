@@ -183,7 +183,7 @@ def _inspection(body: Body) -> Iterator[str]:
     yield from _block(body)
     yield "{block_chars} of {budget_chars} characters, as {caller}".format(**body["audit"])
     for section in body["audit"]["sections"]:
-        yield f"  {section['name']}: {len(section['selected_ids'])} of {section['candidate_count']}, {section['chars']} characters"
+        yield "  {name}: {} of {candidate_count}, {chars} characters".format(len(section["selected_ids"]), **section)
     yield from (style(f"Withheld: {item['id']} ({item['reason']})", WARNING) for item in body.get("withheld", ()))
     yield from (f"Next: {action}" for action in body.get("next_actions", ()))
 

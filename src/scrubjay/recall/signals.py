@@ -102,8 +102,7 @@ def measure(
         if cues.speakers:
             mentions = counts[places[0]][:, named].any(axis=1)
             signals["speaker"] = np.where(rows["speaker"][ids], np.isin(rows["speaker"][ids], cues.speakers), mentions)
-        # By the number of terms and not their rarity, or this would tell which words hidden text has.
-        strength = (counts[places[0]] > 0) @ (weights > 0).astype(np.float32) / np.count_nonzero(weights)
+        strength = _keyword_strength(counts[places[0]][:, weights > 0], cues.topic, dense)
         if len(characters := np.unique(np.array(character_terms(cues.topic), np.uint32))):
             counts = rows.frequencies(ids, characters, stop_words=False)
             rarity = space.index.keywords.rarity(characters, (counts > 0).sum(axis=0))
@@ -135,6 +134,18 @@ def measure(
         "salience": strengths(space, ids),
     }
     return signals, strength
+
+
+def _keyword_strength(counts: Scores, topic: str, dense: Dense | None) -> Scores:
+    """By the number of terms and not their rarity, or this would tell which words hidden text has."""
+    matched = np.count_nonzero(counts, axis=1)
+    # Most pairs of characters span two words, and no answer has them.
+    share = matched / counts.shape[1] * (3 if character_terms(topic) else 1.25)
+    # One word in common is often chance, which the model can tell if it reads the query.
+    return np.asarray(
+        np.where(matched > 1, share, share.clip(max=1) * (0.35 if dense and dense.coverage > 0.5 else 0.7)).clip(max=1),
+        np.float32,
+    )
 
 
 def in_periods(space: Space, ids: Ids | slice, wanted: list[Period]) -> tuple[NDArray[np.float64], Mask]:

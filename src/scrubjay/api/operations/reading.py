@@ -1,6 +1,5 @@
 """Operations that read."""
 
-
 from scrubjay.api.registry import Call, operation
 from scrubjay.domain.context import SearchRequest, SearchResponse
 from scrubjay.domain.page import GetRequest, GetResponse, LinkRequest, LinkResponse

@@ -1,6 +1,5 @@
 """Operations that look after a space and its access."""
 
-
 from scrubjay.api.projects import change_alias
 from scrubjay.api.registry import Call, operation
 from scrubjay.domain.access import (

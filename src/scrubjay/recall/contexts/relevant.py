@@ -20,7 +20,8 @@ _PLEASANTRIES = frozenset(
     query_terms(
         """thanks thank thx ok okay yes yeah yep nope sure great good nice cool perfect awesome fine please hi hello hey
         bye morning evening night continue go ahead proceed done sounds looks lgtm right got much lot sorry wow well let
-        try keep going now next stop wait see anyway quick question one thing hope today 谢谢 好的 继续 你好 ありがとう"""
+        try keep going now next stop wait see anyway quick question one thing hope today
+        谢谢 好的 继续 你好 ありがとう"""
     ).content
 )
 _SHORT_PROMPT_TOKENS = 32
@@ -28,7 +29,7 @@ _FOCUS_CHARS = 400
 _SENTENCES_WEIGHED, _SENTENCES_SEARCHED = 24, 2
 _ITEMS = 40
 # The least strength of the best match, below which a prompt is about something else.
-RELEVANT = 0.4
+RELEVANT = 0.37
 # An item this far below the best one's score is noise.
 _SCORE_RANGE = 7.0
 # A long item must be likelier than a short one to be worth its place.
