@@ -45,7 +45,7 @@ def run(options):
             _fill_with_stand_ins(built, steps)
         elif not built.exists():
             with daemon(built) as server:
-                _fill(server, steps)
+                fill(server, steps)
                 _memory(server, questions, "after ingesting and embedding")
         shutil.rmtree(home, ignore_errors=True)
         shutil.copytree(built, home)
@@ -70,7 +70,7 @@ def run(options):
             report_times("search, SDK in process", milliseconds(memory.search, questions))
 
 
-def _fill(server, steps):
+def fill(server, steps):
     started = time.perf_counter()
     for start in range(0, len(steps), STEPS_PER_EPISODE):
         server.post("ingest", episode=f"chat-{start}", steps=steps[start : start + STEPS_PER_EPISODE])

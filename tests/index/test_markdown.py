@@ -91,7 +91,8 @@ def test_every_line_is_in_a_passage_that_says_where_it_is(lines):
 def test_where_windows_end_changes_no_claim_link_or_heading(lines):
     def found(window):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(markdown, "_WINDOW_CHARS", window)
+            for name in ("_WINDOW_CHARS", "_CLAIM_WINDOW_CHARS"):
+                patch.setattr(markdown, name, window)
             body = markdown.parse_body("\n".join(lines), 1)
         return [(p.first_line, p.claim) for p in body.passages if p.claim], body.links, body.headings
 

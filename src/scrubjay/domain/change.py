@@ -44,10 +44,16 @@ class Edit:
         self.newline = first[len(first.rstrip(b"\r\n")) :].decode() or "\n"
         self.splices: list[Splice] = []
         self.deleted = False
+        self._joined = before
 
     @property
     def after(self) -> bytes | None:
-        return None if self.deleted else self._bom + b"".join(self.lines)
+        if self._joined is None:
+            self._joined = self._bom + b"".join(self.lines)
+        return None if self.deleted else self._joined
+
+    def restore(self, lines: list[bytes], splices: list[Splice]) -> None:
+        self.lines, self.splices, self._joined = lines, splices, None
 
     def splice(self, start: int, stop: int, new: list[str], *, scaffold: bool = False) -> None:
         """Replace lines[start:stop] with lines that bring their own endings."""
@@ -56,6 +62,7 @@ class Edit:
         old = [line.decode() for line in self.lines[start:stop]]
         self.splices.append(Splice(start, old, new, above, below, scaffold))
         self.lines[start:stop] = [line.encode() for line in new]
+        self._joined = None
 
     def insert(self, at: int, lines: list[str], *, scaffold: bool = False) -> None:
         """Add lines, ended as the page's own are."""

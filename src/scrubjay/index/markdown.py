@@ -24,6 +24,8 @@ from scrubjay.index.passages import PASSAGE_TOKENS, Passage
 
 _OPTIONS = pyromark.Options.ENABLE_WIKILINKS | pyromark.Options.ENABLE_TABLES | pyromark.Options.ENABLE_FOOTNOTES
 _WINDOW_CHARS = 8192
+# Every write parses the last window again, so among claims they are small.
+_CLAIM_WINDOW_CHARS = 1536
 # A single block beyond this is cut, because the parser's events take many times the memory of their text.
 _LARGEST_WINDOW = 1 << 20
 _LOCAL_DEFINITION = re.compile(r"^ {0,3}\[[^\]^\n]{1,200}\]: *[^\s:#]+\.md\S*$", re.MULTILINE)
@@ -66,16 +68,20 @@ class _Outline:
 
 
 def parse_body(text: str, first_line: int) -> Body:
-    body, start, size = Body(last_block=first_line), 0, _WINDOW_CHARS
+    body, start, size = Body(last_block=first_line), 0, 0
     above: Headings = ()
     definitions = ""
-    if len(text) > size and "]:" in text:
+    if len(text) > _CLAIM_WINDOW_CHARS and "]:" in text:
         # Links by reference may be defined in another window.
         definitions = "\n".join(_LOCAL_DEFINITION.findall(text)[:_MOST_DEFINITIONS])
     while start < len(text):
+        size = size or (
+            _CLAIM_WINDOW_CHARS if text.find("<!-- sj ", start, start + _CLAIM_WINDOW_CHARS) >= 0 else _WINDOW_CHARS
+        )
         end = text.find("\n", start + size, start + _LARGEST_WINDOW) + 1 or min(len(text), start + _LARGEST_WINDOW)
         whole = end == len(text) or end - start >= _LARGEST_WINDOW
-        parse = _parse_window if end - start <= 2 * _WINDOW_CHARS else _parse_window.__wrapped__
+        # Prose is parsed once, and would only push claims out of the cache.
+        parse = _parse_window if size <= 4 * _CLAIM_WINDOW_CHARS else _parse_window.__wrapped__
         if (parsed := parse(text[start:end], first_line, above, definitions, whole)) is None:
             size *= 2
             continue
@@ -85,11 +91,11 @@ def parse_body(text: str, first_line: int) -> Body:
         body.tags += part.tags
         body.headings += part.headings
         body.last_block = max(body.last_block, part.last_block)
-        start, first_line, size = start + characters, first_line + lines, _WINDOW_CHARS
+        start, first_line, size = start + characters, first_line + lines, 0
     return body
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=2048)
 def _parse_window(
     window: str, first_line: int, above: Headings, definitions: str, whole: bool
 ) -> tuple[Body, Headings, int, int] | None:

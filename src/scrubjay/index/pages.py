@@ -49,10 +49,11 @@ def page_text(path: str, data: bytes) -> str:
 # A write parses the page before and after its edit, and the index then asks for the same bytes.
 @lru_cache(maxsize=4)
 def parse_page(path: str, data: bytes) -> Page:
-    text = page_text(path, data).removesuffix("\n") + "\n"
+    text = page_text(path, data)
+    text += "" if text.endswith("\n") else "\n"
     frontmatter = read_frontmatter(text)
-    unclosed = any(end == len(text) for _, end in block_spans(text))
-    text = redact_blocks(text)
+    spans = block_spans(text)
+    unclosed, text = any(end == len(text) for _, end in spans), redact_blocks(text) if spans else text
     # Labels come from the page as it is. All else is read without its secrets.
     body_line = frontmatter.lines + 1
     *head_lines, rest = text.split("\n", frontmatter.lines)

@@ -100,9 +100,10 @@ class Rows:
         if reused := np.count_nonzero(ids < self.size):
             del self._free[-reused:]
         self.size = max(self.size, int(ids.max(initial=-1)) + 1)
-        self._columns = {name: grown(column, self.size) for name, column in self._columns.items()}
+        if self.size > len(self._columns["id"]):
+            self._columns = {name: grown(column, self.size) for name, column in self._columns.items()}
         self.update(records)
-        self.speakers.update(np.unique(records["speaker"]).tolist())
+        self.speakers.update(records["speaker"].tolist())
         self._terms = grown(self._terms, self._terms_used + len(terms))
         self._terms[self._terms_used : self._terms_used + len(terms)] = terms
         self["terms_at"][ids] = self._terms_used + np.cumsum(lengths) - lengths
@@ -156,12 +157,15 @@ class Rows:
         """Each occurrence of one of the sorted terms: its passage's place in `ids`, and its place in `wanted`."""
         lengths = self["all_terms" if stop_words else "content_terms"][ids]
         terms = self._terms.take(ranges(self["terms_at"][ids], lengths))
-        # A table on the low bits rules out nearly every term at a fraction of a search's cost.
-        likely = np.zeros(1 << 16, np.bool_)
-        likely[wanted.astype(np.uint16)] = True
-        places = np.flatnonzero(likely.take(terms.astype(np.uint16)))
-        columns = np.searchsorted(wanted, terms[places]).clip(max=len(wanted) - 1)
-        found = wanted[columns] == terms[places]
+        # A table on the low bits finds nearly every term at a fraction of a search's cost.
+        table = np.zeros(1 << 16, np.uint16)
+        table[wanted.astype(np.uint16)] = np.arange(1, len(wanted) + 1)
+        guesses = table.take(terms.astype(np.uint16))
+        places = np.flatnonzero(guesses)
+        columns, terms = guesses[places].astype(np.intp) - 1, terms[places]
+        missed = np.flatnonzero(wanted[columns] != terms)
+        columns[missed] = np.minimum(np.searchsorted(wanted, terms[missed]), len(wanted) - 1)
+        found = wanted[columns] == terms
         return np.searchsorted(np.cumsum(lengths), places[found], side="right"), columns[found]
 
     def frequencies(self, ids: Ids, wanted: NDArray[np.uint32], stop_words: bool) -> Scores:

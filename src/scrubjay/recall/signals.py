@@ -91,7 +91,7 @@ def measure(
         pool, places = np.unique(around, return_inverse=True)
         places = places.reshape(len(around), -1)
         counts, closeness = rows.compare(pool, match.asked, match.stop_words, space.embedding.related(match))
-        named = np.isin(match.asked, cues.speakers)
+        named = np.array([term in cues.speakers for term in match.asked.tolist()])
         weights = match.weights * ~named if not named.all() else match.weights
         keywords = _scaled(match.bm25(counts, rows["content_terms"][pool], weights))
         shares = weights / weights.sum()
@@ -101,7 +101,9 @@ def measure(
         signals["answers"] = keywords[places[1]] * (rows["flags"][previous] & ASKS > 0) * (previous != ids)
         if cues.speakers:
             mentions = counts[places[0]][:, named].any(axis=1)
-            signals["speaker"] = np.where(rows["speaker"][ids], np.isin(rows["speaker"][ids], cues.speakers), mentions)
+            signals["speaker"] = np.where(
+                rows["speaker"][ids], (rows["speaker"][ids, None] == cues.speakers).any(axis=1), mentions
+            )
         strength = _keyword_strength(counts[places[0]][:, weights > 0], cues.topic, dense)
         if len(characters := np.unique(np.array(character_terms(cues.topic), np.uint32))):
             counts = rows.frequencies(ids, characters, stop_words=False)

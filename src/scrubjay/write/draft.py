@@ -125,7 +125,7 @@ class Draft:
             self._apply(end)
             if wanted <= {passage.claim.id for passage in parsed(edit).claims if passage.claim}:
                 return
-            edit.lines, edit.splices = lines, splices
+            edit.restore(lines, splices)
         raise Conflict("page_unparsable", f"{edit.path} has no place for a claim; close its code blocks and tags.")
 
     def _apply(self, end: int) -> None:

@@ -110,11 +110,10 @@ def pack(
     for section, taken in zip(sections, chosen, strict=True):
         room -= fill(section, taken, room)
     packed, lines = Packed(chosen=[[taken[place] for place in sorted(taken)] for taken in chosen]), []
-    for section, items in zip(sections, packed.chosen, strict=True):
+    for section, items, taken in zip(sections, packed.chosen, chosen, strict=True):
         lines += [f"# {section.name}"] * bool(items and section.titled) + [item.line for item in items]
-        packed.truncated |= any(item.digest not in seen for item in section.items) or any(
-            item not in section.items for item in items
-        )
+        was_cut = any(item is not section.items[place] for place, item in taken.items())
+        packed.truncated |= was_cut or any(item.digest not in seen for item in section.items)
     packed.block = "\n".join([OPENING, *lines, CLOSING]) if lines else ""
     return packed
 

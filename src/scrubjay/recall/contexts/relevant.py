@@ -28,8 +28,11 @@ _SHORT_PROMPT_TOKENS = 32
 _FOCUS_CHARS = 400
 _SENTENCES_WEIGHED, _SENTENCES_SEARCHED = 24, 2
 _ITEMS = 40
+# How much more a question counts than another sentence.
+_QUESTION = 3.0
 # The least strength of the best match, below which a prompt is about something else.
 RELEVANT = 0.37
+_ANSWERED = 0.5
 # An item this far below the best one's score is noise.
 _SCORE_RANGE = 7.0
 # A long item must be likelier than a short one to be worth its place.
@@ -52,7 +55,7 @@ def _foci(asking: Asking, prompt: str) -> list[tuple[str, float]]:
         index = asking.space.index
         for sentence in dict.fromkeys(sentences[:half] + sentences[half:][-half:]):
             if terms := _topic_terms(sentence):
-                asks = 3.0 if sentence[-1] in "?？" else 1.0
+                asks = _QUESTION if sentence[-1] in "?？" and len(terms) > 1 else 1.0
                 known = index.keywords.known_share(np.array(terms, np.uint32))
                 names = 2.0 if index.rows.speakers.intersection(terms) else 1.0
                 weighed.append((asks * names * known, sentence, asks * names))
@@ -83,14 +86,16 @@ def _likelihoods(asking: Asking, found: Found) -> list[tuple[Item, float]]:
 def relevant(asking: Asking, prompt: str) -> tuple[list[Item], float]:
     """Items by their worth for their length, and the strength of the best match."""
     worth: defaultdict[Item, float] = defaultdict(float)
-    strongest = 0.0
+    strongest, answered = 0.0, False
     for place, (focus, weight) in enumerate(_foci(asking, prompt) if asking.profile.recall else ()):
-        if place and asking.shortfalls.seconds_left() <= 0:
+        # Once a question has found its answer, only other questions are worth the time.
+        if place and (asking.shortfalls.seconds_left() <= 0 or (answered and weight < _QUESTION)):
             break
         with retrieve(asking.space, asking.wanted, focus, asking.shortfalls, asked_at=asking.request.asked_at) as found:
             if likely := _likelihoods(asking, found):
                 strength = float(found.ranking.strength[:_ITEMS].max())
                 strongest = max(strongest, strength)
+                answered |= weight > 1 and (strength >= _ANSWERED or bool(found.cues.speakers))
                 for item, likelihood in likely:
                     worth[item] += weight**2 * likelihood
     return sorted(worth, key=lambda item: -worth[item] / estimate_tokens(item.line) ** _LENGTH_COST), strongest
