@@ -36,3 +36,7 @@ def test_the_sdk_example():
         "notes/release-process.md:6-6  Deploys go out on Tuesdays.",
         "episodes/planning.jsonl:2-2  Let's move the staging database to Postgres 17.",
     ]
+
+
+def test_the_trajectory_example():
+    assert run_example("trajectory.py") == ["go to desk 1 [1, 2]"]

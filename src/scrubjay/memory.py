@@ -6,17 +6,18 @@ import os
 import tempfile
 import time
 import weakref
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterable, Mapping
 from contextlib import ExitStack
-from functools import cache
+from functools import cache, wraps
 from pathlib import Path
-from typing import Any, Generic, ParamSpec, Self, TypeVar, overload
+from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic.dataclasses import rebuild_dataclass
-from pydantic_core import PydanticSerializationError
+from pydantic_core import PydanticSerializationError, to_json
 
-from scrubjay.client import daemon
+from scrubjay.client import daemon, step_files
+from scrubjay.client.adapters import adapt
 from scrubjay.client.catalogue import catalogue
 from scrubjay.client.connection import Connection, with_project
 from scrubjay.client.home import HomeLock, home_folder, home_in_use
@@ -44,6 +45,15 @@ from scrubjay.domain.blocks import (
     ResearchRequest,
     ResearchResponse,
     WakeRequest,
+)
+from scrubjay.domain.bundles import (
+    BundleMode,
+    EpisodesRequest,
+    EpisodesResponse,
+    EvidenceRequest,
+    EvidenceResponse,
+    StepsRequest,
+    StepsResponse,
 )
 from scrubjay.domain.context import SearchRequest, SearchResponse
 from scrubjay.domain.episode import IngestRequest, IngestResponse
@@ -82,6 +92,7 @@ from scrubjay.domain.writes import (
 )
 
 P = ParamSpec("P")
+T = TypeVar("T")
 R = TypeVar("R", bound=Response)
 Folder = str | os.PathLike[str]
 Embed = Callable[[list[str]], Any]
@@ -89,6 +100,7 @@ Backend = Callable[[str, Request, type[Response]], Response]
 
 # Another program that has the home open may be about to close it.
 _OPEN_SECONDS = 60
+_STEPS_PER_READ = 1000
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
@@ -147,6 +159,9 @@ class _Operations:
     search = _Method(SearchRequest, SearchResponse)
     get = _Method(GetRequest, GetResponse)
     link = _Method(LinkRequest, LinkResponse)
+    evidence = _Method(EvidenceRequest, EvidenceResponse)
+    episodes = _Method(EpisodesRequest, EpisodesResponse)
+    steps = _Method(StepsRequest, StepsResponse)
     wake = _Method(WakeRequest, BlockResponse)
     active_memory = _Method(ActiveMemoryRequest, ActiveMemoryResponse)
     cues = _Method(CuesRequest, CuesResponse)
@@ -247,6 +262,65 @@ class _Operations:
 class Memory(_Operations):
     """Get one from `open`, `in_memory` or `connect`. It is safe for threads."""
 
+    def ingest_trajectory(
+        self,
+        /,
+        steps: Iterable[Mapping[str, Any]],
+        adapter: str = "auto",
+        episode_id: str = "trajectory",
+        append: bool = False,
+        **labels: Any,
+    ) -> IngestResponse:
+        """Add a run's log. Without `append` it is the whole run so far, and adding it again changes nothing."""
+        episode = {"episode": episode_id, "steps": adapt(steps, adapter), **labels}
+        if not append:
+            step_files.number(episode, 0)
+        return self._ingest_in_parts(episode)
+
+    def _ingest_in_parts(self, episode: dict[str, Any]) -> IngestResponse:
+        answers = [self.ingest(**part) for part, _ in step_files.parts(episode)]
+        return answers[-1].model_copy(
+            update={
+                count: sum(getattr(answer, count) for answer in answers) for count in ("added", "duplicates", "purged")
+            }
+        )
+
+    def query(
+        self,
+        /,
+        question: str | Mapping[str, Any],
+        mode: BundleMode = "s3mem",
+        top_k: int = 24,
+        token_budget: int = 768,
+        **fields: Any,
+    ) -> EvidenceResponse:
+        """`evidence`, where the question may also be a mapping with `question` and `metadata`."""
+        if not isinstance(question, str):
+            question, fields = question.get("question", ""), {"metadata": question.get("metadata"), **fields}
+        fields.setdefault("episode", fields.pop("episode_id", None))
+        return self.evidence(str(question), mode=mode, top_k=top_k, token_budget=token_budget, **fields)
+
+    def save_jsonl(self, path: Folder) -> None:
+        """Write every episode to one file: a line of its labels, then a line for each step."""
+        partial = Path(f"{os.fspath(path)}.partial")
+        with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as stream:
+            for episode in reversed(self.episodes(limit=100_000).episodes):
+                stream.write(
+                    episode.model_dump_json(exclude={"path", "steps", "last_at"}, exclude_none=True).encode() + b"\n"
+                )
+                for offset in range(0, episode.steps, _STEPS_PER_READ):
+                    steps = self.steps(episode.episode, offset=offset, limit=_STEPS_PER_READ).steps
+                    stream.writelines(to_json(step) + b"\n" for step in steps)
+            stream.flush()
+            os.fsync(stream.fileno())
+        partial.replace(path)
+
+    def load_jsonl(self, path: Folder) -> None:
+        """Add the episodes of a file that `save_jsonl` wrote, or of any that `scrubjay ingest` reads."""
+        for episode in step_files.read_episodes(os.fspath(path), None) if os.path.getsize(path) else ():
+            step_files.number(episode, 0)
+            self._ingest_in_parts(episode)
+
     def close(self) -> None:
         self._finalizer()
 
@@ -257,8 +331,25 @@ class Memory(_Operations):
         self.close()
 
 
+def _awaited(
+    method: Callable[Concatenate[Memory, P], T],
+) -> Callable[Concatenate["AsyncMemory", P], Coroutine[Any, Any, T]]:
+    @wraps(method)
+    async def call(self: "AsyncMemory", /, *positional: P.args, **fields: P.kwargs) -> T:
+        blocking = Memory.__new__(Memory)
+        vars(blocking).update(vars(self))
+        return await asyncio.to_thread(method, blocking, *positional, **fields)
+
+    return call
+
+
 class AsyncMemory(_Operations):
     """`Memory` with methods to await."""
+
+    ingest_trajectory = _awaited(Memory.ingest_trajectory)
+    query = _awaited(Memory.query)
+    save_jsonl = _awaited(Memory.save_jsonl)
+    load_jsonl = _awaited(Memory.load_jsonl)
 
     async def close(self) -> None:
         await asyncio.to_thread(self._finalizer)

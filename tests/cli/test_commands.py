@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from support import COMMAND, refused, save
 
-from scrubjay.cli.steps import read_episodes
+from scrubjay.client.step_files import read_episodes
 
 STEPS = [{"role": "user", "text": "Where is the walrus?"}, {"role": "assistant", "text": "In the pool\u2028now."}]
 LINES = "\n".join(json.dumps(step, ensure_ascii=False) for step in STEPS)
@@ -140,3 +140,12 @@ def test_each_context_prints_its_block(cli):
     assert "fed early" in cli("wake")
     for command in ("active-memory", "cues", "graph", "project", "inspect", "research"):
         assert "fed early" in cli(command, "when is the walrus fed?")
+
+
+def test_a_run_is_ingested_and_questioned(cli):
+    run = {"trajectory": [{"thought": "Look.", "action": "cat a.py", "observation": "pass", "state": {}}]}
+    save(Path.cwd(), {"run.traj": json.dumps(run)})
+    cli("ingest", "run.traj")
+    assert cli("evidence", "When was a.py read?").startswith("0\nStep 0: read a.py")
+    assert "1 step" in cli("episodes")
+    assert json.loads(cli("steps", "run"))["text"] == "Look."

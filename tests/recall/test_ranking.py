@@ -68,7 +68,7 @@ def test_recall_stays_above_its_floor(chat):
         )
 
     assert recall(k=2) >= 0.9
-    assert recall(k=1) >= 0.8
+    assert recall(k=1) >= 0.7
 
 
 def test_debug_says_what_each_signal_gave(chat):

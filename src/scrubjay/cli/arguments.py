@@ -148,6 +148,9 @@ def _add_ingest(parser: argparse.ArgumentParser) -> None:
     files.complete = {"bash": "_shtab_compgen_files", "zsh": "_files"}  # type: ignore[attr-defined]
     parser.add_argument("--episode", help="The episode's name. Default: the one in the file, or the file's stem.")
     parser.add_argument("--append", action="store_true", help="Put steps that have no number after the episode's last.")
+    parser.add_argument(
+        "--adapter", choices=["auto", "openclaw", "chat", "swe-agent"], help="For another runtime's log."
+    )
     _add_operation(parser, "ingest", {}, omit=("episode", "steps"))
     parser.set_defaults(run=commands.ingest)
 

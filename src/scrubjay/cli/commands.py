@@ -63,17 +63,18 @@ def operate(arguments: Namespace) -> int:
 
 def ingest(arguments: Namespace) -> int:
     """One file that cannot be read does not stop the others."""
-    from scrubjay.cli import progress, steps
+    from scrubjay.cli import progress
+    from scrubjay.client import step_files
 
     connection, failed, numbered = _connect(arguments), False, {}  # type: ignore[var-annotated]
     with progress.bar("Ingesting", len(arguments.files), shown=_watched(arguments)) as advance:
         for name in arguments.files:
             try:
-                episodes = steps.read_episodes(name, arguments.episode)
+                episodes = step_files.read_episodes(name, arguments.episode, arguments.adapter)
                 for episode in episodes:
                     if not arguments.append:
-                        numbered[episode["episode"]] = steps.number(episode, numbered.get(episode["episode"], 0))
-                    for part, share in steps.parts(episode):
+                        numbered[episode["episode"]] = step_files.number(episode, numbered.get(episode["episode"], 0))
+                    for part, share in step_files.parts(episode):
                         body = connection.call("ingest", part | _fields(arguments))
                         advance(share / len(episodes))
                         print(json.dumps(body, ensure_ascii=False)) if arguments.json else render.show("ingest", body)

@@ -194,9 +194,27 @@ def _research(body: Body) -> Iterator[str]:
         yield style(f"\nSaved to {body['artifact']['path']}.", DIM)
 
 
+def _evidence(body: Body) -> Iterator[str]:
+    if body["answer"] is not None:
+        yield style(body["answer"], BOLD)
+    yield from (style(link, DIM) for link in body["evidence_chain"])
+    yield from map(plain, filter(None, [body["episode"] and f"In {body['episode']}:", body["compressed_text"]]))
+
+
+def _episodes(body: Body) -> Iterator[str]:
+    for item in body["episodes"]:
+        about = " · ".join(
+            filter(None, (item["last_at"][:10], _count(item["steps"], "step"), item["agent"], item["project"]))
+        )
+        yield f"{style(item['episode'], PATH)}  {style(about, DIM)}"
+
+
 _RENDERERS: dict[str, Callable[[Body], Iterable[str]]] = {
     "search": _search,
     "link": _link,
+    "evidence": _evidence,
+    "episodes": _episodes,
+    "steps": lambda body: (plain(json.dumps(step, ensure_ascii=False)) for step in body["steps"]),
     "inspect": _inspection,
     "research": _research,
     **dict.fromkeys(("wake", "active_memory", "cues", "graph", "project"), _block),

@@ -46,17 +46,29 @@ class Step(TypedDict):
     info: NotRequired[JsonObject | None]
 
 
+# The parts of `info` that events are read from.
+_STATE = dict.fromkeys(("inventory", "objects", "gained_items", "lost_items", "relations"), list | tuple | dict | str)
+_STATE["reward"] = int | float
+
+
 def _with_content(step: Step) -> Mapping[str, Any]:
-    kept = {field: value for field, value in step.items() if value is not None}
+    kept: dict[str, Any] = {field: value for field, value in step.items() if value is not None}
     if kept.keys().isdisjoint(("text", "action", "observation", "info")):
         raise ValueError("a step needs text, an action, an observation or info")
+    for name, kinds in _STATE.items() if "info" in kept else ():
+        if not isinstance(kept["info"].get(name), kinds | None):
+            number = f" of step {kept['step']}" if "step" in kept else ""
+            raise ValueError(f"info.{name}{number} must be {'a number' if name == 'reward' else 'a list'}")
     return kept
+
+
+def field_text(value: Any) -> str:
+    return value if isinstance(value, str) else "" if value is None else to_json(value).decode()
 
 
 def step_text(step: Mapping[str, Any]) -> str:
     """The searchable text of a step."""
-    parts = (step.get(field) for field in ("text", "action", "observation"))
-    return "\n".join(part if isinstance(part, str) else to_json(part).decode() for part in parts if part)
+    return "\n".join(filter(None, (field_text(step.get(field)) for field in ("text", "action", "observation"))))
 
 
 def is_tool_output(step: Mapping[str, Any]) -> bool:

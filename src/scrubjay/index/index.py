@@ -37,7 +37,7 @@ from scrubjay.store.ledger import Document
 log = logging.getLogger(__name__)
 
 # Raise it with any change to passages, terms or rows: old indexes are then rebuilt.
-VERSION = 5
+VERSION = 6
 # A long episode is read in slices, between which others get the lock.
 _STEPS_PER_SLICE = 1000
 _NO_RECORDS = np.zeros(0, ROW)
@@ -50,6 +50,8 @@ class Index:
         self.vectors: Vectors | None = None
         # Masks that readers have worked out, which they check against the rows' version.
         self.selections: dict[Hashable, object] = {}
+        # What readers have worked out from a file, by its path.
+        self.derived: dict[str, object] = {}
         try:
             self._open(rebuild)
         except (sqlite3.DatabaseError, ValueError) as error:
@@ -88,7 +90,7 @@ class Index:
         """A step's first row, and the step as it is stored."""
         members = self.rows.members(source.id)
         for row in members[self.rows["step"][members] == number][:1].tolist():
-            if step := self._store.episodes.step_at(source.path, int(self.rows["offset"][row])):
+            if step := self._store.episodes.steps_at(source.path, [int(self.rows["offset"][row])])[0]:
                 return row, step
         return None
 
@@ -154,17 +156,22 @@ class Index:
             source = replace(source, header=replace(source.header, problem=f"Line {torn[0]} is not a step."))
         cursor: Cursor = lines[-1].end if lines else source.cursor
         source = replace(source, cursor=cursor, sequence=document.sequence if finished else 0)
-        passages = [
-            passage
-            for start, end, step in lines
-            if step
-            for passage in step_passages(
-                step, end.line, start, bool(self._store.standing.step_fate(document.path, step, episode.labels))
-            )
-        ]
+        members = self.rows.members(source.id)
+        passages: list[Passage] = []
+        observes = any(step and step.get("observation") for _, _, step in lines[:2])
+        last = members[-500:][self.rows["flags"][members[-500:]] & CONTINUES == 0][-2:] if observes else NO_IDS
+        earlier = (
+            [step or {} for step in self._store.episodes.steps_at(source.path, self.rows["offset"][last].tolist())]
+            if len(last)
+            else []
+        )
+        for start, end, step in lines:
+            if step:
+                forgotten = bool(self._store.standing.step_fate(document.path, step, episode.labels))
+                passages += step_passages(step, earlier, end.line, start, forgotten)
+                earlier = [*earlier[-1:], step]
         if passages and passages[-1].at:
             source = replace(source, date=seconds(passages[-1].at))
-        members = self.rows.members(source.id)
         added = self._change(source, new=list(enumerate(passages, len(members))))
         self.rows.arrange(source.id, np.concatenate([members, added]), unchanged=len(members))
         return finished

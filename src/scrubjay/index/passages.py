@@ -1,7 +1,7 @@
 """A passage is the unit of search: a claim, a few blocks of a page, or a piece of a step."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +13,7 @@ from scrubjay.domain.text import split
 
 # With its headings, a passage fits the 256 tokens that small embedding models read.
 PASSAGE_TOKENS = 200
+_LINE_START = 24
 _LINK_TARGET = re.compile(r"\]\([^()\s]*\)|https?://\S+|\[\[(?:[^\[\]|]*\|)?|\]\]")
 
 
@@ -27,7 +28,7 @@ class Passage:
     step: int = -1
     role: str | None = None
     at: str | None = None
-    # Bare headings and frontmatter, which only an exact search should find.
+    # Bare headings, frontmatter and what every step repeats, which only an exact search should find.
     quiet: bool = False
     # Further words that find it, such as its page's aliases.
     keywords: str = ""
@@ -44,10 +45,32 @@ class Passage:
         self.key = xxhash.xxh3_64_intdigest(identity.encode())
 
 
-def step_passages(step: Mapping[str, Any], line: int, offset: int, forgotten: bool) -> Iterator[Passage]:
+def without_repeats(step: Mapping[str, Any], earlier: Sequence[Mapping[str, Any]]) -> tuple[str, str]:
+    """A step's text, and apart from it the lines that both steps before it observed too, such as a menu of actions."""
+    before = [other.get("observation") for other in earlier]
+    if len(before) < 2 or not all(isinstance(text, str) for text in (step.get("observation"), *before)):
+        return step_text(step), ""
+    parts: tuple[list[str], list[str]] = ([], [])
+    seen = [{line[:_LINE_START]: line for line in str(text).split("\n")} for text in before]
+    for line in step["observation"].split("\n"):
+        parts[bool(line.strip()) and all(_is_alike(line, lines.get(line[:_LINE_START])) for lines in seen)].append(line)
+    return step_text({**step, "observation": "\n".join(parts[0])}), "\n".join(parts[1])
+
+
+def _is_alike(line: str, other: str | None) -> bool:
+    if other is None or line == other or len(line) < 4 * _LINE_START:
+        return line == other
+    words, others = set(line.split()), set(other.split())
+    return len(words & others) >= 0.6 * len(words)
+
+
+def step_passages(
+    step: Mapping[str, Any], earlier: Sequence[Mapping[str, Any]], line: int, offset: int, forgotten: bool
+) -> Iterator[Passage]:
     """A step with nothing to search still gets a passage, so that it can be counted and cited."""
-    text = "" if forgotten else step_text(step).replace("\0", " ")
-    for piece in [piece for _, piece in split(text, PASSAGE_TOKENS)] or [""]:
+    text, repeated = ("", "") if forgotten else (part.replace("\0", " ") for part in without_repeats(step, earlier))
+    pieces = [(piece, False) for _, piece in split(text, PASSAGE_TOKENS)] or [("", True)]
+    for piece, quiet in pieces + [(piece, True) for _, piece in split(repeated, 4 * PASSAGE_TOKENS)]:
         yield Passage(
             piece,
             line,
@@ -56,7 +79,7 @@ def step_passages(step: Mapping[str, Any], line: int, offset: int, forgotten: bo
             step=step["step"],
             role=step.get("role"),
             at=step.get("at") or step.get("recorded"),
-            quiet=not piece,
+            quiet=quiet,
             offset=offset,
             external=is_tool_output(step),
             forgotten=forgotten,

@@ -122,10 +122,9 @@ class Episodes:
     def slice(self, path: str, after: Cursor, most: int) -> list[Line]:
         return list(islice(self.lines(path, after), most))
 
-    def step_at(self, path: str, offset: int) -> dict[str, Any] | None:
+    def steps_at(self, path: str, offsets: Sequence[int]) -> list[dict[str, Any] | None]:
         with self._file(path).open("rb") as stream:
-            stream.seek(offset)
-            return _parse(stream.readline())
+            return [_parse(stream.readline()) for offset in offsets if stream.seek(offset)]
 
     def remove(self, path: str, numbers: Collection[int] | None) -> None:
         """Delete an episode, or some of its steps. Their numbers stay taken, so that no reference finds another."""

@@ -1,6 +1,14 @@
 """Operations that read."""
 
 from scrubjay.api.registry import Call, operation
+from scrubjay.domain.bundles import (
+    EpisodesRequest,
+    EpisodesResponse,
+    EvidenceRequest,
+    EvidenceResponse,
+    StepsRequest,
+    StepsResponse,
+)
 from scrubjay.domain.context import SearchRequest, SearchResponse
 from scrubjay.domain.page import GetRequest, GetResponse, LinkRequest, LinkResponse
 from scrubjay.domain.review import (
@@ -12,6 +20,8 @@ from scrubjay.domain.review import (
 from scrubjay.recall import history as journal
 from scrubjay.recall import links, read
 from scrubjay.recall import search as searching
+from scrubjay.recall.episodes import list_episodes, read_steps
+from scrubjay.recall.trajectory import bundle
 
 
 @operation("read", tool=True)
@@ -43,3 +53,21 @@ def history(call: Call, request: HistoryRequest) -> HistoryResponse:
 def why(call: Call, request: WhyRequest) -> WhyResponse:
     """Trace a claim to the steps and the agent behind it."""
     return journal.why(call.space, call.view, request)
+
+
+@operation("read", tool=True)
+def evidence(call: Call, request: EvidenceRequest) -> EvidenceResponse:
+    """Get the exact steps behind a question about what an agent did: order, offsets, counts, state at a step."""
+    return bundle.evidence(call.space, call.view, request)
+
+
+@operation("read")
+def episodes(call: Call, request: EpisodesRequest) -> EpisodesResponse:
+    """List episodes."""
+    return list_episodes(call.space, call.view, request)
+
+
+@operation("read")
+def steps(call: Call, request: StepsRequest) -> StepsResponse:
+    """Read an episode's steps."""
+    return read_steps(call.space, call.view, request)

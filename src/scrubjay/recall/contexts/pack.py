@@ -41,7 +41,7 @@ class Item:
 
     @cached_property
     def line(self) -> str:
-        head = " ".join(f"[{self.cite} {self.date}] {self.label}".split())
+        head = " ".join(f"[{f'{self.cite} {self.date}'.strip()}] {self.label}".split())
         return _TAG.sub("&lt;", _OURS_AT_LINE_START.sub("\n  ", _BREAK.sub("\n", f"{head} {self.text}")))
 
     @cached_property

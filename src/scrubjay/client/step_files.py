@@ -7,20 +7,23 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from scrubjay.client.adapters import adapt, detect
 from scrubjay.domain import limits
 from scrubjay.domain.errors import Invalid, TooLarge
 
 _NEXT_VALUE = re.compile(r"\S")
 
 
-def read_episodes(name: str, episode: str | None) -> list[dict[str, Any]]:
+def read_episodes(name: str, episode: str | None, adapter: str | None = None) -> list[dict[str, Any]]:
     """Each result is a body for the ingest operation."""
     episodes: list[dict[str, Any]] = []
     for record in _records(_read(name)):
         if not isinstance(record, dict):
             raise Invalid("invalid_steps", f'A step is an object such as {{"text": "..."}}, not {str(record)[:40]!r}.')
-        if "messages" in record:
-            record = {"steps": record["messages"], **({"episode": record["episode"]} if "episode" in record else {})}
+        if (log := next((key for key in ("trajectory", "messages") if key in record), None)) and "action" not in record:
+            record = {"steps": record[log], **({"episode": record["episode"]} if "episode" in record else {})}
+        if "episode_id" in record and "steps" in record:
+            record = {"episode": record["episode_id"], "steps": record["steps"]}
         if "steps" in record or record.keys() & {"episode", "text", "content", "action", "observation"} == {"episode"}:
             episodes.append({"steps": [], **record})
         else:
@@ -36,6 +39,8 @@ def read_episodes(name: str, episode: str | None) -> list[dict[str, Any]]:
         if name == "-" and not (episode or found.get("episode")):
             raise Invalid("invalid_steps", "Name the episode with --episode.")
         stem = Path(name).stem + (f"-{place}" if len(episodes) > 1 else "")
+        if chosen := adapter or detect(found["steps"]):
+            found["steps"] = adapt(found["steps"], chosen)
         found["episode"] = episode or str(found.get("episode") or stem)
     return episodes
 
@@ -79,7 +84,7 @@ def parts(episode: dict[str, Any]) -> Iterator[tuple[dict[str, Any], float]]:
     """The episode in as few requests as the limits allow, each with its share of the steps."""
     steps, start, size = episode["steps"], 0, 0
     for place, step in enumerate(steps):
-        size += (weight := len(json.dumps(step, ensure_ascii=False).encode(errors="replace")) + 2)
+        size += (weight := len(json.dumps(step, ensure_ascii=False, default=str).encode(errors="replace")) + 2)
         if place > start and (size > limits.REQUEST_BYTES - limits.MIB or place - start >= limits.STEPS_PER_REQUEST):
             yield episode | {"steps": steps[start:place]}, (place - start) / len(steps)
             start, size = place, weight
