@@ -72,14 +72,15 @@ def daemon_process(home):
 
 @contextmanager
 def local_server(answer):
-    """Serves answer(request, body) -> (status, JSON) on a free loopback port."""
+    """Serves answer(request, body) -> (status, JSON, *headers) on a free loopback port."""
 
     class Handler(BaseHTTPRequestHandler):
         def respond(self):
-            status, result = answer(self, self.rfile.read(int(self.headers.get("content-length", 0))))
+            status, result, *headers = answer(self, self.rfile.read(int(self.headers.get("content-length", 0))))
             data = json.dumps(result).encode()
             self.send_response(status)
-            self.send_header("Content-Length", str(len(data)))
+            for header in [("Content-Type", "application/json"), ("Content-Length", str(len(data))), *headers]:
+                self.send_header(*header)
             self.end_headers()
             self.wfile.write(data)
 

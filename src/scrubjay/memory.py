@@ -21,6 +21,7 @@ from scrubjay.client.adapters import adapt
 from scrubjay.client.catalogue import catalogue
 from scrubjay.client.connection import Connection, with_project
 from scrubjay.client.home import HomeLock, home_folder, home_in_use
+from scrubjay.domain import job
 from scrubjay.domain.access import (
     AliasRequest,
     AliasResponse,
@@ -188,6 +189,20 @@ class _Operations:
     auth_list = _Method(TokensRequest, TokensResponse)
     auth_revoke = _Method(RevokeRequest, TokensResponse)
     alias = _Method(AliasRequest, AliasResponse)
+    prompt_build = _Method(job.PromptBuildRequest, job.PromptBuildResponse)
+    turn_end = _Method(job.TurnEndRequest, job.TurnEndResponse)
+    session_end = _Method(job.SessionEndRequest, job.IdleResponse)
+    idle = _Method(job.IdleRequest, job.IdleResponse)
+    dream = _Method(job.DreamRequest, job.DreamResponse)
+    learn = _Method(job.LearnRequest, job.JobsResponse)
+    jobs_list = _Method(job.JobsRequest, job.JobsResponse)
+    jobs_retry = _Method(job.RetryRequest, job.JobsResponse)
+    jobs_run = _Method(job.RunRequest, job.JobsResponse)
+    completion_take = _Method(job.TakeRequest, job.TakeResponse)
+    completion_reply = _Method(job.ReplyRequest, job.TakeResponse)
+    capabilities = _Method(job.CapabilitiesRequest, job.CapabilitiesResponse)
+    compact = _Method(job.CompactRequest, job.CompactResponse)
+    skill_outcome = _Method(job.SkillOutcomeRequest, ChangeResponse)
     ingest = _Method(IngestRequest, IngestResponse)
     status = _Method(StatusRequest, StatusResponse)
     reindex = _Method(ReindexRequest, StatusResponse)

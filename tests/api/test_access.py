@@ -25,6 +25,20 @@ def probes(secret):
             {"op": "neighbors", "path": "open.md", "direction": "both", "depth": 3},
         ],
         "status": [{}],
+        "prompt_build": [{"prompt": "walrus zymurgy"}],
+        "turn_end": [{"episode": "mine", "steps": [], "project": "b"}],
+        "session_end": [{"episode": "secret"}],
+        "idle": [{}],
+        "dream": [{}],
+        "learn": [{}],
+        "jobs_list": [{}],
+        "jobs_retry": [{}],
+        "jobs_run": [{}],
+        "completion_take": [{"any_agent": True}],
+        "completion_reply": [{"id": "none"}],
+        "skill_outcome": [{"name": "Vault"}],
+        "capabilities": [{}],
+        "compact": [{}],
         "evidence": [{"question": "What happened at step 0?"}, {"question": "walrus", "episode": "secret"}],
         "episodes": [{}],
         "steps": [{"episode": "secret"}],
@@ -84,7 +98,7 @@ def test_to_a_limited_token_every_operation_answers_as_if_hidden_memory_did_not_
     assert set(probes(names)) == set(OPERATIONS)
     without = answers(names)
     owner.auth_new("wide")
-    owner.ingest("secret", [{"text": "Open walrus zymurgy"}], **labels)
+    owner.turn_end("secret", [{"text": "Open walrus zymurgy"}], **labels)
     head = {"title": "Vault", "type": "note", "aliases": ["Hush"]}
     owner.write("create", "vault.md", "Walrus zymurgy [[open]] [[gone]]", frontmatter=head, **labels)
     written = owner.remember("Walrus zymurgy.", subject="Vault", **labels)

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from scrubjay.api.operations import OPERATIONS
 from scrubjay.api.projects import aliases, with_aliases
 from scrubjay.api.registry import Call, Operation
-from scrubjay.api.settings import load_settings, start_embedding
+from scrubjay.api.settings import configured_model, load_settings, start_embedding
 from scrubjay.api.spaces import DEFAULT_SPACE, Spaces
 from scrubjay.api.tokens import Tokens
 from scrubjay.client.home import HomeLock
@@ -22,13 +22,24 @@ from scrubjay.domain.redaction import redact_value
 from scrubjay.domain.view import View
 from scrubjay.domain.writes import WriteRequest
 from scrubjay.index.embedders import EmbedFunction
+from scrubjay.learn.learner import Learner
 
 Q = TypeVar("Q", bound=Request)
 
 # Fields that say where, and would point elsewhere if they were redacted.
 _ADDRESSES = ("space", "pages", "cwd", "expected_hash")
 # Any other operation needs something that is already there.
-_CREATE_SPACES = ("init", "ingest", "memory_write", "memory_propose", "write", "record", "candidates", "auth_new")
+_CREATE_SPACES = (
+    "init",
+    "ingest",
+    "turn_end",
+    "memory_write",
+    "memory_propose",
+    "write",
+    "record",
+    "candidates",
+    "auth_new",
+)
 
 
 class Home:
@@ -44,6 +55,8 @@ class Home:
             raise
         self.embedding = start_embedding(self.settings, embedder)
         self.spaces = Spaces(self.folder / "spaces", self.embedding, self.settings.idle_seconds)
+        model, cap = configured_model(self.settings), self.settings.daily_tokens
+        self.learner = Learner(self.folder / "spaces", self.spaces.use, model, cap, self.settings.learn_skills)
 
     def call(
         self,
@@ -79,9 +92,10 @@ class Home:
         with self.spaces.use(name, create=view.is_owner and writes and operation.name in _CREATE_SPACES) as space:
             if isinstance(request, ProjectRequest):
                 view, request = _in_project(view, request, aliases(space), writes)
-            return operation.handler(Call(self.folder, self.settings, self.tokens, space, view), request)
+            return operation.handler(Call(self.folder, self.settings, self.tokens, self.learner, space, view), request)
 
     def close(self) -> None:
+        self.learner.close()
         self.embedding.close()
         self.spaces.close()
         self._lock.release()

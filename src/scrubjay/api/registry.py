@@ -16,6 +16,7 @@ from scrubjay.domain.errors import Malformed
 from scrubjay.domain.messages import Request, Response, malformed
 from scrubjay.domain.view import Permission, View
 from scrubjay.index.space import Space
+from scrubjay.learn.learner import Learner
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Call:
     home: Path
     settings: Settings
     tokens: Tokens
+    learner: Learner
     space: Space
     view: View
 

@@ -14,6 +14,7 @@ from scrubjay.domain.page import decode
 from scrubjay.domain.profiles import Profile
 from scrubjay.index import embedders
 from scrubjay.index.embedding import Embedding
+from scrubjay.learn.model import ConfiguredModel
 
 _CommaList = Annotated[
     list[str],
@@ -33,6 +34,12 @@ class Settings(BaseSettings):
     embedding_endpoint: str | None = Field(default=None, pattern="^https?://")
     embedding_api_key: SecretStr | None = None
     embedding_batch_size: int = Field(default=32, ge=1, le=2048)
+    model: str | None = Field(default=None, pattern=r"^[\w/-]+:.")
+    model_url: str | None = Field(default=None, pattern="^https?://")
+    model_key: SecretStr | None = None
+    model_timeout: float = Field(default=120, gt=0)
+    daily_tokens: int = Field(default=500_000, ge=0)
+    learn_skills: bool = True
     profiles: dict[str, Profile] = {}
     skill_folders: _CommaList = []
     redact: bool = True
@@ -73,3 +80,8 @@ def start_embedding(settings: Settings, function: embedders.EmbedFunction | None
         return Embedding("endpoint", name, lambda _: embedders.from_endpoint(url, secret, name, batch_size), required)
     name = model or embedders.DEFAULT_MODEL
     return Embedding("onnx", name, partial(embedders.from_onnx, name), required)
+
+
+def configured_model(settings: Settings) -> ConfiguredModel | None:
+    key = settings.model_key.get_secret_value() if settings.model_key else None
+    return ConfiguredModel(settings.model, settings.model_url, key, settings.model_timeout) if settings.model else None

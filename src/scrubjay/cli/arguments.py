@@ -30,6 +30,7 @@ _SHORT_FLAGS = {
 # Commands whose subcommands are operations.
 _GROUPS = {
     "auth": ("Manage tokens.", {"new": "auth_new", "list": "auth_list", "revoke": "auth_revoke"}),
+    "jobs": ("Look after background work.", {verb: f"jobs_{verb}" for verb in ("list", "run", "retry")}),
     "proposals": (
         "Review what waits.",
         {"new": "memory_propose", "list": "memory_proposals"}
@@ -114,6 +115,8 @@ def _add_operation(
                     inner_schema,
                     required=False,
                 )
+        elif field == "episodes":
+            parser.add_argument(f"field.{field}", metavar="EPISODE", nargs="*", help=_help(schema))
         elif field in positional and field != "pages":
             options = {
                 "choices": schema.get("enum"),

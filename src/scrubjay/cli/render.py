@@ -30,7 +30,7 @@ def show(operation: str, body: Body) -> None:
         for found in body["candidates"]:
             print(plain(f"  {found['claim_id'] or found['path']}  {found['text'] or found['title']}"), file=sys.stderr)
     else:
-        sys.stdout.writelines(f"{line}\n" for line in _RENDERERS[operation](body))
+        sys.stdout.writelines(f"{line}\n" for line in _RENDERERS.get(operation, _fields)(body))
     for warning in body.get("warnings", ()):
         print(f"warning: {plain(warning)}", file=sys.stderr)
 
@@ -86,6 +86,10 @@ def _status(body: Body) -> Iterator[str]:
         "Index": f"{_count(body['chunks_indexed'], 'passage')}, {index}",
         "Embeddings": model,
     }
+    if any(body["jobs"].values()):
+        rows["Jobs"] = ", ".join(f"{count} {state}" for state, count in body["jobs"].items() if count)
+    if body.get("tokens_today") and body.get("daily_tokens"):
+        rows["Spent"] = "{tokens_today:,} of {daily_tokens:,} tokens today".format(**body)
     if body["files_with_problems"]:
         rows["Problems"] = f"{_count(body['files_with_problems'], 'file')}; run `scrubjay lint`"
     for label, value in rows.items():
@@ -209,15 +213,37 @@ def _episodes(body: Body) -> Iterator[str]:
         yield f"{style(item['episode'], PATH)}  {style(about, DIM)}"
 
 
+def _jobs(body: Body) -> Iterator[str]:
+    for job in body["jobs"]:
+        state = "running" if job["running"] else job["status"]
+        what = plain("{kind} {scope}. {reason}".format(**job))
+        yield f"{style(job['id'], PATH)} {state:<8} {what} {style(job['last_error'] or '', WARNING)}".rstrip()
+    yield ", ".join(f"{count} {state}" for state, count in body["counts"].items())
+
+
+def _fields(body: Body) -> Iterator[str]:
+    for name, value in body.items():
+        shown = (
+            ", ".join(map(str, value))
+            if isinstance(value, list)
+            else json.dumps(value)
+            if isinstance(value, dict)
+            else value
+        )
+        if name != "warnings" and shown not in ("", None):
+            yield f"{style(name.replace('_', ' ').capitalize() + ':', BOLD)} {plain(str(shown))}"
+
+
 _RENDERERS: dict[str, Callable[[Body], Iterable[str]]] = {
     "search": _search,
     "link": _link,
+    **dict.fromkeys(("jobs_list", "jobs_run", "jobs_retry", "learn"), _jobs),
     "evidence": _evidence,
     "episodes": _episodes,
     "steps": lambda body: (plain(json.dumps(step, ensure_ascii=False)) for step in body["steps"]),
     "inspect": _inspection,
     "research": _research,
-    **dict.fromkeys(("wake", "active_memory", "cues", "graph", "project"), _block),
+    **dict.fromkeys(("wake", "active_memory", "cues", "graph", "project", "prompt_build"), _block),
     "ingest": _ingest,
     "write": _written,
     "purge": _purged,
@@ -233,6 +259,6 @@ _RENDERERS: dict[str, Callable[[Body], Iterable[str]]] = {
         ("memory_proposal_apply", "memory_proposal_reject"),
         lambda body: [f"{body['proposal_id']} is {body['status']}."],
     ),
-    **dict.fromkeys(("memory_write", "revise", "record", "undo"), _changed),
+    **dict.fromkeys(("memory_write", "revise", "record", "undo", "skill_outcome"), _changed),
     **dict.fromkeys(("status", "init", "reindex"), _status),
 }

@@ -184,6 +184,7 @@ class ResearchRequest(ProjectRequest):
     kind: Literal["report", "briefing", "wiki-note", "proposal"] = Field(default="report", description="Its folder.")
     corpus: Literal["all", "durable", "sessions"] = Field(default="all", description="As for search.")
     limit: int = Field(default=8, ge=1, le=20, description="How many sources.")
+    synthesize: bool = Field(default=True, description="Add a written answer, if a model is configured.")
     save: bool = Field(default=True, description="Save it as a page.")
     agent: Name | None = Field(default=None, description="Who is asking.")
     asked_at: Moment | None = Field(default=None, description="The time of asking.")

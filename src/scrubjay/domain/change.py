@@ -105,7 +105,7 @@ class Change:
     # Digests of what it forgets, and the episodes whose steps are among that.
     tombstones: list[str] = field(default_factory=list)
     episodes: list[str] = field(default_factory=list)
-    undoes: str | None = None
+    undoes: list[str] = field(default_factory=list)
     proposal: str | None = None
     id: str = field(default_factory=lambda: new_id("chg_"))
     at: str = field(default_factory=lambda: format_moment(now()))

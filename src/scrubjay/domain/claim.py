@@ -42,6 +42,8 @@ class Claim:
     src: tuple[str, ...] = ()
     # Typed relations, each as `predicate:target`.
     rel: tuple[str, ...] = ()
+    # Other words by which it is found.
+    terms: tuple[str, ...] = ()
     pinned: str = ""
     # Fields that a later version wrote, kept as they are.
     other: tuple[str, ...] = ()

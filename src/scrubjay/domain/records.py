@@ -75,3 +75,15 @@ class RecordRequest(StatementRequest):
     procedure: Procedure | None = Field(default=None, description="A skill. Give its citations as evidence.")
     plan: PlanGraph | None = Field(default=None, description="A plan as a graph.")
     relation: Relation | None = Field(default=None, description="A typed link from the subject.")
+
+
+@message
+class SkillRequest(StatementRequest):
+    """What skill evolution asks for."""
+
+    name: Name
+    description: Text
+    body: Text
+    _: KW_ONLY
+    merges: list[Name] = Field(default_factory=list)
+    covers: list[Name] = Field(default_factory=list)

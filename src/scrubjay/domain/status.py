@@ -45,7 +45,9 @@ class StatusResponse(Response):
     embedding_model: str | None
     embedding_state: ModelState
     download: tuple[int, int] | None = optional("Bytes so far and in all, while the model downloads.")
-    jobs: JobCounts = Field(default_factory=JobCounts)
+    jobs: JobCounts
+    tokens_today: int | None = optional("For the owner: spent on language models since midnight UTC.")
+    daily_tokens: int | None = optional("The cap on that.")
     warnings: list[str]
 
 

@@ -87,6 +87,7 @@ class MemoryWriteRequest(StatementRequest):
     claim_id: Name | None = Field(default=None, description="The claim to replace or forget.")
     scope: Family | None = Field(default=None, description="The kind of subject.")
     confidence: Confidence | None = Field(default=None, description="How sure the writer is.")
+    terms: list[Name] = Field(default_factory=list, max_length=12, description="Other words to find it by.")
     source: Name | None = Field(default=None, description="Where it was learned.")
     force_inbox: bool = Field(default=False, description="Park it in the inbox, as tentative.")
     soft: bool = Field(default=False, description="Park it in the inbox if it would be rejected.")
@@ -202,7 +203,7 @@ class ReviseRequest(StatementRequest):
     others: list[Name] = Field(
         default_factory=list,
         max_length=limits.LIST_ITEMS,
-        description="The claims to merge it with, or that contest it.",
+        description="The claims to merge it with, that contest it, or that it gives way to.",
     )
     amount: float = Field(default=0.25, gt=0, le=1, description="To reinforce or penalize.")
 
@@ -251,4 +252,4 @@ class PurgeResponse(Response):
 
 @message
 class UndoRequest(ChangeRequest):
-    change_id: Name = Field(description="From a write, or from history.")
+    change_id: Name = Field(description="From a write or from history; or a dream's pass_id.")

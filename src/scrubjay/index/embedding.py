@@ -90,8 +90,13 @@ class Embedding:
         return vectors
 
     def make_way(self) -> None:
-        """Hold back stored text for a moment, because someone is waiting for an answer."""
+        """Hold back background work for a moment, because someone is waiting for an answer."""
         self._busy_until = time.monotonic() + _YIELD_SECONDS
+
+    def await_lull(self, longest: float) -> None:
+        deadline = time.monotonic() + longest
+        while (pause := min(self._busy_until, deadline) - time.monotonic()) > 0:
+            time.sleep(pause)
 
     def query(self, text: str) -> Scores | None:
         if self.state != "ready" or not self.embedder:
@@ -141,9 +146,7 @@ class Embedding:
 
     def _batch(self, texts: list[str]) -> list[Scores | None]:
         assert self.embedder
-        deadline = time.monotonic() + _LONGEST_YIELD_SECONDS
-        while (pause := min(self._busy_until, deadline) - time.monotonic()) > 0:
-            time.sleep(pause)
+        self.await_lull(_LONGEST_YIELD_SECONDS)
         if self.state != "ready" or self._closed.is_set():
             return [None] * len(texts)
         try:

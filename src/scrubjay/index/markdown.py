@@ -253,7 +253,7 @@ class _Packer:
                 self._context(),
                 claim,
                 at=claim.since or None,
-                keywords=claim.key,
+                keywords=" ".join((claim.key, *claim.terms)),
                 external=external,
                 forgotten=forgotten,
             )

@@ -1,12 +1,14 @@
 """The state of a space. Counts cover only what the view allows."""
 
 import time
+from collections import Counter
 
 from scrubjay import __version__
-from scrubjay.domain.status import StatusResponse
+from scrubjay.domain.status import JobCounts, StatusResponse
 from scrubjay.domain.view import View
 from scrubjay.index.rows import CLAIM, CONTINUES, Mask
 from scrubjay.index.space import Space
+from scrubjay.recall.jobs import visible_jobs
 from scrubjay.recall.selection import Filter, visible_passages, visible_sources
 
 _POLL_SECONDS = 0.02
@@ -58,5 +60,7 @@ def status(space: Space, view: View, wait: float = 0) -> StatusResponse:
             embedding_model=embedding.name,
             embedding_state=embedding.state,
             download=embedding.download,
+            jobs=JobCounts(**Counter(job.status for job in visible_jobs(space, view))),
+            tokens_today=store.jobs.spend() if view.is_owner else None,
             warnings=faults + [note for note in notes if note],
         )

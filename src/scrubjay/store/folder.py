@@ -14,6 +14,7 @@ from scrubjay.domain.text import content_hash
 from scrubjay.store.conversations import Conversations
 from scrubjay.store.episodes import Episodes
 from scrubjay.store.files import Folder, make_folders, replace_private
+from scrubjay.store.jobs import Jobs
 from scrubjay.store.journal import Journal
 from scrubjay.store.ledger import Ledger
 from scrubjay.store.records import Records
@@ -38,6 +39,7 @@ class Store:
         self.journal = Journal(self.ledger, self.pages, self.stamp)
         self.standing = self.journal.standing
         self.conversations = Conversations(self.ledger)
+        self.jobs = Jobs(self.ledger, folder)
         self.records = Records(self.ledger)
         self.skipped: dict[str, str] = {}
         if not self.pages_missing:

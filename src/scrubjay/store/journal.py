@@ -114,12 +114,13 @@ class Journal:
             if proposal := effects.get("proposal"):
                 applied = proposals.update().where(proposals.c.id == proposal)
                 database.execute(applied.values(status="applied", outcome={"change_id": change_id}))
-            paths, undone = [*paths, *effects.get("episodes", ())], True
-            # Undoing an undo puts the change before it back in force, and so on down the chain.
-            while earlier := effects.get("undoes"):
+            paths, chain = [*paths, *effects.get("episodes", ())], [(name, True) for name in effects.get("undoes", ())]
+            # Undoing an undo puts the changes before it back in force, and so on down the chain.
+            for earlier, undone in chain:
                 database.execute(_SET_STATE, {"change": earlier, "state": "undone" if undone else "done"})
                 effects = database.execute(sql.select(changes.c.effects).where(changes.c.id == earlier)).scalar_one()
-                paths, undone = [*paths, *effects.get("episodes", ())], not undone
+                paths += effects.get("episodes", ())
+                chain += [(name, not undone) for name in effects.get("undoes", ())]
             self._ledger.record({path: self._stamp(path) for path in paths})
 
     def _drop(self, change_id: str, files: list[Path]) -> None:

@@ -83,6 +83,26 @@ conversations = Table(
     Column("given", JSON, nullable=False),
     Column("used", sql.Float, nullable=False),
 )
+jobs = Table(
+    "jobs",
+    schema,
+    Column("id", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("scope", Text, nullable=False),
+    Column("labels", JSON, nullable=False),
+    Column("agent", Text),
+    Column("reason", Text, nullable=False),
+    Column("detail", JSON, nullable=False),
+    Column("status", Text, nullable=False, default="pending", index=True),
+    Column("attempts", Integer, nullable=False, default=0),
+    Column("last_error", Text),
+    Column("not_before", sql.Float, nullable=False, default=0),
+    Column("leased_until", sql.Float, nullable=False, default=0),
+    Column("updated", sql.Float, nullable=False),
+)
+counters = Table(
+    "counters", schema, Column("name", Text, primary_key=True), Column("value", BigInteger, nullable=False)
+)
 _INSERT_DOCUMENT = documents.insert()
 _UPDATE_DOCUMENT = documents.update().where(documents.c.path == sql.bindparam("known_path"))
 
@@ -204,6 +224,9 @@ class Ledger:
         with self.transaction() as database:
             database.execute(documents.delete().where(documents.c.stamp.is_(None)))
         self.documents = {path: document for path, document in self.documents.items() if document.stamp}
+        self.vacuum()
+
+    def vacuum(self) -> None:
         with self.transaction() as database:
             database.exec_driver_sql("VACUUM")
             database.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")

@@ -7,8 +7,9 @@ from typing import Any
 import sqlalchemy as sql
 
 from scrubjay.domain.change import Splice
+from scrubjay.domain.moments import format_moment, parse_moment
 from scrubjay.domain.view import Labels, View
-from scrubjay.store.ledger import Ledger, changes, edits, events, proposals
+from scrubjay.store.ledger import Ledger, changes, edits, events, jobs, proposals
 
 _TELLING_CHARS = 12
 _APPLIED = changes.c.state != "intent"
@@ -44,6 +45,29 @@ class Records:
         by_event = sql.select(events.c.change_id).where((events.c.target == target) | (events.c.path == target))
         touching = changes.c.id.in_(by_edit.union(by_event))
         return self._ledger.rows(changes.select().where(_APPLIED, touching).order_by(changes.c.number.desc()))
+
+    def changes_in(self, session: str) -> list[Any]:
+        """Those of one pass that are still in force, newest first."""
+        its = changes.c.provenance["session_id"].as_string() == session
+        return self._ledger.rows(
+            changes.select().where(its, changes.c.state == "done").order_by(changes.c.number.desc())
+        )
+
+    def compact(self, before: float) -> tuple[int, int, int]:
+        """Events and tombstones stay, as evidence and forgetting rest on them. Rejections stay, or would recur."""
+        moment = format_moment(parse_moment(before))
+        old = sql.select(changes.c.id).where(changes.c.at < moment, _APPLIED)
+        with self._ledger.transaction() as database:
+            diffs = edits.update().where(edits.c.change_id.in_(old), sql.cast(edits.c.splices, sql.Text) != "[]")
+            counts = (
+                database.execute(diffs.values(splices=[])).rowcount,
+                database.execute(jobs.delete().where(jobs.c.status == "done", jobs.c.updated < before)).rowcount,
+                database.execute(
+                    proposals.delete().where(proposals.c.status == "applied", proposals.c.at < moment)
+                ).rowcount,
+            )
+        self._ledger.vacuum()
+        return counts
 
     def proposal(self, proposal_id: str) -> Any:
         return next(iter(self._ledger.rows(proposals.select().where(proposals.c.id == proposal_id))), None)

@@ -86,7 +86,9 @@ def new_claim(plan: Plan, text: str, grounds: Grounds) -> Claim:
 def _claim(plan: Plan, request: MemoryWriteRequest, grounds: Grounds) -> Claim:
     key = name_key(request.key or "")
     claim = new_claim(plan, request.content, grounds)
-    return replace(claim, kind=request.kind or "fact", key=key, confidence=request.confidence or "")
+    return replace(
+        claim, kind=request.kind or "fact", key=key, confidence=request.confidence or "", terms=tuple(request.terms)
+    )
 
 
 def open_claim(plan: Plan, claim_id: str, page: str | None = None) -> tuple[Draft, Claim]:

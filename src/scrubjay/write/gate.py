@@ -73,6 +73,7 @@ def judge(plan: Plan, risk: Risk, *, allow_canonical: bool, deliberate: bool = T
         not deliberate
         and plan.claim
         and not plan.repeat
+        and plan.result != "forgotten"
         and plan.space.store.standing.text_fate(plan.claim.text, plan.labels)
     ):
         return Verdict("reject", "forgotten", "This was forgotten, and only a direct write brings it back.")
@@ -86,6 +87,8 @@ def judge(plan: Plan, risk: Risk, *, allow_canonical: bool, deliberate: bool = T
             return Verdict(
                 "hold", "untrusted_correction", "Tool output or web text overrules others only after review."
             )
+    if plan.alters_handwork:
+        return Verdict("hold", "handwork", "This changes what a person wrote, so it needs review.")
     if risk.canonical_target and not allow_canonical:
         if not deliberate:
             return Verdict("hold", "canonical_target", f"{plan.path} is canonical, so this needs review.")

@@ -63,7 +63,7 @@ def check_hash(path: str, data: bytes | None, expected: str | None) -> None:
         raise Conflict("hash_mismatch", f"{path} is no longer what you read. Get it again, and use its new hash.")
 
 
-def plan_write(space: Space, view: View, request: WriteRequest, redacting: bool) -> Plan:
+def plan_write(space: Space, view: View, request: WriteRequest, redacting: bool = True) -> Plan:
     kind, plan = request.kind, Plan.begin(space, view, "write", request)
     if kind in ("replace", "forget") and not request.expected_hash:
         raise Invalid("expected_hash_required", f"{kind} needs the expected_hash that get returns.")

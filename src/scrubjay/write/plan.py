@@ -29,6 +29,8 @@ class Plan:
     # The claim that it writes, repeats or revises.
     claim: Claim | None = None
     repeat: bool = False
+    # It changes what a person wrote, and nobody asked for that.
+    alters_handwork: bool = False
     # The claims that it closes or alters, as they are now.
     touched: list[Claim] = field(default_factory=list)
     closed: list[str] = field(default_factory=list)

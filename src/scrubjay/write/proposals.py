@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from scrubjay.domain.errors import Conflict, Malformed, NotFound, ScrubjayError, Unavailable
-from scrubjay.domain.records import RecordRequest
+from scrubjay.domain.records import RecordRequest, SkillRequest
 from scrubjay.domain.review import (
     Proposal,
     ProposalRequest,
@@ -18,19 +18,24 @@ from scrubjay.domain.review import (
     VerdictResponse,
 )
 from scrubjay.domain.view import Labels, View
-from scrubjay.domain.writes import MemoryWriteRequest, ReviseRequest
+from scrubjay.domain.writes import MemoryWriteRequest, ReviseRequest, WriteRequest
 from scrubjay.index.space import Space
 from scrubjay.recall.readiness import await_index
+from scrubjay.write import submit
 from scrubjay.write.claims import plan_claim
 from scrubjay.write.gate import assess, judge
+from scrubjay.write.paths import plan_write
 from scrubjay.write.plan import Plan
 from scrubjay.write.records import plan_record
 from scrubjay.write.revisions import plan_revision
-from scrubjay.write.submit import Planner, commit, footing, hold, with_fresh_pages
+from scrubjay.write.skills import plan_skill
+from scrubjay.write.submit import Planner, commit, footing, with_fresh_pages
 
 _PLANNERS: dict[str, tuple[type, Planner[Any]]] = {
     "memory_write": (MemoryWriteRequest, plan_claim),
     "revise": (ReviseRequest, plan_revision),
+    "write": (WriteRequest, plan_write),
+    "skill": (SkillRequest, plan_skill),
     "record": (RecordRequest, plan_record),
 }
 
@@ -41,15 +46,10 @@ def propose(space: Space, view: View, request: ProposeRequest) -> ProposeRespons
     values = {field.name: getattr(request, field.name) for field in fields(MemoryWriteRequest)}
     values["evidence"] = [*request.evidence, *request.source_paths]
     write = MemoryWriteRequest(**values)
-
-    def attempt() -> ProposeResponse:
-        plan = plan_claim(space, view, write)
-        risk = assess(plan)
-        verdict = judge(plan, risk, allow_canonical=True)
-        proposal = _describe(space.store.records.proposal(hold(plan, write, risk, verdict.reason, request.proposal_id)))
-        return ProposeResponse(proposal_id=proposal.proposal_id, path=plan.path, proposal=proposal)
-
-    return with_fresh_pages(space, attempt)
+    name = submit.propose(space, view, write, plan_claim, None, request.proposal_id)
+    with space.lock:
+        proposal = _describe(space.store.records.proposal(name))
+    return ProposeResponse(proposal_id=name, path=proposal.target_path, proposal=proposal)
 
 
 def _is_visible(space: Space, view: View, row: Any) -> bool:
@@ -91,7 +91,10 @@ def list_proposals(space: Space, view: View, request: ProposalsRequest) -> Propo
     summaries = {}
     for row in rows:
         asked = row.body["request"]
-        summaries[row.id] = f"{asked.get('action', 'write')} {row.body['footing'][0]}: {asked.get('content', '')[:200]}"
+        summaries[row.id] = (
+            f"{asked.get('action', 'write')} {row.body['footing'][0]}:"
+            f" {(asked.get('description') or asked.get('content', ''))[:200]}"
+        )
     return ProposalsResponse(count=len(rows), status=request.status, proposals=list(summaries), summaries=summaries)
 
 
@@ -112,7 +115,7 @@ def _plan_again(space: Space, row: Any) -> Plan:
     """As its author would now, and dated as it was then."""
     kind, planner = _PLANNERS[row.body["op"]]
     request = row.body["request"]
-    if not any(isinstance(item, dict) for item in request.get("evidence", ())):
+    if kind is not WriteRequest and not any(isinstance(item, dict) for item in request.get("evidence", ())):
         request = {"at": row.at} | request
     author = TypeAdapter(View).validate_python(row.body["view"] | {"reviewed": True})
     try:

@@ -200,4 +200,5 @@ def _erase(plan: Plan, erasure: _Erasure) -> None:
         store.commit(plan.change)
     # Once more, for the purge's own entry: it names the page, and its reason may quote it.
     store.records.scrub(plan.view, erasure.targets, texts, quoted)
+    store.jobs.drop([*erasure.targets, *(name for name, steps in quoted.items() if name and steps is None)])
     plan.space.erase_traces()

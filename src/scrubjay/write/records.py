@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from scrubjay.domain.change import Edit
 from scrubjay.domain.claim import escape
 from scrubjay.domain.errors import Malformed
 from scrubjay.domain.records import PlanGraph, RecordRequest, Relation
@@ -53,14 +54,17 @@ def plan_record(space: Space, view: View, request: RecordRequest) -> Plan:
         },
     }[given[0]]
     set_frontmatter(edit, {key: value for key, value in values.items() if value})
+    if body := list(_render(fields)):
+        write_our_part(edit, body)
+    return plan.finish()
+
+
+def write_our_part(edit: Edit, body: list[str]) -> None:
     marks = [line.strip().decode() for line in edit.lines]
-    if not (body := list(_render(fields))):
-        return plan.finish()
     if _BEGIN in marks and _END in marks[(begin := marks.index(_BEGIN)) :]:
         rewrite(edit, begin + 1, marks.index(_END, begin), "\n".join(["", *body, ""]))
     else:
         insert_block(edit, parsed(edit).frontmatter.lines, [_BEGIN, "", *body, _END])
-    return plan.finish()
 
 
 def _render(fields: Mapping[str, Any]) -> Iterator[str]:

@@ -1,7 +1,8 @@
-"""A cited report from several searches and the links of what they find. It quotes, and writes no prose of its own."""
+"""A cited report from several searches and the links of what they find."""
 
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 from heapq import nlargest
 from itertools import islice
@@ -68,16 +69,19 @@ def _gather(space: Space, view: View, request: ResearchRequest, shortfalls: Shor
     return pack([Section("", best)], 2 * request.limit * _TOKENS_PER_SOURCE).items[: request.limit]
 
 
-def _body(question: str, items: list[Item]) -> list[str]:
+def citation(item: Item) -> str:
+    return f"({', '.join(dict.fromkeys((item.cite, item.id, item.date)))})"
+
+
+def _body(question: str, items: list[Item], synthesis: list[str]) -> list[str]:
     def lines(chosen: list[Item]) -> list[str]:
         # One line each, with its id, so that a purge can take it out again.
-        cites = (", ".join(dict.fromkeys((item.cite, item.id, item.date))) for item in chosen)
-        texts = (" ".join(f"{item.label} {item.text}".split()) for item in chosen)
-        return [f"- {escape(f'{text} ({cite})')}" for text, cite in zip(texts, cites, strict=True)]
+        return [f"- {escape(' '.join([*item.label.split(), *item.text.split(), citation(item)]))}" for item in chosen]
 
     rest = items[_IN_THE_ANSWER:]
     sections = {
         "Question": [escape(question)],
+        "Synthesis": synthesis,
         "Answer": lines(items[:_IN_THE_ANSWER]) or ["Memory has nothing on this."],
         "Evidence": lines([item for item in rest if not item.path.endswith(".jsonl")]),
         "Session Evidence": lines([item for item in rest if item.path.endswith(".jsonl")]),
@@ -85,11 +89,15 @@ def _body(question: str, items: list[Item]) -> list[str]:
     return [line for name, part in sections.items() if part for line in (f"## {name}", "", *part, "")][:-1]
 
 
-def research(space: Space, view: View, request: ResearchRequest) -> ResearchResponse:
+def research(
+    space: Space, view: View, request: ResearchRequest, synthesize: Callable[[list[Item], list[str]], list[str]]
+) -> ResearchResponse:
+    """`synthesize` is given the sources and the list of warnings, and may return lines of its own."""
     shortfalls = Shortfalls()
     await_index(space, shortfalls)
     items = _gather(space, view, request, shortfalls)
-    body, sources = _body(request.question, items), list(dict.fromkeys(item.path for item in items))
+    synthesis = synthesize(items, shortfalls.warnings) if items else []
+    body, sources = _body(request.question, items, synthesis), list(dict.fromkeys(item.path for item in items))
     title = " ".join(request.question.split())[:120]
 
     def plan_report(space: Space, view: View, asked: ChangeRequest) -> Plan:

@@ -23,10 +23,9 @@ _NUDGES = {"reinforce": ("reinforced", 1), "penalize": ("penalized", -1)}
 
 def plan_revision(space: Space, view: View, request: ReviseRequest) -> Plan:
     action = request.action
-    if (action in ("supersede", "fork", "merge")) != bool(request.content):
+    by_another = action == "supersede" and len(request.others) == 1 and not request.content
+    if (action in ("supersede", "fork", "merge") and not by_another) != bool(request.content):
         raise Malformed("invalid_request", f"content: {action} {'takes none' if request.content else 'needs it'}")
-    if action == "merge" and not set(request.others) - {request.target}:
-        raise Malformed("invalid_request", "others: merge needs at least one more claim")
     plan = Plan.begin(space, view, "revise", request)
     plan.result, grounds = "revised", establish(plan, request)
     if not is_claim_id(request.target):
@@ -43,7 +42,13 @@ def plan_revision(space: Space, view: View, request: ReviseRequest) -> Plan:
         return plan.finish()
     others = [find_claim(space, view, other)[0].header.labels for other in request.others]
     require_room(plan, request, draft.edit.labels, [*grounds.labels, *others])
-    if action == "supersede":
+    if by_another:
+        home, successor = open_claim(plan, request.others[0])
+        if home is not draft or successor.id == claim.id:
+            raise Rejected("labels_differ", "A claim can only give way to another claim of its own page.")
+        require_current(successor)
+        timeline.close(plan, draft, claim, successor.since or plan.change.at, successor)
+    elif action == "supersede":
         new = replace(new_claim(plan, request.content, grounds), kind=claim.kind, key=claim.key, pinned=claim.pinned)
         supersede(plan, draft, [claim], new, grounds)
     elif action == "contest":
@@ -101,7 +106,13 @@ def _derive(plan: Plan, request: ReviseRequest, grounds: Grounds, first: Draft, 
         keys = {parent.key for _, parent in parents} - {""}
         evidence = [item for _, parent in parents for item in references(plan.space, parent).items()] + evidence
         cited = tuple(dict.fromkeys(reference for reference, _ in evidence))
-        new = replace(new, key=keys.pop() if len(keys) == 1 else "", src=cited[:ON_THE_LINE])
+        new = replace(
+            new,
+            key=keys.pop() if len(keys) == 1 else "",
+            src=cited[:ON_THE_LINE],
+            pinned=max(p.pinned for _, p in parents),
+            terms=tuple(dict.fromkeys(t for _, p in parents for t in p.terms)),
+        )
         for home, parent in parents:
             require_current(parent)
             timeline.close(plan, home, parent, new.since, new)

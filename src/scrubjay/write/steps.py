@@ -11,11 +11,7 @@ from scrubjay.index.space import Space
 def ingest(space: Space, view: View, request: IngestRequest) -> IngestResponse:
     path = episode_path(request.episode)
     with space.lock:
-        if episode := space.store.episodes.header(path):
-            _check_labels(episode, view, request)
-        else:
-            labels = view.labels_for_write(request.project, request.sensitivity)
-            episode = Episode(request.episode, labels, request.agent, request.channel)
+        episode = episode_for(space, view, request)
         steps = [
             step for step in request.steps if space.store.standing.step_fate(path, step, episode.labels) != "purged"
         ]
@@ -28,6 +24,16 @@ def ingest(space: Space, view: View, request: IngestRequest) -> IngestResponse:
         duplicates=len(steps) - added,
         purged=len(request.steps) - len(steps),
         steps=total,
+    )
+
+
+def episode_for(space: Space, view: View, request: IngestRequest) -> Episode:
+    """The episode as it is, or as this request would begin it."""
+    if episode := space.store.episodes.header(episode_path(request.episode)):
+        _check_labels(episode, view, request)
+        return episode
+    return Episode(
+        request.episode, view.labels_for_write(request.project, request.sensitivity), request.agent, request.channel
     )
 
 

@@ -112,6 +112,19 @@ def submit(space: Space, view: View, request: Q, planner: Planner[Q], *, deliber
     return with_fresh_pages(space, attempt)
 
 
+def propose(
+    space: Space, view: View, request: Q, planner: Planner[Q], because: str | None, name: str | None = None
+) -> str:
+    """Hold a request for review, whatever the gate would allow. Returns the proposal's id."""
+
+    def attempt() -> str:
+        plan = planner(space, view, request)
+        risk = assess(plan)
+        return hold(plan, request, risk, judge(plan, risk, allow_canonical=True).reason or because, name)
+
+    return with_fresh_pages(space, attempt)
+
+
 def footing(plan: Plan) -> list[Any]:
     """What a reviewer's approval rests on: where it goes, and what it takes away."""
     replaced = [

@@ -18,26 +18,33 @@ from scrubjay.write.plan import Plan
 
 
 def plan_undo(space: Space, view: View, request: UndoRequest) -> Plan:
-    records = space.store.records
-    change, edits = records.change(request.change_id), records.edits(request.change_id)
-    space.store.refresh(edit.path for edit in edits)
+    """The id may also be a dream's, for all its changes at once."""
+    records, plan = space.store.records, Plan.begin(space, view, "undo", request)
+    changes = (
+        records.changes_in(request.change_id)
+        if request.change_id.startswith("drm_")
+        else [records.change(request.change_id)]
+    )
+    space.store.refresh(edit.path for change in filter(None, changes) for edit in records.edits(change.id))
     await_index(space)
-    if change is None or not may_see_change(space, view, change.id):
+    if not changes or not all(change and may_see_change(space, view, change.id) for change in changes):
         raise NotFound("change_not_found", f"There is no change {request.change_id!r}. history lists them.")
-    if change.actor != view.name or "approved_by" in change.provenance:
-        view.require("review", "Undoing another's change")
-    if change.state == "undone":
-        raise Conflict("already_undone", f"{change.id} is already undone.")
-    if change.op == "purge" or "purged" in change.provenance:
-        raise Conflict("purged", "A purge cannot be undone, and neither can a change whose text was purged.")
-    plan = Plan.begin(space, view, "undo", request)
-    plan.result, plan.change.undoes = "undone", change.id
-    for done in edits:
-        page = space.index.sources.by_path.get(done.path)
-        _revert(plan.edit(done.path, page.header.labels if page else Labels(**done.labels)), done)
-    for event in records.events_in(change.id):
-        plan.path = plan.path or event.path
-        plan.note(event.target, event.path, "undone")
+    plan.result = "undone"
+    for change in changes:
+        edits = records.edits(change.id)
+        if change.actor != view.name or "approved_by" in change.provenance:
+            view.require("review", "Undoing another's change")
+        if change.state == "undone":
+            raise Conflict("already_undone", f"{change.id} is already undone.")
+        if change.op == "purge" or "purged" in change.provenance or not all(edit.splices for edit in edits):
+            raise Conflict("purged", "A purge cannot be undone, nor can a change that was purged or compacted.")
+        plan.change.undoes.append(change.id)
+        for done in edits:
+            page = space.index.sources.by_path.get(done.path)
+            _revert(plan.edit(done.path, page.header.labels if page else Labels(**done.labels)), done)
+        for event in records.events_in(change.id):
+            plan.path = plan.path or event.path
+            plan.note(event.target, event.path, "undone")
     return plan.finish()
 
 
@@ -47,16 +54,17 @@ def _overlap(path: str) -> Conflict:
 
 def _revert(edit: Edit, done: Any) -> None:
     splices = [Splice(*splice) for splice in reversed(done.splices)]
-    if (None if edit.before is None else content_hash(edit.before)) == done.after:
+    current = edit.after if edit.splices else edit.before
+    if (None if current is None else content_hash(current)) == done.after:
         for splice in splices:
             edit.splice(splice.line, splice.line + len(splice.new), splice.old, scaffold=splice.scaffold)
-    elif edit.before is None or done.after is None:
+    elif current is None or done.after is None:
         raise _overlap(edit.path)
     else:
         for splice in splices:
             _revert_among_edits(edit, splice)
         # A later change can depend on this one without having touched its lines.
-        if _faults(parsed(edit)) - _faults(parse_page(edit.path, edit.before)):
+        if _faults(parsed(edit)) - _faults(parse_page(edit.path, current)):
             raise _overlap(edit.path)
     edit.deleted = done.before is None and not edit.lines
 

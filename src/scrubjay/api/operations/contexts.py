@@ -20,10 +20,13 @@ from scrubjay.domain.blocks import (
     WakeRequest,
 )
 from scrubjay.domain.context import Scope
+from scrubjay.learn.digests import cited_lines
+from scrubjay.learn.loop import ModelError, as_data
 from scrubjay.recall.contexts import active, index_cues, projection
 from scrubjay.recall.contexts import graph as walking
 from scrubjay.recall.contexts import wake as waking
 from scrubjay.recall.contexts.items import Asking
+from scrubjay.recall.contexts.pack import Item
 from scrubjay.write import research as researching
 
 
@@ -77,4 +80,15 @@ def inspect(call: Call, request: InspectRequest) -> InspectResponse:
 @operation("write", tool=True)
 def research(call: Call, request: ResearchRequest) -> ResearchResponse:
     """Gather a cited report on a question from several searches and links, and save it as a page."""
-    return researching.research(call.space, call.view, request)
+
+    def synthesize(items: list[Item], warnings: list[str]) -> list[str]:
+        if not (call.learner.model and request.synthesize):
+            return []
+        talk = cited_lines("synthesis", f"Question: {as_data([request.question])}", items)
+        try:
+            return [line for _, line in call.learner.talk_now(call.space, talk)]
+        except ModelError as error:
+            warnings.append(f"There is no synthesis. {error}")
+            return []
+
+    return researching.research(call.space, call.view, request, synthesize)

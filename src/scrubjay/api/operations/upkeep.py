@@ -19,7 +19,9 @@ from scrubjay.write import adopt
 @operation("read", tool=True, also=["GET status"])
 def status(call: Call, request: StatusRequest) -> StatusResponse:
     """Show what memory holds, and whether its index is healthy and up to date."""
-    return reporting.status(call.space, call.view, request.wait)
+    answer = reporting.status(call.space, call.view, request.wait)
+    answer.daily_tokens = call.learner.daily_tokens
+    return answer
 
 
 @operation("own")

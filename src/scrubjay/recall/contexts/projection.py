@@ -117,6 +117,7 @@ def _withheld(asking: Asking, request: InspectRequest, owner: View) -> list[With
 def _next_actions(health: StatusResponse, proposals: int) -> list[str]:
     actions = {
         "scrubjay proposals list": proposals,
+        "scrubjay jobs retry": health.jobs.failed,
         "scrubjay lint": health.files_with_problems,
         "scrubjay reindex": not health.index_healthy,
         "scrubjay status --wait 60": health.pending_embeddings or health.index_stale,

@@ -39,7 +39,7 @@ _SCORE_RANGE = 7.0
 _LENGTH_COST = 1.0
 
 
-def _topic_terms(text: str) -> list[int]:
+def topic_terms(text: str) -> list[int]:
     return [term for term in query_terms(text).content if term not in _PLEASANTRIES]
 
 
@@ -48,13 +48,13 @@ def _foci(asking: Asking, prompt: str) -> list[tuple[str, float]]:
     prompt = _CODE_BLOCK.sub("\n", prompt).strip() or prompt
     sentences = [match[0].strip()[-_FOCUS_CHARS:] for match in _SENTENCE.finditer(prompt)]
     if estimate_tokens(prompt) <= _SHORT_PROMPT_TOKENS or len(sentences) < 2:
-        return [(prompt[-2 * _FOCUS_CHARS :], 1.0)] if _topic_terms(prompt) else []
+        return [(prompt[-2 * _FOCUS_CHARS :], 1.0)] if topic_terms(prompt) else []
     half = _SENTENCES_WEIGHED // 2
     weighed = []
     with asking.space.lock:
         index = asking.space.index
         for sentence in dict.fromkeys(sentences[:half] + sentences[half:][-half:]):
-            if terms := _topic_terms(sentence):
+            if terms := topic_terms(sentence):
                 asks = _QUESTION if sentence[-1] in "?？" and len(terms) > 1 else 1.0
                 known = index.keywords.known_share(np.array(terms, np.uint32))
                 names = 2.0 if index.rows.speakers.intersection(terms) else 1.0

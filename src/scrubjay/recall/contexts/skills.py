@@ -1,19 +1,59 @@
-"""Summaries of the host's own skills. Their folders are only read, and nothing in them is run."""
+"""Pointers to skills: our own, and the host's, whose folders are only read. Nothing in a skill is ever run."""
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
+
 from scrubjay.domain import limits
+from scrubjay.domain.change import target_number
 from scrubjay.domain.errors import Invalid
+from scrubjay.domain.job import SkillRoute
 from scrubjay.domain.moments import day
 from scrubjay.domain.redaction import redact
+from scrubjay.domain.text import name_key
+from scrubjay.domain.view import View
 from scrubjay.index.frontmatter import read_frontmatter
 from scrubjay.index.pages import page_text
+from scrubjay.index.space import Space
 from scrubjay.index.terms import query_terms
-from scrubjay.recall.contexts.pack import Item
+from scrubjay.recall.contexts.pack import Item, Section, pack
+from scrubjay.recall.selection import Filter, visible_sources
 
 _SHOWN, _SUMMARY_CHARS = 5, 300
+_ROUTES, _ROUTE_TOKENS = 30, 500
+
+
+def skill_routes(space: Space, view: View, prompt: str = "") -> list[SkillRoute]:
+    """Those that share words with the prompt first, then those that worked. The caller holds the space's lock."""
+    index, wanted, routes = space.index, set(query_terms(prompt[:2000]).content), []
+    for number in np.flatnonzero(
+        visible_sources(index, view, Filter("durable", type=frozenset(["skill"]), injectable=True))
+    ).tolist():
+        source = index.sources.by_id[number]
+        outcomes = [amount > 0 for _, amount in space.store.standing.nudges.get(target_number(source.path), ())]
+        route = SkillRoute(
+            name=name_key(source.header.title),
+            description=source.header.description,
+            path=source.path,
+            general=source.header.labels.project is None,
+            successes=sum(outcomes),
+            failures=len(outcomes) - sum(outcomes),
+        )
+        shared = len(wanted.intersection(query_terms(f"{route.name} {route.description}").content))
+        routes.append((-shared, route.failures - route.successes, route.path, route))
+    return [route for *_, route in sorted(routes)[:_ROUTES]]
+
+
+def routes_block(space: Space, routes: list[SkillRoute]) -> str:
+    known = space.index.sources.by_path
+    items = [
+        Item(r.path, r.path, r.path, day(known[r.path].date), r.description, f"{r.name}:")
+        for r in routes
+        if r.path in known
+    ]
+    return pack([Section("Skills: get the page before you follow one", items)], _ROUTE_TOKENS).block
 
 
 def host_skills(folders: Sequence[str], query: str, warnings: list[str]) -> list[Item]:

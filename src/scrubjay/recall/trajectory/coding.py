@@ -29,7 +29,7 @@ _COMMAND_CHARS = 2000
 TESTS = "tests"
 
 
-def _call(action: Any) -> tuple[str, Mapping[str, Any]]:
+def tool_call(action: Any) -> tuple[str, Mapping[str, Any]]:
     """The tool and its arguments. A bare command line has no tool."""
     if isinstance(action, dict):
         tool = str(action.get("tool") or action.get("name") or "")
@@ -47,15 +47,15 @@ def _call(action: Any) -> tuple[str, Mapping[str, Any]]:
 
 def coding_events(step: Mapping[str, Any], open_file: str | None) -> Iterator[tuple[str, str]]:
     """`open_file` is the last one read, which some editors change without naming it."""
-    tool, arguments = _call(step["action"])
+    tool, arguments = tool_call(step["action"])
     command = arguments.get("command") or arguments.get("cmd") or ""
     command = " ".join(map(str, command)) if isinstance(command, list) else str(command)
     path = next((str(arguments[key]) for key in ("path", "file_path", "filePath", "file") if arguments.get(key)), None)
-    failed = _failed(step)
+    went_wrong = failed(step)
     if path and not _SHELLS.search(tool):
         reads = _READERS.match(command or tool) or _READERS.match(tool)
         if (reads or _EDITORS.search(f"{tool} {command}")) and not (
-            failed and field_text(step.get("observation"))[:5].lower() == "error"
+            went_wrong and field_text(step.get("observation"))[:5].lower() == "error"
         ):
             yield "read" if reads else "edited", path
         return
@@ -81,10 +81,10 @@ def coding_events(step: Mapping[str, Any], open_file: str | None) -> Iterator[tu
         names = dict.fromkeys([runs[0][:200], *(run.partition(" ")[0] for run in runs), *_PATH.findall(runs[0])[:2]])
         tested = any(_TESTS.search(run) and not _READERS.match(run.partition(" ")[0]) for run in runs)
         for name in (*names, *[TESTS] * tested):
-            yield from (("ran", name), ("failed" if failed else "passed", name))
+            yield from (("ran", name), ("failed" if went_wrong else "passed", name))
 
 
-def _failed(step: Mapping[str, Any]) -> bool:
+def failed(step: Mapping[str, Any]) -> bool:
     info, output = step.get("info") or {}, field_text(step.get("observation"))
     code = next((info[key] for key in ("exit", "exit_code", "returncode", "failed") if info.get(key) is not None), None)
     if code is None and (stated := _EXIT.search(output[-300:])) and stated[1] != "0":

@@ -1,0 +1,247 @@
+"""Runs jobs: on the configured model in the background, or step by step for a caller who lends its own."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from scrubjay.domain.claim import new_id
+from scrubjay.domain.errors import Conflict, ScrubjayError
+from scrubjay.domain.job import Completion, ReplyRequest
+from scrubjay.domain.redaction import redact
+from scrubjay.domain.view import Labels, View
+from scrubjay.index.space import Space
+from scrubjay.learn.digests import digest
+from scrubjay.learn.dream import dream
+from scrubjay.learn.extract import extract
+from scrubjay.learn.loop import Ask, ModelError, Reply, Talk
+from scrubjay.learn.model import ConfiguredModel
+from scrubjay.learn.skills import evolve
+from scrubjay.learn.tidy import tidy
+from scrubjay.learn.work import Done, Work, view_for
+from scrubjay.store.jobs import MARKER_FILE
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+# A lender that takes longer than this over one completion is taken to be gone.
+LEASE_SECONDS = 300
+_TICK_SECONDS = 1
+_CLOSE_SECONDS = 2
+# Before each stage a job waits for a lull in requests, but no longer than this.
+_YIELD_SECONDS = 0.25
+_DAY = 86_400
+
+
+def _dream(work: Work) -> Talk[Done]:
+    yield from ()
+    dream(work.space)
+    return lambda: False
+
+
+_KINDS: dict[str, Callable[[Work], Talk[Done]]] = {
+    "extract": extract,
+    "skill": evolve,
+    "tidy": tidy,
+    "digest": digest,
+    "dream": _dream,
+}
+
+
+class _OverTheCap(Exception):
+    pass
+
+
+@dataclass
+class _Run:
+    work: Work
+    talk: Talk[Done]
+    # Keeps the space open.
+    resources: ExitStack
+    lender: View | None
+    ask: Ask | None = None
+    expires: float = 0
+    replies: list[Any] = field(default_factory=list)
+
+
+class Learner:
+    def __init__(
+        self,
+        folder: Path,
+        use: Callable[[str], AbstractContextManager[Space]],
+        model: ConfiguredModel | None,
+        daily_tokens: int,
+        learns_skills: bool,
+    ) -> None:
+        self.model, self.daily_tokens, self.learns_skills = model, daily_tokens, learns_skills
+        self._use = use
+        self._lent: dict[str, _Run] = {}
+        # When each space should next be looked at.
+        self._due = {marker.read_text(encoding="utf-8"): 0.0 for marker in folder.glob(f"*/{MARKER_FILE}")}
+        self._wake, self._closed = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._keep_working, name="scrubjay-learn", daemon=True)
+        self._thread.start()
+
+    def notice(self, space: Space, needs_model: bool = True) -> None:
+        if self.model or not needs_model:
+            self._due[space.name] = 0
+            self._wake.set()
+
+    def _keep_working(self) -> None:
+        while not self._closed.is_set():
+            self._wake.clear()
+            for name in [name for name, run in self._lent.copy().items() if run.expires < time.time()]:
+                if run := self._lent.pop(name, None):
+                    self._end(run, ModelError("The lender did not reply in time."))
+            for name in [name for name, when in self._due.copy().items() if when <= time.time()]:
+                del self._due[name]
+                try:
+                    with self._use(name) as space:
+                        self._work_once(space)
+                        self._plan_next(space)
+                except Exception:
+                    if not self._closed.is_set():
+                        log.exception("Jobs in the space %s could not be run", name)
+            if not any(when <= time.time() for when in self._due.copy().values()):
+                self._wake.wait(_TICK_SECONDS)
+
+    def _plan_next(self, space: Space) -> None:
+        with space.lock:
+            times = [
+                max(job.not_before, min(job.leased_until, time.time() + _TICK_SECONDS)) for job in self.ours(space)
+            ]
+        if times:
+            self._due.setdefault(space.name, min(times))
+
+    def ours(self, space: Space) -> list[Any]:
+        """The waiting jobs that need no lender."""
+        return [job for job in space.store.jobs.waiting() if self.model or job.kind == "dream"]
+
+    def _work_once(self, space: Space) -> None:
+        """Run one job that is due, to its end."""
+        with space.lock:
+            run = self._claim(space, self.ours(space), None)
+        reply: Reply | ModelError | None = None
+        while run and self._await_turn(space) and (ask := self._advance(run, reply)) and self._await_turn(space):
+            assert self.model
+            try:
+                reply = self.model.complete(ask, run.replies)
+            except ModelError as error:
+                reply = error
+
+    def _await_turn(self, space: Space) -> bool:
+        space.embedding.await_lull(_YIELD_SECONDS)
+        return not self._closed.is_set()
+
+    def _claim(self, space: Space, jobs: list[Any], lender: View | None) -> _Run | None:
+        now = time.time()
+        if not (job := next((job for job in jobs if max(job.not_before, job.leased_until) <= now), None)):
+            return None
+        space.store.jobs.set(job.id, leased_until=now + _DAY)
+        labels, resources = Labels(**job.labels), ExitStack()
+        resources.enter_context(self._use(space.name))
+        work = Work(space, view_for(space, labels, lender is None or lender.personal), job, labels, self.learns_skills)
+        return _Run(work, _KINDS[job.kind](work), resources, lender)
+
+    def _spend(self, space: Space, answered: Ask | None, reply: Reply | None, following: Ask | None = None) -> None:
+        with space.lock:
+            spent = space.store.jobs.spend(reply.tokens or answered.tokens if answered and reply else 0)
+        if following and spent + following.tokens > self.daily_tokens:
+            raise _OverTheCap
+
+    def _advance(self, run: _Run, reply: Reply | ModelError | None) -> Ask | None:
+        """Give a job its reply. Returns what it asks next, or None once it has ended, well or not."""
+        space = run.work.space
+        try:
+            if isinstance(reply, ModelError):
+                raise reply
+            self._spend(space, run.ask, reply)
+            run.ask = run.talk.send(reply) if reply else next(run.talk)
+            self._spend(space, None, None, run.ask)
+        except StopIteration as finished:
+            self._end(run, finished.value)
+        except (ModelError, _OverTheCap, ScrubjayError, OSError) as error:
+            self._end(run, error)
+        except Exception as error:
+            log.exception("A %s job failed", run.work.job.kind)
+            self._end(run, ModelError(f"It failed with {type(error).__name__}; the daemon's log has the details."))
+        else:
+            return run.ask
+        return None
+
+    def _end(self, run: _Run, result: Done | Exception) -> None:
+        space, job = run.work.space, run.work.job
+        with run.resources, space.lock, space.store.ledger.transaction():
+            run.talk.close()
+            if isinstance(result, _OverTheCap):
+                reason = f"The daily cap of {self.daily_tokens:,} tokens is reached."
+                space.store.jobs.set(
+                    job.id, leased_until=0, last_error=reason, not_before=(time.time() // _DAY + 1) * _DAY
+                )
+            elif isinstance(result, Exception):
+                retryable, pause = (result.retryable, result.pause) if isinstance(result, ModelError) else (True, 0)
+                space.store.jobs.fail(job, str(result), retryable, pause)
+            else:
+                space.store.jobs.finish(job.id, more=result())
+
+    def take(self, space: Space, lender: View, agent: str | None, any_agent: bool) -> Completion | None:
+        """The next completion for this lender. By default it gets only work on its own conversations."""
+        if any_agent:
+            lender.require("review", "Taking other agents' work")
+        own = agent if lender.is_owner else lender.name
+        while True:
+            with space.lock:
+                waiting = [
+                    job
+                    for job in space.store.jobs.waiting()
+                    if job.kind != "dream" and lender.allows(Labels(**job.labels))
+                ]
+                run = self._claim(space, [job for job in waiting if any_agent or job.agent == own], lender)
+            if run is None or (completion := self._lend(run, None)):
+                return completion if run else None
+
+    def _lend(self, run: _Run, reply: Reply | ModelError | None) -> Completion | None:
+        if not (ask := self._advance(run, reply)):
+            return None
+        name, run.expires = new_id("cmp_"), time.time() + LEASE_SECONDS
+        self._lent[name] = run
+        return Completion(id=name, messages=ask.messages, tools=ask.tools)
+
+    def reply(self, space: Space, lender: View, request: ReplyRequest) -> Completion | None:
+        run = self._lent.get(request.id)
+        if not run or run.lender != lender or run.work.space is not space or not self._lent.pop(request.id, None):
+            raise Conflict("completion_expired", "That completion is not waiting any more. Take the next one.")
+        reply: Reply | ModelError = Reply(request.tool_calls, request.text, request.tokens)
+        if request.error:
+            reply = ModelError(f"The lent model failed: {redact(request.error)[:200]}", request.retryable)
+        return self._lend(run, reply) or self.take(space, lender, request.agent, request.any_agent)
+
+    def talk_now(self, space: Space, talk: Talk[T]) -> T:
+        """Hold a conversation on the configured model while a caller waits."""
+        assert self.model
+        replies: list[Any] = []
+        try:
+            ask = next(talk)
+            while True:
+                self._spend(space, None, None, ask)
+                reply = self.model.complete(ask, replies)
+                self._spend(space, ask, reply)
+                ask = talk.send(reply)
+        except StopIteration as finished:
+            result: T = finished.value
+            return result
+        except _OverTheCap:
+            raise ModelError("The daily cap on tokens is reached.") from None
+
+    def close(self) -> None:
+        """A job that is cut off runs again at the next start."""
+        self._closed.set()
+        self._wake.set()
+        self._thread.join(_CLOSE_SECONDS)
+        with suppress(KeyError):
+            while True:
+                self._lent.popitem()[1].resources.close()

@@ -1,0 +1,120 @@
+"""What a job has to work with."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from scrubjay.domain.episode import episode_path, field_text
+from scrubjay.domain.moments import parse_moment
+from scrubjay.domain.view import Labels, View
+from scrubjay.index.pages import parse_page
+from scrubjay.index.rows import CLAIM, CONTINUES, Ids
+from scrubjay.index.sources import Source
+from scrubjay.index.space import Space
+from scrubjay.learn.loop import clipped
+from scrubjay.recall.readiness import Shortfalls
+from scrubjay.recall.search import retrieve
+from scrubjay.recall.selection import Filter, Wanted
+
+ACTOR = "scrubjay"
+_RELATED = 8
+_TEXT_CHARS, _ACTION_CHARS, _OUTPUT_CHARS = 8000, 400, 600
+
+
+def view_for(space: Space, labels: Labels, personal: bool = True) -> View:
+    """A job sees no more than what it is about, and personal memory."""
+    projects = frozenset([labels.project] if labels.project else [])
+    return View(ACTOR, frozenset(["read", "write"]), space.name, projects, personal, labels.sensitivity)
+
+
+@dataclass(frozen=True)
+class Work:
+    space: Space
+    view: View
+    job: Any
+    labels: Labels
+    learns_skills: bool
+
+    @property
+    def cursor(self) -> int:
+        with self.space.lock:
+            return self.space.store.jobs.counter(self.job.id) or 0
+
+    @property
+    def written_as(self) -> dict[str, Any]:
+        """The fields of a request that put it under this job's labels and in its name."""
+        session = self.job.detail.get("pass_id") or self.job.scope[:500]
+        return {
+            "project": self.labels.project,
+            "agent": self.job.agent,
+            "session_id": session,
+            "origin_surface": self.job.kind,
+        }
+
+    def episode(self) -> Source | None:
+        self.space.catch_up(path=episode_path(self.job.scope))
+        source = self.space.index.sources.by_path.get(episode_path(self.job.scope))
+        return source if source and source.header.labels == self.labels else None
+
+
+# Called under the space's lock when a job has succeeded. It moves the cursor, and says whether there is more to do.
+Done = Callable[[], bool]
+
+
+def step_rows(space: Space, source: Source) -> Ids:
+    """One row for each step, in the file's order. A cursor counts these."""
+    members = space.index.rows.members(source.id)
+    return members[np.flatnonzero(space.index.rows["flags"][members] & CONTINUES == 0)]
+
+
+def steps_of(space: Space, source: Source, rows: Ids) -> Iterator[dict[str, Any] | None]:
+    """None stands for a step that was forgotten."""
+    steps = space.store.episodes.steps_at(source.path, space.index.rows["offset"][rows].tolist())
+    return (step if space.index.rows["until"][row] > -np.inf else None for row, step in zip(rows, steps, strict=True))
+
+
+def role_of(step: dict[str, Any]) -> str:
+    if step.get("observation") or step.get("action"):
+        return "tool"
+    role = (step.get("role") or "user").lower()
+    return {"human": "user", "developer": "system", "ai": "assistant", "model": "assistant", "function": "tool"}.get(
+        role, role
+    )
+
+
+def for_the_model(step: dict[str, Any]) -> dict[str, Any]:
+    when = step.get("at") or step.get("recorded")
+    shown = {
+        "step": step["step"],
+        "role": role_of(step),
+        "speaker": step.get("speaker"),
+        "at": when and parse_moment(when).strftime("%A %Y-%m-%d %H:%M"),
+        "text": clipped(step.get("text") or "", _OUTPUT_CHARS if role_of(step) == "tool" else _TEXT_CHARS),
+        "action": clipped(field_text(step.get("action")), _ACTION_CHARS),
+        "output": clipped(field_text(step.get("observation")), _OUTPUT_CHARS),
+    }
+    return {name: value for name, value in shown.items() if value or name == "step"}
+
+
+def related_claims(work: Work, query: str) -> list[dict[str, str]]:
+    """Claims only: other conversations' own words never go to a model."""
+    space, found = work.space, []
+    with retrieve(space, Wanted(work.view, Filter("durable", injectable=True)), query, Shortfalls()) as result:
+        index, ranking = space.index, result.ranking
+        rows = ranking.ids[index.rows["flags"][ranking.ids] & CLAIM > 0][:_RELATED]
+        for row, stored in zip(rows, index.catalog.stored(rows.tolist()), strict=True):
+            source = index.sources.by_id[index.rows["source"][row]]
+            claims = (passage.claim for passage in parse_page(source.path, space.store.read(source.path) or b"").claims)
+            key = next((claim.key for claim in claims if claim and claim.id == stored.claim_id), "")
+            found.append(
+                {
+                    "id": stored.claim_id or "",
+                    "subject": source.header.title,
+                    "key": key,
+                    "since": (stored.at or "")[:10],
+                    "text": stored.text[:500],
+                }
+            )
+    return found
