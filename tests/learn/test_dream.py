@@ -2,7 +2,7 @@ import time
 from datetime import UTC, datetime, timedelta
 
 from scripted import calls, lend, said
-from support import eventually, refused, save, snapshot, snippets
+from support import eventually, files_holding, refused, save, snapshot, snippets
 
 
 def tidy(memory, *made):
@@ -124,3 +124,24 @@ def test_compaction_deletes_no_memory_and_nothing_is_learned_twice(memory, pages
         memory.undo(written.change_id)
     memory.turn_end("chat", said("He is called Otto.", first=1))
     assert [step["step"] for step in lend(memory, calls())[0].part("New steps")] == [1]
+
+
+def test_a_suggested_edit_neither_shows_nor_destroys_a_secret(memory, pages):
+    save(pages, {"zoo.md": "# Zoo\n\nThe zoo has no walrus.\n\nGATE_PASSWORD=clams4otto\n"})
+    stored(memory, "The walrus likes clams.", "The walrus likes krill.")
+    memory.dream()
+    edit = ("suggest_edit", {"old_text": "no walrus", "new_text": "a walrus", "reason": "It has one."})
+    assert "clams4otto" not in str(lend(memory, calls(edit, when="merge")))
+    memory.memory_proposal_apply(*memory.memory_proposals().proposals)
+    assert "has a walrus.\n\nGATE_PASSWORD=clams4otto\n" in (pages / "zoo.md").read_text()
+
+
+def test_purging_an_episode_takes_out_its_lines_of_digests(memory, home):
+    day = datetime.now(UTC) - timedelta(days=7)
+    memory.turn_end("chat", said("We chose zirconium for the pen.", at=day.isoformat()))
+    memory.dream()
+    lend(memory, calls(("write_lines", {"lines": [{"text": "Zirconium.", "sources": [1]}]}), when="write_lines"))
+    assert len(snippets(memory, "zirconium")) == 3
+    preview = memory.purge("episodes/chat.jsonl")
+    memory.purge("episodes/chat.jsonl", dry_run=False, reason="Private.", expected_hash=preview.hash)
+    assert files_holding(home, "zirconium") == []

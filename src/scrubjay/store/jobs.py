@@ -15,7 +15,8 @@ from scrubjay.store.ledger import Ledger, counters, jobs
 
 # Names the space, so that a restarted daemon can find its jobs without opening every space.
 MARKER_FILE = "has-jobs"
-_MOST_ATTEMPTS = 6
+# About a day, so that a night offline needs no `jobs retry`.
+_MOST_ATTEMPTS = 30
 _FIRST_PAUSE, _LONGEST_PAUSE = 2, 3600
 _WAITING = jobs.c.status.in_(("pending", "retrying"))
 _THIS = jobs.c.id == sql.bindparam("job")
