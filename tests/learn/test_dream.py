@@ -1,6 +1,7 @@
 import time
 from datetime import UTC, datetime, timedelta
 
+import pytest
 from scripted import calls, lend, said
 from support import eventually, files_holding, refused, save, snapshot, snippets
 
@@ -145,3 +146,29 @@ def test_purging_an_episode_takes_out_its_lines_of_digests(memory, home):
     preview = memory.purge("episodes/chat.jsonl")
     memory.purge("episodes/chat.jsonl", dry_run=False, reason="Private.", expected_hash=preview.hash)
     assert files_holding(home, "zirconium") == []
+
+
+@pytest.mark.parametrize(
+    ("texts", "statement"),
+    [
+        (["Never deploy the api on weekends.", "Never deploy the api late."], "Deploy the api late or on weekends."),
+        (["Deploy the api on weekends.", "Deploy the api late."], "Don't deploy the api late or on weekends."),
+        (
+            ["Alice owns the new billing service.", "Bob owns the new billing service."],
+            "Bob owns the new billing service.",
+        ),
+    ],
+)
+def test_a_merge_may_not_turn_a_negation_or_drop_a_name(memory, texts, statement):
+    ids = stored(memory, *texts)
+    memory.dream()
+    assert tidy(memory, ("merge", {"claim_ids": ids, "statement": statement}))[0].startswith("Refused")
+
+
+def test_work_that_two_dreams_queued_belongs_to_the_later_and_a_far_date_does_no_harm(memory):
+    ids = stored(memory, "The walrus is in Oslo.", "The walrus is in Bergen.")
+    memory.turn_end("chat", said("thanks", at="9999-12-31"))
+    report = (memory.dream(), memory.dream())[1]
+    tidy(memory, ("resolve", {"earlier_id": ids[0], "later_id": ids[1]}))
+    memory.undo(report.pass_id)
+    assert len(snippets(memory, "walrus")) == 2

@@ -1,3 +1,5 @@
+from datetime import UTC, datetime, timedelta
+
 import pytest
 from scripted import calls, lend, remember, said
 from support import snippets
@@ -88,15 +90,79 @@ def test_a_backlog_is_worked_in_pieces_and_each_step_is_sent_once(memory):
     assert [step["step"] for one in asked for step in one.part("New steps")] == list(range(130))
 
 
-def test_imported_history_is_learned_only_on_request(memory):
-    memory.ingest("chat", said("I keep a walrus.", "Lovely."))
-    assert lend(memory, calls()) == []
-    memory.turn_end("chat", said("He is called Otto.", first=2))
-    assert [step["step"] for step in lend(memory, calls())[0].part("New steps")] == [2]
+def new_steps(memory):
+    return [step["step"] for asked in lend(memory, calls()) for step in asked.part("New steps")]
+
+
+def test_imported_history_reaches_a_model_only_on_request_and_once(memory):
+    at = (datetime.now(UTC) - timedelta(days=7)).isoformat()
+    tools = [{"step": 5 + n, "action": "imported", "observation": "ok"} for n in range(6)]
+    memory.ingest("chat", said(*["An imported walrus."] * 5, at=at) + tools)
+    memory.turn_end("chat", said("He is called Otto.", first=11, at=at))
+    memory.ingest("chat", said("An imported narwhal.", first=12, at=at))
+    memory.dream()
+    asked = lend(memory, calls())
+    assert (len(asked), "imported" in str(asked)) == (3, False)
+    memory.turn_end("chat", said("He weighs a tonne.", first=13))
+    running = memory.completion_take().completion
     memory.learn()
-    assert lend(memory, calls())[0].part("New steps")[0]["step"] == 0
+    following = memory.completion_reply(running.id).completion
+    memory.completion_reply(following.id, error="", retryable=False)
     memory.learn()
-    assert lend(memory, calls()) == []
+    assert new_steps(memory) == [*range(11), 12]
+    memory.learn()
+    assert new_steps(memory) == []
+
+
+def test_a_purge_ends_a_running_job_and_frees_the_name(memory):
+    memory.turn_end("chat", said("I keep a walrus."))
+    running, target = memory.completion_take().completion, "episodes/chat.jsonl"
+    memory.purge(target, dry_run=False, reason="Private.", expected_hash=memory.purge(target).hash)
+    memory.turn_end("chat", said("I keep a narwhal."))
+    search = [{"name": "search", "arguments": {"query": "pets"}}]
+    following = str(memory.completion_reply(running.id, tool_calls=search).completion.messages)
+    assert ("walrus" in following, "narwhal" in following) == (False, True)
+
+
+def test_a_piece_that_the_model_cannot_finish_is_set_aside_and_stays_visible(memory):
+    memory.turn_end("chat", said("I keep a walrus."))
+    lend(memory, lambda asked: [("search", {"query": "more"})])
+    memory.turn_end("chat", said("He is called Otto.", first=1))
+    assert new_steps(memory) == [1]
+    assert "Steps 0 to 0 are set aside" in memory.jobs_list(status="failed").jobs[0].last_error
+    memory.jobs_retry()
+    assert (new_steps(memory), memory.jobs_list().counts["done"]) == ([0], 1)
+
+
+def test_a_backdated_correction_is_not_silently_filed_as_history(memory):
+    learn(memory, said("I live in Oslo."), remember(0, "I live in Oslo.", key="home"))
+    old, steps = memory.search("Oslo", corpus="durable").results[0].claim_id, said("I live in Bergen since yesterday.")
+    made = [remember(0, steps[0]["text"], key="home", replaces=replaces) for replaces in ("", old)]
+    assert learn(memory, steps, *made, episode="later")[0].startswith(f"Refused: {old}")
+    assert claims(memory, "live") == ["I live in Bergen since yesterday."]
+
+
+def test_a_yes_to_a_question_and_talk_of_heartbeats_or_tags_are_learned(memory):
+    memory.turn_end("chat", said("Format this file.", "Shall I always use tabs in this repository?"))
+    new_steps(memory)
+    memory.turn_end("chat", said("Yes", "OK.", first=2))
+    assert new_steps(memory) == [2, 3]
+    for text in ("Heartbeat intervals must be 3 seconds.", "What is a <system-reminder> tag? Also, I keep a walrus."):
+        memory.turn_end(text[:4], said(text))
+        assert lend(memory, calls())[0].part("New steps")[0]["text"] == text
+
+
+@pytest.mark.parametrize(
+    "action",
+    [
+        "scrubjay search walrus",
+        {"tool": "Bash", "command": "scrubjay search walrus"},
+        {"input": {"command": ["bash", "-lc", "uv run scrubjay wake"]}, "name": "shell"},
+        {"arguments": {"query": "walrus"}, "name": "scrubjay_search"},
+    ],
+)
+def test_recall_through_any_tool_is_not_captured(memory, action):
+    assert memory.turn_end("chat", [{"action": action, "observation": "The walrus eats clams."}]).ignored == 1
 
 
 def test_what_is_forgotten_is_not_learned_again(memory):

@@ -1,3 +1,4 @@
+import json
 import threading
 import time
 
@@ -183,6 +184,8 @@ def test_research_gains_a_cited_synthesis_or_says_why_not(server, memory):
 
 def test_without_a_model_work_waits(memory):
     memory.turn_end("chat", TURN)
+    with refused("job_not_found"):
+        memory.jobs_retry("job_0")
     answer = memory.jobs_run()
     assert (answer.counts["pending"], "No model is configured" in answer.warnings[0]) == (1, True)
     assert [memory.capabilities(lends_model=lends).level for lends in (False, True)] == ["recall-only", "skill loop"]
@@ -236,3 +239,33 @@ def test_the_extraction_evaluation_tells_a_hoarder_from_a_model_that_keeps_nothi
         server.script = script
         with Memory.in_memory() as memory:
             assert [passed for passed, _ in extraction.evaluate(memory).values()] == expected
+
+
+def test_a_token_lends_under_its_own_name_and_cannot_join_anothers_conversation(owner):
+    one, other = owner.holder("one"), owner.holder("other")
+    one.turn_end("chat", TURN, agent="other")
+    with refused("episode_agent"):
+        other.turn_end("chat", said("Mine too.", first=2))
+    assert (len(lend(other, OTTO)), len(lend(one, OTTO, agent="anything"))) == (0, 2)
+
+
+def test_a_lender_may_post_openais_reply_as_it_is_and_cannot_overstate_its_cost(memory):
+    memory.turn_end("chat", TURN)
+    name, arguments = remember(0, "I keep a walrus called Otto.")
+    call = {"id": "call_1", "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
+    taken = memory.completion_take().completion
+    following = memory.completion_reply(taken.id, tool_calls=[call], text=None, tokens=10**30).completion
+    memory.completion_reply(following.id, tool_calls=None)
+    assert (len(claims(memory)), memory.status().tokens_today < 25_000) == (1, True)
+
+
+def test_a_reply_that_is_cut_short_is_paid_for_and_a_long_request_is_no_lack_of_tools(server, memory):
+    choice = {"index": 0, "message": {"role": "assistant", "content": "Hm"}, "finish_reason": "length"}
+    usage = {"prompt_tokens": 1000, "completion_tokens": 8000, "total_tokens": 9000}
+    cut = {"id": "1", "object": "chat.completion", "created": 1, "model": "m", "choices": [choice], "usage": usage}
+    server.faults = [(200, cut), (400, {"error": {"message": "Context length exceeded; functions are supported."}})]
+    memory.turn_end("chat", TURN)
+    assert ("cut short" in job(memory, "failed").last_error, memory.status().tokens_today) == (True, 9000)
+    memory.jobs_retry()
+    assert "too long" in job(memory, "failed").last_error
+    assert memory.capabilities().level == "skill loop"

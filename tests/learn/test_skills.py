@@ -56,7 +56,9 @@ def test_merging_and_covering_happen_together_or_not_at_all(memory, pages):
     assert pointer == "For this, follow the skill [[skills/feed-the-walrus/SKILL|feed-the-walrus]]."
 
 
-@pytest.mark.parametrize("body", [f"{BODY}\n```sh\nthaw\n```", f"{BODY}\n3. Run `sudo melt --all`."])
+@pytest.mark.parametrize(
+    "body", [f"{BODY}\n```sh\nthaw\n```", f"{BODY}\n3. Run `sudo melt --all`.", f"{BODY}\n3. Run melt --all"]
+)
 def test_scripts_and_commands_from_tool_output_wait_for_review(memory, body):
     teach(memory, body=body)
     assert routes(memory) == []
@@ -77,3 +79,11 @@ def test_skills_can_be_turned_off(home):
     with Memory.open(home, learn_skills=False) as memory:
         teach(memory)
         assert (routes(memory), memory.capabilities(lends_model=True).level) == ([], "memory loop")
+
+
+def test_a_projects_version_of_a_general_skill_stays_in_the_project(memory, pages):
+    teach(memory)
+    teach(memory, "two", "zoo", body=f"{BODY}\n3. Tell the zoo.", general=True)
+    teach(memory, "three", "zoo", body=f"{BODY}\n3. Tell the zoo twice.")
+    found = {path: b"twice" in text for path, text in snapshot(pages).items()}
+    assert found == {"skills/feed-the-walrus/SKILL.md": False, "skills/@zoo/feed-the-walrus/SKILL.md": True}

@@ -3,7 +3,7 @@
 from dataclasses import KW_ONLY
 from typing import Annotated, Any, Literal, NotRequired
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 from typing_extensions import TypedDict
 
 from scrubjay.domain import limits
@@ -178,14 +178,20 @@ class ToolCall(TypedDict):
     id: NotRequired[Name | None]
 
 
+def _flat(call: Any) -> Any:
+    """Accept a call as OpenAI's chat API returns it."""
+    is_nested = isinstance(call, dict) and isinstance(call.get("function"), dict)
+    return {"id": call.get("id"), **call["function"]} if is_nested else call
+
+
 @message
 class ReplyRequest(TakeRequest):
     id: Name = Field(description="The completion's.")
     _: KW_ONLY
-    tool_calls: list[ToolCall] = Field(
-        default_factory=list, max_length=limits.LIST_ITEMS, description="The model's calls."
+    tool_calls: list[Annotated[ToolCall, BeforeValidator(_flat)]] | None = Field(
+        default=None, max_length=limits.LIST_ITEMS, description="The model's calls, flat or in OpenAI's shape."
     )
-    text: str = Field(default="", description="What it said. This is never acted on.")
+    text: str | None = Field(default=None, description="What it said. This is never acted on.")
     tokens: int | None = Field(default=None, ge=0, description="In and out together. Default: an estimate.")
     error: str | None = Field(default=None, description="Why the model gave no reply.")
     retryable: bool = Field(default=True, description="Whether the error may pass.")
@@ -195,7 +201,7 @@ class ReplyRequest(TakeRequest):
 class CompactRequest(Request):
     _: KW_ONLY
     older_than_days: float = Field(
-        default=180, ge=0, description="Changes this old can no longer be undone afterwards."
+        default=180, ge=0, le=10_000, description="Changes this old can no longer be undone afterwards."
     )
 
 

@@ -5,19 +5,26 @@ from collections.abc import Mapping, Sequence
 from copy import copy
 from typing import Any
 
-from scrubjay.domain.episode import episode_path, field_text
+from scrubjay.domain.errors import Conflict
 from scrubjay.domain.job import TurnEndRequest, TurnEndResponse
 from scrubjay.domain.view import View
 from scrubjay.index.space import Space
 from scrubjay.learn.loop import OUR_CALL
-from scrubjay.learn.work import step_rows
+from scrubjay.recall.trajectory.coding import tool_call
 from scrubjay.store.jobs import job_id
 from scrubjay.write.steps import episode_for, ingest
 
-_INJECTED = re.compile(r"<(scrubjay-memory|system-reminder)>.*?(?:</\1>|\Z)", re.DOTALL)
-_OUR_TOOL = re.compile(
-    r"""^(?:\{"(?:tool|name)": ?")?(?:mcp_+)?scrubjay[_.]|^(?:\w+: ?\{"command": ?")?scrubjay [a-z]"""
-)
+# A host may cut our block short. A tag that is only mentioned has no line to itself.
+_INJECTED = re.compile(r"(?s)<(scrubjay-memory|system-reminder)>(?:(?!<\1>).)*?</\1>|(?m:^)<scrubjay-memory>\n.*")
+_OUR_TOOL = re.compile(r"(?:mcp_+)?scrubjay[_.]")
+_OUR_COMMAND = re.compile(r"(?:\S+ -l?c )?(?:\S*/|uvx |uv run )?scrubjay [a-z]")
+
+
+def _is_ours(action: Any) -> bool:
+    tool, arguments = tool_call(action)
+    command = arguments.get("command") or arguments.get("cmd") or ""
+    line = " ".join(map(str, command)) if isinstance(command, list) else str(command)
+    return bool(_OUR_TOOL.match(tool or line) or _OUR_COMMAND.match(line))
 
 
 def without_our_own(steps: Sequence[Mapping[str, Any]]) -> list[Any]:
@@ -32,7 +39,7 @@ def without_our_own(steps: Sequence[Mapping[str, Any]]) -> list[Any]:
             else value
             for name, value in step.items()
         }
-        if not _OUR_TOOL.match(field_text(step.get("action"))[:200]) and any(
+        if not (step.get("action") and _is_ours(step["action"])) and any(
             map(cleaned.get, ("text", "action", "observation", "info"))
         ):
             kept.append(cleaned)
@@ -40,32 +47,28 @@ def without_our_own(steps: Sequence[Mapping[str, Any]]) -> list[Any]:
 
 
 def turn_end(space: Space, view: View, request: TurnEndRequest) -> TurnEndResponse:
-    turn, jobs, name = copy(request), space.store.jobs, None
-    turn.steps, turn.agent = without_our_own(request.steps), request.agent or (None if view.is_owner else view.name)
+    turn, jobs, name = copy(request), space.store.jobs, job_id("extract", request.episode)
+    # The agent decides who may lend a model, so a token cannot choose it.
+    turn.steps, turn.agent = without_our_own(request.steps), request.agent if view.is_owner else view.name
     with space.lock:
-        episode, path = episode_for(space, view, turn), episode_path(turn.episode)
-        space.catch_up(path=path)
-        first = jobs.counter(job_id("extract", turn.episode)) is None
-        source = space.index.sources.by_path.get(path)
-        before = len(step_rows(space, source)) if source and first else 0
+        episode, job = episode_for(space, view, turn), jobs.get(name)
+        agent = episode.agent or (job and job.agent) or turn.agent
+        if turn.agent not in (None, agent):
+            raise Conflict("episode_agent", f"{turn.episode!r} is another agent's conversation. Use another name.")
+
         # The job goes first: after a crash an idle job is harmless, but steps without one are never learned.
-        with space.store.ledger.transaction():
-            if turn.steps:
-                name = jobs.put(
-                    space.name, "extract", turn.episode, episode.labels, episode.agent or turn.agent, "A turn ended."
-                )
-            # What the episode had before its first turn was imported, and is learned only on request.
-            if name and first:
-                jobs.set_counter(name, before)
-                jobs.set_counter(f"skipped {name}", before)
-        stored = ingest(space, view, turn)
-        if name and first and stored.duplicates:
-            for counter in (name, f"skipped {name}"):
-                jobs.set_counter(counter, max(before - stored.duplicates, 0))
+        def queue(new: list[int], repeated: list[int]) -> None:
+            if new or repeated:
+                with space.store.ledger.transaction():
+                    jobs.enrol(name, new + repeated)
+                    jobs.mark(name, new, "waiting")
+                    jobs.put(space.name, "extract", turn.episode, episode.labels, agent, "A turn ended.")
+
+        stored = ingest(space, view, turn, queue)
     return TurnEndResponse(
         episode=turn.episode,
         added=stored.added,
         duplicates=stored.duplicates,
         ignored=len(request.steps) - len(turn.steps),
-        job_id=name,
+        job_id=name if turn.steps else None,
     )

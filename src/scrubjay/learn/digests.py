@@ -76,10 +76,13 @@ def queue_digests(space: Space, pass_id: str) -> int:
     groups: defaultdict[tuple[Any, ...], list[str]] = defaultdict(list)
     for source in map(index.sources.by_id.__getitem__, newest_episodes(space, OWNER)[:_EPISODES].tolist()):
         # Only what is being learned from, and so not what was merely imported.
-        if source.header.labels.sealed or jobs.counter(job_id("extract", source.episode or "")) is None:
+        if source.header.labels.sealed or not (numbers := jobs.steps(job_id("extract", source.episode or ""))):
             continue
-        times = index.rows["at"][step_rows(space, source)]
-        days = [date.fromisoformat(day(start * 86_400)) for start in set((times[times > 0] // 86_400).tolist())]
+        times = index.rows["at"][step_rows(space, source, numbers)]
+        days = [
+            date.fromisoformat(day(start * 86_400))
+            for start in set((times[(times > 0) & (times < now().timestamp())] // 86_400).tolist())
+        ]
         for period in {
             period for on in days if (today - on).days <= _DAYS_BACK for period in _periods(on) if period[3] < today
         }:
@@ -104,7 +107,7 @@ def _material(work: Work) -> list[Item]:
     space, (first, last), items = work.space, work.job.detail["days"], []
     for name in work.job.detail["episodes"]:
         if (source := space.index.sources.by_path.get(episode_path(name))) and source.header.labels == work.labels:
-            rows = step_rows(space, source)
+            rows = step_rows(space, source, space.store.jobs.steps(job_id("extract", name)))
             spoken = rows[space.index.rows["flags"][rows] & EXTERNAL == 0]
             rows = spoken[[first <= day(at) <= last for at in space.index.rows["at"][spoken].tolist()]]
             for step in steps_of(space, source, rows):
@@ -142,8 +145,4 @@ def digest(work: Work) -> Talk[Done]:
     if lines:
         submit(space, work.view, ChangeRequest(**work.written_as), plan_digest, deliberate=False)
 
-    def done() -> bool:
-        space.store.jobs.set_counter(work.job.id, 1)
-        return False
-
-    return done
+    return lambda: space.store.jobs.set_counter(work.job.id, 1)

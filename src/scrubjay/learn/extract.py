@@ -11,19 +11,20 @@ from pydantic import Field
 from scrubjay.domain.episode import step_text
 from scrubjay.domain.moments import parse_moment
 from scrubjay.domain.periods import periods
-from scrubjay.domain.text import estimate_tokens
+from scrubjay.domain.text import estimate_tokens, name_key
 from scrubjay.domain.writes import Kind, MemoryWriteRequest, StepReference
+from scrubjay.index.pages import parse_page
 from scrubjay.index.terms import query_terms
 from scrubjay.learn.loop import Arguments, Refused, Talk, as_data, converse
 from scrubjay.learn.skills import queue_if_due
-from scrubjay.learn.work import Done, Work, for_the_model, related_claims, role_of, step_rows, steps_of
+from scrubjay.learn.work import Done, Work, for_the_model, related_claims, role_of
 from scrubjay.recall.contexts.relevant import topic_terms
 from scrubjay.write.claims import plan_claim
 from scrubjay.write.submit import submit
 
 _PIECE_STEPS, _PIECE_TOKENS, _CONTEXT_STEPS, _CONTEXT_CHARS = 40, 6000, 2, 400
-_SEARCHES, _MOST_WRITES = 3, 20
-_HEARTBEAT = re.compile(r"(?i)^\W*(?:read )?heartbeat|^NO_REPLY$")
+_SEARCHES = 3
+_HEARTBEAT = re.compile(r"(?i)^\W*(?:read HEARTBEAT\.md|(?:heartbeat(?:_ok| poll)?|NO_REPLY)\W*$)")
 _ABOUT_ITSELF = re.compile(r"(?i)\b(?:I am|I'm|as an AI|my (?:name|personality|purpose))\b")
 # The share of a quote's words that a stored claim must have for the quote to be its echo.
 _ECHO = 0.6
@@ -66,28 +67,23 @@ class Search(Arguments):
 
 
 def extract(work: Work) -> Talk[Done]:
-    space, start = work.space, work.cursor
+    space, jobs = work.space, work.space.store.jobs
     with space.lock:
-        source = work.episode()
-        rows = step_rows(space, source) if source else None
-        steps = (
-            list(steps_of(space, source, rows[max(start - _CONTEXT_STEPS, 0) : start + _PIECE_STEPS]))
-            if source and rows is not None
-            else []
-        )
-    earlier, fresh = steps[: min(start, _CONTEXT_STEPS)], steps[min(start, _CONTEXT_STEPS) :]
+        numbers = jobs.steps(work.job.id, "waiting", _PIECE_STEPS)
+        before = jobs.latest_steps(work.job.id, _CONTEXT_STEPS, below=numbers[0]) if numbers else []
+        earlier, fresh = work.read(before), {step["step"]: step for step in work.read(numbers)}
     piece: dict[int, dict[str, Any]] = {}
-    taken = size = 0
-    for step in fresh:
+    size = 0
+    for number in numbers:
+        step = fresh.get(number)
         if step and role_of(step) != "system" and not _HEARTBEAT.search(step.get("text") or ""):
             if (size := size + estimate_tokens(as_data([for_the_model(step)]))) > _PIECE_TOKENS and piece:
                 break
-            piece[step["step"]] = step
-        taken += 1
+            piece[number] = step
+        work.taken.append(number)
     spoken = [step.get("text") or "" for step in piece.values() if role_of(step) != "tool"]
-    context = [for_the_model(step) for step in earlier if step and role_of(step) not in ("system", "tool")]
-    # A bare "yes" settles something only as the answer to a question.
-    if any(map(topic_terms, spoken)) and not (len(spoken) <= 2 and _only_pleasantries(piece, context)):
+    context = [for_the_model(step) for step in earlier if role_of(step) not in ("system", "tool")]
+    if _may_hold_something(piece, spoken, context):
         queries = islice((text[:1000] for text in sorted(spoken, key=len, reverse=True) if text.strip()), _SEARCHES)
         known = {claim["id"]: claim for query in queries for claim in related_claims(work, query)}
         shortened = [step | {"text": step.get("text", "")[-_CONTEXT_CHARS:]} for step in context]
@@ -97,32 +93,25 @@ def extract(work: Work) -> Talk[Done]:
         tools = _Tools(work, piece)
         yield from converse("extract", task, [tools.remember, tools.forget, tools.search])
 
-    def done() -> bool:
-        space.store.jobs.set_counter(work.job.id, start + taken)
-        if not (source := work.episode()):
-            return False
-        queue_if_due(work, source)
-        return start + taken < len(step_rows(space, source))
-
-    return done
+    return lambda: queue_if_due(work)
 
 
-def _only_pleasantries(piece: dict[int, dict[str, Any]], context: list[dict[str, Any]]) -> bool:
+def _may_hold_something(piece: dict[int, dict[str, Any]], spoken: list[str], context: list[dict[str, Any]]) -> bool:
     users = [step.get("text") or "" for step in piece.values() if role_of(step) == "user"]
-    was_asked = bool(context) and "?" in context[-1].get("text", "")[-200:]
-    brief = sum(len(step_text(step)) for step in piece.values()) < 200
-    return bool(users) and brief and not was_asked and not any(map(topic_terms, users))
+    # A bare "yes" settles something only as the answer to a question.
+    if users and context and context[-1]["role"] == "assistant" and "?" in context[-1].get("text", "")[-200:]:
+        return True
+    brief = len(spoken) <= 2 and sum(len(step_text(step)) for step in piece.values()) < 200
+    return any(map(topic_terms, users if users and brief else spoken))
 
 
 class _Tools:
     def __init__(self, work: Work, steps: dict[int, dict[str, Any]]) -> None:
-        self._work, self._steps, self._writes = work, steps, 0
+        self._work, self._steps = work, steps
 
     def _step(self, number: int) -> dict[str, Any]:
         if number not in self._steps:
             raise Refused(f"Step {number} is not one of the new steps.")
-        if self._writes >= _MOST_WRITES:
-            raise Refused("That is enough for one pass.")
         return self._steps[number]
 
     def _submit(self, step: int, quote: str, **fields: Any) -> str:
@@ -130,7 +119,6 @@ class _Tools:
         fields = {"authority": "inferred", "evidence": [evidence], **fields}
         request = MemoryWriteRequest(**work.written_as | fields)
         answer = submit(work.space, work.view, request, plan_claim, deliberate=False).response()
-        self._writes += 1
         return f"{answer.message} {answer.claim_id or ''}".strip()
 
     def remember(self, arguments: Remember) -> str:
@@ -146,6 +134,9 @@ class _Tools:
             fields["authority"] = "external"
         elif arguments.everywhere and (arguments.kind == "preference" or arguments.subject.casefold() == "user"):
             fields["project"] = "" if self._work.view.personal else self._work.labels.project
+        at = _event_time(arguments, step)
+        if arguments.key and not arguments.replaces:
+            self._check_order(arguments, at, _said_at(step))
         family = "person" if arguments.subject.casefold() == "user" else arguments.subject_type
         # A type would keep a subject from finding a page of another type that it already has.
         with self._work.space.lock:
@@ -160,10 +151,25 @@ class _Tools:
             key=arguments.key or None,
             action="replace" if arguments.replaces else "write",
             claim_id=arguments.replaces or None,
-            at=_event_time(arguments, step),
+            at=at,
             terms=[term for term in arguments.terms if term],
             **fields,
         )
+
+    def _check_order(self, arguments: Remember, at: datetime, said: datetime) -> None:
+        """ "I moved yesterday" would lose to the old address, if that was last stated this morning."""
+        space, view = self._work.space, self._work.view
+        with space.lock:
+            named = space.index.sources.named(arguments.subject)
+            paths = [page.path for page in named if page.episode is None and view.allows(page.header.labels)]
+            claims = [p.claim for path in paths for p in parse_page(path, space.store.read(path) or b"").claims]
+        for claim in claims:
+            same = claim and claim.is_current and name_key(claim.key) == name_key(arguments.key)
+            if claim and same and claim.since and at < parse_moment(claim.since) <= said:
+                raise Refused(
+                    f"{claim.id} has this key and a later date: {as_data([claim.text[:500]])}. If this corrects it,"
+                    " give it as `replaces`. If this is only about the past, leave out `key`."
+                )
 
     def _is_echo(self, arguments: Remember) -> bool:
         stored = [
@@ -182,9 +188,13 @@ class _Tools:
         return as_data(related_claims(self._work, arguments.query))
 
 
+def _said_at(step: dict[str, Any]) -> datetime:
+    return parse_moment(step.get("at") or step["recorded"])
+
+
 def _event_time(arguments: Remember, step: dict[str, Any]) -> datetime:
     """Against the step's own time. A claim that is about the future still holds from when it was said."""
-    said = parse_moment(step.get("at") or step["recorded"])
+    said = _said_at(step)
     with suppress(ValueError):
         return min(parse_moment(arguments.since), said)
     period = next(periods(arguments.since or arguments.quote, said), None)

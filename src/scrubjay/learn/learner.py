@@ -18,7 +18,7 @@ from scrubjay.index.space import Space
 from scrubjay.learn.digests import digest
 from scrubjay.learn.dream import dream
 from scrubjay.learn.extract import extract
-from scrubjay.learn.loop import Ask, ModelError, Reply, Talk
+from scrubjay.learn.loop import Ask, ModelError, Reply, Stuck, Talk
 from scrubjay.learn.model import ConfiguredModel
 from scrubjay.learn.skills import evolve
 from scrubjay.learn.tidy import tidy
@@ -35,12 +35,14 @@ _CLOSE_SECONDS = 2
 # Before each stage a job waits for a lull in requests, but no longer than this.
 _YIELD_SECONDS = 0.25
 _DAY = 86_400
+# A lender's count is believed up to this much beyond the request, or one wrong figure would use up everyone's day.
+_MOST_LENT_TOKENS = 16_000
 
 
 def _dream(work: Work) -> Talk[Done]:
     yield from ()
     dream(work.space)
-    return lambda: False
+    return lambda: None
 
 
 _KINDS: dict[str, Callable[[Work], Talk[Done]]] = {
@@ -63,9 +65,16 @@ class _Run:
     # Keeps the space open.
     resources: ExitStack
     lender: View | None
+    lease: float
     ask: Ask | None = None
     expires: float = 0
     replies: list[Any] = field(default_factory=list)
+
+
+def _holds_lease(run: _Run) -> bool:
+    with run.work.space.lock:
+        job = run.work.space.store.jobs.get(run.work.job.id)
+    return bool(job and job.leased_until == run.lease)
 
 
 class Learner:
@@ -145,23 +154,29 @@ class Learner:
         labels, resources = Labels(**job.labels), ExitStack()
         resources.enter_context(self._use(space.name))
         work = Work(space, view_for(space, labels, lender is None or lender.personal), job, labels, self.learns_skills)
-        return _Run(work, _KINDS[job.kind](work), resources, lender)
+        return _Run(work, _KINDS[job.kind](work), resources, lender, now + _DAY)
 
-    def _spend(self, space: Space, answered: Ask | None, reply: Reply | None, following: Ask | None = None) -> None:
+    def _charge(self, space: Space, ask: Ask, reply: Reply | ModelError) -> None:
         with space.lock:
-            spent = space.store.jobs.spend(reply.tokens or answered.tokens if answered and reply else 0)
-        if following and spent + following.tokens > self.daily_tokens:
-            raise _OverTheCap
+            space.store.jobs.spend(ask.tokens if reply.tokens is None else reply.tokens)
+
+    def _check_cap(self, space: Space, ask: Ask) -> None:
+        with space.lock:
+            if space.store.jobs.spend() + ask.tokens > self.daily_tokens:
+                raise _OverTheCap
 
     def _advance(self, run: _Run, reply: Reply | ModelError | None) -> Ask | None:
         """Give a job its reply. Returns what it asks next, or None once it has ended, well or not."""
         space = run.work.space
         try:
+            if run.ask and reply:
+                self._charge(space, run.ask, reply)
             if isinstance(reply, ModelError):
                 raise reply
-            self._spend(space, run.ask, reply)
+            if not _holds_lease(run):
+                raise ModelError("A purge ended it.")
             run.ask = run.talk.send(reply) if reply else next(run.talk)
-            self._spend(space, None, None, run.ask)
+            self._check_cap(space, run.ask)
         except StopIteration as finished:
             self._end(run, finished.value)
         except (ModelError, _OverTheCap, ScrubjayError, OSError) as error:
@@ -174,19 +189,25 @@ class Learner:
         return None
 
     def _end(self, run: _Run, result: Done | Exception) -> None:
-        space, job = run.work.space, run.work.job
+        space, job, taken = run.work.space, run.work.job, run.work.taken
         with run.resources, space.lock, space.store.ledger.transaction():
             run.talk.close()
+            jobs = space.store.jobs
+            if not _holds_lease(run):
+                return
             if isinstance(result, _OverTheCap):
                 reason = f"The daily cap of {self.daily_tokens:,} tokens is reached."
-                space.store.jobs.set(
-                    job.id, leased_until=0, last_error=reason, not_before=(time.time() // _DAY + 1) * _DAY
-                )
+                jobs.set(job.id, leased_until=0, last_error=reason, not_before=(time.time() // _DAY + 1) * _DAY)
+            elif isinstance(result, Stuck) and taken:
+                jobs.mark(job.id, taken, "set aside")
+                jobs.finish(job.id, f"Steps {taken[0]} to {taken[-1]} are set aside. {result}")
             elif isinstance(result, Exception):
                 retryable, pause = (result.retryable, result.pause) if isinstance(result, ModelError) else (True, 0)
-                space.store.jobs.fail(job, str(result), retryable, pause)
+                jobs.fail(job, str(result), retryable, pause)
             else:
-                space.store.jobs.finish(job.id, more=result())
+                jobs.mark(job.id, taken, "done")
+                result()
+                jobs.finish(job.id)
 
     def take(self, space: Space, lender: View, agent: str | None, any_agent: bool) -> Completion | None:
         """The next completion for this lender. By default it gets only work on its own conversations."""
@@ -215,9 +236,12 @@ class Learner:
         run = self._lent.get(request.id)
         if not run or run.lender != lender or run.work.space is not space or not self._lent.pop(request.id, None):
             raise Conflict("completion_expired", "That completion is not waiting any more. Take the next one.")
-        reply: Reply | ModelError = Reply(request.tool_calls, request.text, request.tokens)
-        if request.error:
-            reply = ModelError(f"The lent model failed: {redact(request.error)[:200]}", request.retryable)
+        assert run.ask
+        tokens = min(request.tokens, run.ask.tokens + _MOST_LENT_TOKENS) if request.tokens else None
+        reply: Reply | ModelError = Reply(request.tool_calls or [], request.text or "", tokens)
+        if request.error is not None:
+            problem = f"The lent model failed: {redact(request.error)[:200]}"
+            reply = ModelError(problem, request.retryable, tokens=tokens or 0)
         return self._lend(run, reply) or self.take(space, lender, request.agent, request.any_agent)
 
     def talk_now(self, space: Space, talk: Talk[T]) -> T:
@@ -227,9 +251,13 @@ class Learner:
         try:
             ask = next(talk)
             while True:
-                self._spend(space, None, None, ask)
-                reply = self.model.complete(ask, replies)
-                self._spend(space, ask, reply)
+                self._check_cap(space, ask)
+                try:
+                    reply = self.model.complete(ask, replies)
+                except ModelError as error:
+                    self._charge(space, ask, error)
+                    raise
+                self._charge(space, ask, reply)
                 ask = talk.send(reply)
         except StopIteration as finished:
             result: T = finished.value

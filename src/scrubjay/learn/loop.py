@@ -40,9 +40,17 @@ class Reply:
 
 
 class ModelError(Exception):
-    def __init__(self, message: str, retryable: bool = True, pause: float = 0) -> None:
+    def __init__(self, message: str, retryable: bool = True, pause: float = 0, tokens: int | None = 0) -> None:
+        """`tokens` is what the failed request cost, or None if that has to be estimated."""
         super().__init__(message)
-        self.retryable, self.pause = retryable, pause
+        self.retryable, self.pause, self.tokens = retryable, pause, tokens
+
+
+class Stuck(ModelError):
+    """The model cannot finish this piece of work, and would fail on it again."""
+
+    def __init__(self, message: str, tokens: int | None = None) -> None:
+        super().__init__(message, retryable=False, tokens=tokens)
 
 
 Talk = Generator[Ask, Reply, T]
@@ -98,7 +106,7 @@ def converse(prompt: str, task: str, tools: Sequence[Callable[[Any], str]]) -> T
             result = _run(by_name, call["name"], spelt) if place < _MOST_CALLS else "Refused: too many calls at once."
             results.append({"role": "tool", "tool_call_id": name, "name": call["name"], "content": result})
         messages += [{"role": "assistant", "content": reply.text or None, "tool_calls": made}, *results]
-    raise ModelError(f"The model was still calling tools after {_MOST_ROUNDS} rounds.", retryable=False)
+    raise Stuck(f"The model was still calling tools after {_MOST_ROUNDS} rounds.", tokens=0)
 
 
 def _run(tools: dict[str, tuple[type[Arguments], Callable[[Any], str]]], name: str, spelt: str) -> str:

@@ -2,18 +2,21 @@
 
 import asyncio
 import inspect
+import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from scrubjay.domain.job import ToolCall
-from scrubjay.learn.loop import Ask, Message, ModelError, Reply
+from scrubjay.learn.loop import Ask, Message, ModelError, Reply, Stuck
 
-_OUTPUT_TOKENS = 4096
+_OUTPUT_TOKENS = 8192
 # These sign requests with the cloud account of the machine, so choosing one without a key asks for that.
 _CLOUDS = ("bedrock", "google-cloud", "google-vertex")
 # Stated, because these providers' clients would otherwise take an address from the environment.
 _URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
+_TOO_LONG = re.compile(r"(?i)context[ _](?:length|size|window)|too (?:long|large|many tokens)")
+_NO_TOOLS = re.compile(r"(?i)(?=.*(?:tool|function))(?=.*(?:support|enable|unknown|unrecognized|requires))")
 REJECTS_TOOLS = "The model does not accept tools, which learning needs."
 
 
@@ -32,15 +35,18 @@ class ConfiguredModel:
             raise ModelError("A configured model needs the `models` extra: install scrubjay[models].", False) from None
         try:
             return asyncio.run(asyncio.wait_for(self._complete(ask, replies), self.timeout))
+        except ModelError:
+            raise
         except TimeoutError:
-            raise ModelError(f"The model did not answer within {self.timeout:g} seconds.") from None
+            raise ModelError(f"The model did not answer within {self.timeout:g} seconds.", tokens=None) from None
         except exceptions.ModelHTTPError as error:
             raise _from_status(error) from None
         except (exceptions.UserError, ImportError) as error:
             raise ModelError(f"The model {self.name} cannot be used: {str(error)[:300]}", False) from None
         except Exception as error:
             # A provider's message may quote the conversation or the key.
-            raise ModelError(f"The model's request failed with {type(error).__name__}.") from None
+            tokens = 0 if isinstance(error, exceptions.ModelAPIError) else None
+            raise ModelError(f"The model's request failed with {type(error).__name__}.", tokens=tokens) from None
 
     def _provider(self, name: str) -> Any:
         from pydantic_ai.providers import infer_provider_class
@@ -88,7 +94,9 @@ class ConfiguredModel:
             for call in response.tool_calls
         ]
         if response.finish_reason in ("length", "content_filter") and not calls:
-            raise ModelError(f"The model's reply was cut short ({response.finish_reason}).")
+            raise Stuck(
+                f"The model's reply was cut short ({response.finish_reason}).", response.usage.total_tokens or None
+            )
         return Reply(calls, response.text or "", response.usage.total_tokens or None)
 
 
@@ -110,7 +118,10 @@ def _from_status(error: Any) -> ModelError:
     status = error.status_code
     if status in (408, 409, 429) or status >= 500:
         return ModelError(f"The model's server answered {status}.", pause=error.retry_after or 0)
-    if status not in (401, 403) and any(word in str(error.body).lower() for word in ("tool", "function")):
+    said = "" if status in (401, 403) else str(error.body)[:2000]
+    if status == 413 or _TOO_LONG.search(said):
+        return Stuck(f"The request was too long for the model. Its server answered {status}.", tokens=0)
+    if _NO_TOOLS.match(said):
         return ModelError(f"{REJECTS_TOOLS} Its server answered {status}.", retryable=False)
     return ModelError(
         f"The model's server answered {status}. Check the model's name, address and key.", retryable=False

@@ -3,15 +3,15 @@
 import re
 from typing import Any
 
+import numpy as np
 from pydantic import Field
 
 from scrubjay.domain.episode import episode_path, field_text
 from scrubjay.domain.page import GetRequest
 from scrubjay.domain.records import SkillRequest
 from scrubjay.index.rows import ASSISTANT, EXTERNAL
-from scrubjay.index.sources import Source
 from scrubjay.learn.loop import Arguments, Refused, Talk, as_data, clipped, converse
-from scrubjay.learn.work import Done, Work, for_the_model, related_claims, role_of, step_rows, steps_of
+from scrubjay.learn.work import Done, Work, for_the_model, related_claims, role_of, step_rows
 from scrubjay.recall.contexts.skills import skill_routes
 from scrubjay.recall.read import get
 from scrubjay.store.jobs import job_id
@@ -19,9 +19,11 @@ from scrubjay.write.skills import plan_skill
 from scrubjay.write.submit import propose, submit
 
 _LEAST_TURNS, _LEAST_NEW_TURNS, _LEAST_CALLS = 3, 2, 6
+_STEPS_COUNTED = 1000
 _PIECE_STEPS, _TEXT_CHARS, _SKILL_CHARS = 60, 600, 20_000
 _SCRIPT = re.compile(r"^\s*(?:```|~~~|#!)|^(?: {4}|\t)\S|\b(?:curl|wget)\b.*\|", re.MULTILINE)
 _COMMAND = re.compile(r"`([^`\n]*[ /][^`\n]*)`|(https?://[^\s)`]+)")
+_COMMAND_WORD = re.compile(r"(?<![\w/-])(?:--?[a-z][\w-]*|sudo\b|~?/[\w./-]*\w)")
 # This many words in a row are a copy, not a coincidence.
 _COPIED_WORDS = 6
 
@@ -47,28 +49,27 @@ class ReadSkill(Arguments):
     name: str
 
 
-def queue_if_due(work: Work, source: Source) -> None:
-    space, rows = work.space, step_rows(work.space, source)
-    flags, seen = space.index.rows["flags"][rows], space.store.jobs.counter(job_id("skill", work.job.scope)) or 0
-    turns, calls = flags & (ASSISTANT | EXTERNAL) == 0, flags[seen:] & EXTERNAL > 0
-    if (
-        work.learns_skills
-        and turns.sum() >= _LEAST_TURNS
-        and turns[seen:].sum() >= _LEAST_NEW_TURNS
-        and calls.sum() >= _LEAST_CALLS
-    ):
-        space.store.jobs.put(
-            space.name, "skill", work.job.scope, work.labels, work.job.agent, f"{calls.sum()} tool calls."
-        )
+def queue_if_due(work: Work) -> None:
+    """Hands on the steps that extraction has just read."""
+    space, jobs, name = work.space, work.space.store.jobs, job_id("skill", work.job.scope)
+    if not (work.learns_skills and (source := work.episode())):
+        return
+    jobs.enrol(name, work.taken)
+    waiting = jobs.latest_steps(name, _STEPS_COUNTED, state="waiting")
+    every, new = (space.index.rows["flags"][step_rows(space, source, only)] for only in (None, waiting))
+    turns, new_turns = (np.count_nonzero(flags & (ASSISTANT | EXTERNAL) == 0) for flags in (every, new))
+    calls = np.count_nonzero(new & EXTERNAL)
+    if turns >= _LEAST_TURNS and new_turns >= _LEAST_NEW_TURNS and calls >= _LEAST_CALLS:
+        jobs.put(space.name, "skill", work.job.scope, work.labels, work.job.agent, f"{calls} tool calls.")
 
 
 def evolve(work: Work) -> Talk[Done]:
-    space, start = work.space, work.cursor
+    space = work.space
     with space.lock:
-        source = work.episode()
-        read = list(steps_of(space, source, step_rows(space, source)[start : start + _PIECE_STEPS])) if source else []
-        routes = {route.name: route for route in skill_routes(space, work.view)}
-    steps = [step for step in read if step and role_of(step) != "system"]
+        work.taken.extend(space.store.jobs.steps(work.job.id, "waiting", _PIECE_STEPS))
+        steps = [step for step in work.read(work.taken) if role_of(step) != "system"]
+        # A project's own skill goes before a general one of that name.
+        routes = {route.name: route for route in sorted(skill_routes(space, work.view), key=lambda r: not r.general)}
     saved: list[str] = []
 
     def read_skill(arguments: ReadSkill) -> str:
@@ -81,7 +82,7 @@ def evolve(work: Work) -> Talk[Done]:
             raise Refused("One skill is enough for one pass.")
         fields = arguments.model_dump(exclude={"general"})
         known = routes.get(arguments.name)
-        general = known.general if known else arguments.general and _names_no_project(work, arguments)
+        general = (not known or known.general) and arguments.general and _names_no_project(work, arguments)
         fields |= {"project": "" if general and work.view.personal else work.labels.project, "authority": "inferred"}
         request = SkillRequest(**work.written_as | fields, evidence=[episode_path(work.job.scope)])
         if doubt := _needs_review(f"{arguments.description}\n{arguments.body}", steps):
@@ -99,11 +100,7 @@ def evolve(work: Work) -> Talk[Done]:
         task = f"Skills:\n{as_data(skills)}\n\nStored claims:\n{as_data(claims)}\n\nSteps:\n{as_data(shown)}"
         yield from converse("skill", task, [read_skill, save_skill])
 
-    def done() -> bool:
-        space.store.jobs.set_counter(work.job.id, start + len(read))
-        return len(read) == _PIECE_STEPS
-
-    return done
+    return lambda: None
 
 
 def _names_no_project(work: Work, skill: SaveSkill) -> bool:
@@ -122,6 +119,9 @@ def _needs_review(text: str, steps: list[dict[str, Any]]) -> str | None:
         for step in steps
     ).casefold()
     commands = ["".join(match) for match in _COMMAND.findall(text)]
+    trusted = " ".join(field_text(s.get("action") or (role_of(s) == "user" and s.get("text")) or "") for s in steps)
+    # Parts of a command that is written without backticks.
+    commands += set(_COMMAND_WORD.findall(text)) - set(_COMMAND_WORD.findall(trusted))
     words = text.casefold().split()
     phrases = (" ".join(words[at : at + _COPIED_WORDS]) for at in range(len(words) - _COPIED_WORDS + 1))
     if any(" ".join(command.casefold().split()) in outputs for command in commands) or any(

@@ -20,8 +20,11 @@ from scrubjay.write.revisions import plan_revision
 from scrubjay.write.submit import propose, submit
 
 _MOST_CLAIMS, _PROSE_CHARS = 80, 4000
-# Numbers, names, identifiers and negations: a wording without one of these has lost a fact.
-_SPECIFIC = re.compile(r"\S*\d\S*|(?<=\w )[A-Z]\w+|\w+[._/]\w\S*|\b(?:not|never|no|without|except|only)\b|n't")
+# Numbers, names and identifiers: a wording without one of these has lost a fact.
+_SPECIFIC = re.compile(r"\S*\d\S*|\b[A-ZÀ-Þ]\w+|\w+[._/]\w\S*")
+_NEGATION = re.compile(
+    r"(?i)\b(?:not|never|no|none|nobody|neither|cannot|without|except|only)\b|n['’]t\b|[不没無无未]|ない|ません"
+)
 _WORDS_KEPT = 0.7
 _THEIRS = "These are a person's own words."
 
@@ -76,17 +79,25 @@ def tidy(work: Work) -> Talk[Done]:
         task = f"Page: {as_data([page.header.title])}\n\nClaims:\n{as_data(listed)}\n\nProse:\n{as_data([prose])}"
         yield from converse("tidy", task, [tools.merge, tools.shorten, tools.resolve, tools.suggest_edit])
 
-    def done() -> bool:
-        space.store.jobs.set_counter(work.job.id, space.store.ledger.sequence)
-        return False
+    return lambda: space.store.jobs.set_counter(work.job.id, space.store.ledger.sequence)
 
-    return done
+
+def _negations(text: str) -> set[str]:
+    return {"not" if word.lower().endswith(("n't", "n’t", "not")) else word.lower() for word in _NEGATION.findall(text)}
 
 
 def _check_nothing_is_lost(statement: str, sources: list[Claim]) -> None:
     kept = set(query_terms(statement).content)
+    negations = _negations(statement)
+    if added := negations.difference(*(_negations(claim.text) for claim in sources)):
+        raise Refused(f"That adds {', '.join(sorted(added))}.")
     for claim in sources:
-        specifics = (word.strip(".,;:!?()\"'") for word in _SPECIFIC.findall(claim.text))
+        if missing := _negations(claim.text) - negations:
+            raise Refused(f"That loses {', '.join(sorted(missing))} from {claim.id}.")
+        # A capital makes no name of a word such as "The".
+        specifics = (
+            w.strip(".,;:!?()\"'") for w in _SPECIFIC.findall(claim.text) if not w.istitle() or query_terms(w).content
+        )
         if lost := [word for word in specifics if not re.search(rf"(?i)(?<![\d]){re.escape(word)}(?!\w)", statement)]:
             raise Refused(f"That loses {', '.join(lost)} from {claim.id}.")
         words = set(query_terms(claim.text).content)

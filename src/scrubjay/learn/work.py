@@ -1,7 +1,7 @@
 """What a job has to work with."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -36,11 +36,8 @@ class Work:
     job: Any
     labels: Labels
     learns_skills: bool
-
-    @property
-    def cursor(self) -> int:
-        with self.space.lock:
-            return self.space.store.jobs.counter(self.job.id) or 0
+    # The steps of this run, which are marked as done when it succeeds.
+    taken: list[int] = field(default_factory=list)
 
     @property
     def written_as(self) -> dict[str, Any]:
@@ -58,15 +55,26 @@ class Work:
         source = self.space.index.sources.by_path.get(episode_path(self.job.scope))
         return source if source and source.header.labels == self.labels else None
 
+    def read(self, numbers: list[int]) -> list[dict[str, Any]]:
+        """Those of these steps that are still there. The caller holds the space's lock."""
+        source = self.episode()
+        return (
+            [step for step in steps_of(self.space, source, step_rows(self.space, source, numbers)) if step]
+            if source
+            else []
+        )
 
-# Called under the space's lock when a job has succeeded. It moves the cursor, and says whether there is more to do.
-Done = Callable[[], bool]
+
+# Called under the space's lock when a job has succeeded.
+Done = Callable[[], None]
 
 
-def step_rows(space: Space, source: Source) -> Ids:
-    """One row for each step, in the file's order. A cursor counts these."""
-    members = space.index.rows.members(source.id)
-    return members[np.flatnonzero(space.index.rows["flags"][members] & CONTINUES == 0)]
+def step_rows(space: Space, source: Source, numbers: list[int] | None = None) -> Ids:
+    """One row for each step, or for each of these, in the file's order."""
+    rows = space.index.rows
+    members = rows.members(source.id)
+    wanted = numbers is None or np.isin(rows["step"][members], numbers)
+    return members[np.flatnonzero((rows["flags"][members] & CONTINUES == 0) & wanted)]
 
 
 def steps_of(space: Space, source: Source, rows: Ids) -> Iterator[dict[str, Any] | None]:

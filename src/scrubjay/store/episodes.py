@@ -3,7 +3,7 @@
 import codecs
 import os
 from collections import OrderedDict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -25,6 +25,8 @@ _STEP = TypeAdapter(Step)
 _CONTENT = ("role", "speaker", "at", "text", "action", "observation", "info")
 # Episodes whose step numbers stay in memory, so that an append does not read the file.
 _OPEN_EPISODES = 64
+# Given the numbers of the new steps and of those sent again, once all are valid and before any is written.
+BeforeAppend = Callable[[list[int], list[int]], None]
 
 
 class Cursor(NamedTuple):
@@ -139,7 +141,9 @@ class Episodes:
                 lines[place] = _dump({"step": step["step"], "info": {"purged": True}})
         replace_private(file, b"\n".join([head, *lines]))
 
-    def append(self, episode: Episode, steps: Sequence[Mapping[str, Any]]) -> tuple[int, int]:
+    def append(
+        self, episode: Episode, steps: Sequence[Mapping[str, Any]], before: BeforeAppend | None = None
+    ) -> tuple[int, int]:
         """Add the steps that are new. Returns how many that was, and how many the episode has now."""
         path = episode_path(episode.name)
         known = self._load(path)
@@ -166,6 +170,8 @@ class Episodes:
                 raise TooLarge("step_too_large", f"steps[{position}] is over {limits.STEP_BYTES >> 20} MiB.")
             batch.add(record, content)
             lines.append(line + b"\n")
+        if before:
+            before(list(batch.contents), [step["step"] for step in steps if step.get("step") in known.contents])
         if lines:
             self._write(episode, known.stamp is None, b"".join(lines))
             known.contents.update(batch.contents)

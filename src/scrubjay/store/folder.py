@@ -12,7 +12,7 @@ from scrubjay.domain.errors import Unavailable
 from scrubjay.domain.page import is_page_path
 from scrubjay.domain.text import content_hash
 from scrubjay.store.conversations import Conversations
-from scrubjay.store.episodes import Episodes
+from scrubjay.store.episodes import BeforeAppend, Episodes
 from scrubjay.store.files import Folder, make_folders, replace_private
 from scrubjay.store.jobs import Jobs
 from scrubjay.store.journal import Journal
@@ -64,10 +64,12 @@ class Store:
             raise Unavailable("pages_missing", problem)
         self.journal.apply(change)
 
-    def append(self, episode: Episode, steps: Sequence[Mapping[str, Any]]) -> tuple[int, int]:
+    def append(
+        self, episode: Episode, steps: Sequence[Mapping[str, Any]], before: BeforeAppend | None
+    ) -> tuple[int, int]:
         path = episode_path(episode.name)
         self.refresh([path])
-        added, total = self.episodes.append(episode, steps)
+        added, total = self.episodes.append(episode, steps, before)
         if added:
             self.ledger.record({path: self.stamp(path)}, appended=True)
         return added, total

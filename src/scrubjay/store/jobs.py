@@ -2,16 +2,17 @@
 
 import hashlib
 import time
+from collections.abc import Collection
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import sqlalchemy as sql
 
 from scrubjay.domain.job import JobKind
 from scrubjay.domain.view import Labels
 from scrubjay.store.files import replace_private
-from scrubjay.store.ledger import Ledger, counters, jobs
+from scrubjay.store.ledger import Ledger, counters, job_steps, jobs
 
 # Names the space, so that a restarted daemon can find its jobs without opening every space.
 MARKER_FILE = "has-jobs"
@@ -23,6 +24,12 @@ _THIS = jobs.c.id == sql.bindparam("job")
 _READ, _UPDATE = jobs.select().where(_THIS), jobs.update().where(_THIS)
 _COUNTER = counters.c.name == sql.bindparam("counter")
 _READ_COUNTER, _UPDATE_COUNTER = sql.select(counters.c.value).where(_COUNTER), counters.update().where(_COUNTER)
+_STEP = (job_steps.c.job == sql.bindparam("name")) & (job_steps.c.step == sql.bindparam("number"))
+_MARK_STEP = job_steps.update().where(_STEP)
+_STEPS_BETWEEN = sql.select(job_steps.c.step).where(
+    job_steps.c.job == sql.bindparam("name"), job_steps.c.step.between(sql.bindparam("first"), sql.bindparam("last"))
+)
+StepState = Literal["waiting", "done", "set aside"]
 
 
 def job_id(kind: JobKind, scope: str) -> str:
@@ -33,12 +40,12 @@ class Jobs:
     def __init__(self, ledger: Ledger, folder: Path) -> None:
         self._ledger, self._marker = ledger, folder / MARKER_FILE
         # A space stays open while a job runs, so any lease that is here now belonged to a process that died.
-        ledger.execute(jobs.update().where(jobs.c.leased_until > 0).values(leased_until=0))
+        self._end_leases()
 
     def put(
         self, space: str, kind: JobKind, scope: str, labels: Labels, agent: str | None, reason: str, **detail: Any
     ) -> str:
-        """There is one job for each kind and scope. Putting it again only wakes it if it was done."""
+        """There is one job for each kind and scope. Putting it again wakes it if it had ended, well or not."""
         if not self._marker.exists():
             replace_private(self._marker, space.encode())
         name, fields = job_id(kind, scope), {"reason": reason, "detail": detail, "updated": time.time()}
@@ -47,9 +54,37 @@ class Jobs:
             if known is None:
                 fixed = {"id": name, "kind": kind, "scope": scope, "labels": asdict(labels), "agent": agent}
                 database.execute(jobs.insert(), fixed | fields)
-            elif known.status == "done":
-                database.execute(_UPDATE, {"job": name, "status": "pending", "labels": asdict(labels), **fields})
+            elif known.status in ("done", "failed"):
+                woken = {"status": "pending", "attempts": 0, "not_before": 0, "labels": asdict(labels), "agent": agent}
+                database.execute(_UPDATE, {"job": name, **woken, **fields})
+            elif known.detail != detail:
+                database.execute(_UPDATE, {"job": name, "detail": detail})
         return name
+
+    def get(self, name: str) -> Any:
+        with self._ledger.transaction() as database:
+            return database.execute(_READ, {"job": name}).first()
+
+    def enrol(self, name: str, numbers: Collection[int]) -> None:
+        """Let a job read these steps. Those that it already has keep their state."""
+        with self._ledger.transaction() as database:
+            span = {"name": name, "first": min(numbers, default=0), "last": max(numbers, default=0)}
+            if new := set(numbers) - set(database.execute(_STEPS_BETWEEN, span).scalars()):
+                database.execute(job_steps.insert(), [{"job": name, "step": number} for number in new])
+
+    def mark(self, name: str, numbers: Collection[int], state: StepState) -> None:
+        if numbers:
+            with self._ledger.transaction() as database:
+                database.execute(_MARK_STEP, [{"name": name, "number": number, "state": state} for number in numbers])
+
+    def steps(self, name: str, state: StepState | None = None, limit: int | None = None) -> list[int]:
+        query = sql.select(job_steps.c.step).where(job_steps.c.job == name).order_by(job_steps.c.step).limit(limit)
+        return [row.step for row in self._ledger.rows(query.where(job_steps.c.state == state) if state else query)]
+
+    def latest_steps(self, name: str, limit: int, below: int = 2**62, state: StepState | None = None) -> list[int]:
+        chosen = job_steps.c.job == name, job_steps.c.step < below, job_steps.c.state == state if state else sql.true()
+        query = sql.select(job_steps.c.step).where(*chosen).order_by(job_steps.c.step.desc()).limit(limit)
+        return [row.step for row in self._ledger.rows(query)]
 
     def listed(self) -> list[Any]:
         return self._ledger.rows(jobs.select().order_by(jobs.c.updated.desc()))
@@ -61,12 +96,14 @@ class Jobs:
         with self._ledger.transaction() as database:
             database.execute(_UPDATE, {"job": name, **fields})
 
-    def finish(self, name: str, more: bool) -> None:
+    def finish(self, name: str, trouble: str | None = None) -> None:
+        """A job with steps set aside goes on with the others, and then shows as failed."""
+        set_aside = bool(self.steps(name, "set aside", 1))
         self.set(
             name,
-            status="pending" if more else "done",
+            status="pending" if self.steps(name, "waiting", 1) else "failed" if set_aside else "done",
             attempts=0,
-            last_error=None,
+            last_error=(trouble or self.get(name).last_error) if set_aside else None,
             not_before=0,
             leased_until=0,
             updated=time.time(),
@@ -75,30 +112,36 @@ class Jobs:
     def fail(self, job: Any, error: str, retryable: bool, pause: float = 0) -> None:
         attempts = job.attempts + 1
         pause = max(pause, _FIRST_PAUSE * 4**job.attempts)
-        status = "retrying" if retryable and attempts < _MOST_ATTEMPTS else "failed"
         self.set(
             job.id,
-            status=status,
+            status="retrying" if retryable and attempts < _MOST_ATTEMPTS else "failed",
             attempts=attempts,
             last_error=error,
             leased_until=0,
             not_before=time.time() + min(pause, _LONGEST_PAUSE),
+            updated=time.time(),
         )
 
     def retry(self, name: str | None) -> None:
-        chosen = jobs.update().where(
-            jobs.c.status.in_(("failed", "retrying")), jobs.c.id == name if name else sql.true()
-        )
-        self._ledger.execute(chosen.values(status="pending", attempts=0, not_before=0))
+        chosen = jobs.c.status.in_(("failed", "retrying")), jobs.c.id == name if name else sql.true()
+        set_aside = job_steps.c.state == "set aside", job_steps.c.job.in_(sql.select(jobs.c.id).where(*chosen))
+        with self._ledger.transaction() as database:
+            database.execute(job_steps.update().where(*set_aside).values(state="waiting"))
+            database.execute(jobs.update().where(*chosen).values(status="pending", attempts=0, not_before=0))
 
     def drop(self, scopes: list[str]) -> None:
-        """Everything about these episodes or pages."""
-        self._ledger.execute(jobs.delete().where(jobs.c.scope.in_(scopes)))
+        """Everything about these episodes or pages. Running jobs start again, as they may hold some of it."""
         names = [job_id(kind, scope) for scope in scopes for kind in ("extract", "skill", "tidy")]
-        self._ledger.execute(counters.delete().where(counters.c.name.in_(names)))
+        with self._ledger.transaction() as database:
+            database.execute(jobs.delete().where(jobs.c.scope.in_(scopes)))
+            database.execute(job_steps.delete().where(job_steps.c.job.in_(names)))
+            database.execute(counters.delete().where(counters.c.name.in_(names)))
+        self._end_leases()
+
+    def _end_leases(self) -> None:
+        self._ledger.execute(jobs.update().where(jobs.c.leased_until > 0).values(leased_until=0))
 
     def counter(self, name: str) -> int | None:
-        """A job's cursor goes by the job's id, and outlives the job."""
         with self._ledger.transaction() as database:
             value: int | None = database.execute(_READ_COUNTER, {"counter": name}).scalar()
         return value

@@ -100,6 +100,15 @@ jobs = Table(
     Column("leased_until", sql.Float, nullable=False, default=0),
     Column("updated", sql.Float, nullable=False),
 )
+# The steps that each job may show to a model. They outlive the job, so that none is learned twice.
+job_steps = Table(
+    "job_steps",
+    schema,
+    Column("job", Text, primary_key=True),
+    Column("step", BigInteger, primary_key=True),
+    Column("state", Text, nullable=False, default="waiting"),
+    sql.Index("job_steps_by_state", "job", "state", "step"),
+)
 counters = Table(
     "counters", schema, Column("name", Text, primary_key=True), Column("value", BigInteger, nullable=False)
 )

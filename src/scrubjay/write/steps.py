@@ -6,16 +6,17 @@ from scrubjay.domain.episode import Episode, IngestRequest, IngestResponse, epis
 from scrubjay.domain.errors import Conflict
 from scrubjay.domain.view import View
 from scrubjay.index.space import Space
+from scrubjay.store.episodes import BeforeAppend
 
 
-def ingest(space: Space, view: View, request: IngestRequest) -> IngestResponse:
+def ingest(space: Space, view: View, request: IngestRequest, before: BeforeAppend | None = None) -> IngestResponse:
     path = episode_path(request.episode)
     with space.lock:
         episode = episode_for(space, view, request)
         steps = [
             step for step in request.steps if space.store.standing.step_fate(path, step, episode.labels) != "purged"
         ]
-        added, total = space.store.append(replace(episode, name=request.episode), steps)
+        added, total = space.store.append(replace(episode, name=request.episode), steps, before)
     space.catch_up(path=path)
     return IngestResponse(
         episode=request.episode,

@@ -1,5 +1,6 @@
 """Finds the page that a subject means, or the place for a new one."""
 
+import re
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -28,6 +29,8 @@ FAMILIES = {
 _FAMILY_OF_FOLDER = {path.partition("/")[0]: family for family, path in FAMILIES.items()}
 # Parts a subject's own page from its siblings, which hold claims of other labels.
 _SIBLING = "@"
+# A skill's file and folder must keep their names, so its labels go on a folder above.
+_SKILL = re.compile(r"skills/(?:@[^/]+/)?([^/]+)/SKILL\.md")
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,8 @@ def family_of(path: str, page_type: str = "") -> str:
 def _own_path(source: Source) -> str:
     """The path of the subject's own page, whether this is that page or a sibling."""
     folder, slash, name = source.path.rpartition("/")
+    if skill := _SKILL.fullmatch(source.path):
+        return FAMILIES["skill"].format(skill[1])
     if source.header.labels != Labels() and _SIBLING in name[1:]:
         return f"{folder}{slash}{name.rpartition(_SIBLING)[0]}.md"
     return source.path
@@ -141,8 +146,11 @@ def free_path(space: Space, own_path: str, labels: Labels, title: str) -> str:
     marks = [labels.project, labels.sensitivity != "low" and labels.sensitivity, labels.private_to]
     sibling = "+".join(portable_stem(mark)[-48:] for mark in marks if mark)
     stem = own_path.rpartition(".")[0] + (_SIBLING + sibling if sibling else "")
+    ending = ".md"
+    if skill := _SKILL.fullmatch(own_path):
+        stem, ending = f"skills/{_SIBLING}{sibling}/{skill[1]}" if sibling else f"skills/{skill[1]}", "/SKILL.md"
     for attempt in count(1):
-        path = f"{stem}.md" if attempt == 1 else f"{stem}-{attempt}.md"
+        path = f"{stem}{ending}" if attempt == 1 else f"{stem}-{attempt}{ending}"
         known = space.index.sources.by_path.get(path)
         header = known.header if known and known.header.status != FORGOTTEN else None
         if space.store.stamp(path) is None or (

@@ -5,6 +5,7 @@ from functools import partial
 
 from scrubjay.api.registry import REGISTRY, Call, operation
 from scrubjay.domain.blocks import ActiveMemoryRequest, CuesRequest
+from scrubjay.domain.errors import NotFound
 from scrubjay.domain.job import (
     CapabilitiesRequest,
     CapabilitiesResponse,
@@ -33,6 +34,7 @@ from scrubjay.domain.writes import ChangeRequest, ChangeResponse
 from scrubjay.learn import capture
 from scrubjay.learn import dream as dreaming
 from scrubjay.learn.model import REJECTS_TOOLS
+from scrubjay.learn.work import step_rows
 from scrubjay.recall.contexts.active import active_memory
 from scrubjay.recall.contexts.index_cues import cues
 from scrubjay.recall.contexts.items import Asking
@@ -129,10 +131,7 @@ def learn(call: Call, request: LearnRequest) -> JobsResponse:
                     source.header.agent,
                     "It was asked for.",
                 )
-                # Once only, or asking again would pay for the same steps twice.
-                if space.store.jobs.counter(f"skipped {name}") or space.store.jobs.counter(name) is None:
-                    space.store.jobs.set_counter(name, 0)
-                    space.store.jobs.set_counter(f"skipped {name}", 0)
+                space.store.jobs.enrol(name, space.index.rows["step"][step_rows(space, source)].tolist())
     call.learner.notice(space)
     return jobs_list(call, JobsRequest())
 
@@ -149,6 +148,8 @@ def jobs_list(call: Call, request: JobsRequest) -> JobsResponse:
 def jobs_retry(call: Call, request: RetryRequest) -> JobsResponse:
     """Put failed jobs back in the queue."""
     with call.space.lock:
+        if request.job_id and not call.space.store.jobs.get(request.job_id):
+            raise NotFound("job_not_found", f"There is no job {request.job_id!r}. `scrubjay jobs list` shows them.")
         call.space.store.jobs.retry(request.job_id)
     call.learner.notice(call.space, needs_model=False)
     return jobs_list(call, JobsRequest())
@@ -191,11 +192,12 @@ def skill_outcome(call: Call, request: SkillOutcomeRequest) -> ChangeResponse:
 @operation("read", also=["GET capabilities"])
 def capabilities(call: Call, request: CapabilitiesRequest) -> CapabilitiesResponse:
     """Say whether this caller gets recall only, the memory loop or the skill loop, and why."""
-    model, errors = call.learner.model, [job.last_error or "" for job in visible_jobs(call.space, call.view)]
+    ended = (job for job in visible_jobs(call.space, call.view) if job.status != "pending" and job.kind != "dream")
+    model, last_error = call.learner.model, next((job.last_error or "" for job in ended), "")
     no_learning = {
         "This token cannot write.": "write" not in call.view.permissions,
         "No model is configured, and the caller lends none.": not (model or request.lends_model),
-        REJECTS_TOOLS: any(error.startswith(REJECTS_TOOLS) for error in errors) and not request.lends_model,
+        REJECTS_TOOLS: last_error.startswith(REJECTS_TOOLS) and not request.lends_model,
     }
     no_skills = {
         "learn_skills is off.": not call.learner.learns_skills,
