@@ -71,8 +71,16 @@ def step_text(step: Mapping[str, Any]) -> str:
     return "\n".join(filter(None, (field_text(step.get(field)) for field in ("text", "action", "observation"))))
 
 
+def plain_role(role: str | None) -> str:
+    """Hosts and models each have their own names for the same four."""
+    role = (role or "user").strip().lower()
+    if role.startswith(("tool", "function")) or role in ("ipython", "observation", "environment"):
+        return "tool"
+    return {"human": "user", "developer": "system", "ai": "assistant", "model": "assistant"}.get(role, role)
+
+
 def is_tool_output(step: Mapping[str, Any]) -> bool:
-    return bool(step.get("observation")) or (step.get("role") or "").lower() in ("tool", "function", "tool_result")
+    return bool(step.get("observation")) or plain_role(step.get("role")) == "tool"
 
 
 def episode_path(episode: str) -> str:

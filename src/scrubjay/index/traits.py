@@ -4,6 +4,7 @@ import math
 import re
 from datetime import datetime
 
+from scrubjay.domain.episode import plain_role
 from scrubjay.domain.periods import periods
 from scrubjay.index.passages import Passage
 from scrubjay.index.rows import ASKS, ASSISTANT, PREFERENCE, TIMED
@@ -23,7 +24,7 @@ def traits(passage: Passage) -> tuple[int, int, float, float]:
     period = next(periods(text, datetime.fromisoformat(passage.at)), None) if passage.at else None
     flags = (
         ASKS * ("?" in text[-100:] or "？" in text[-100:])
-        | ASSISTANT * ((passage.role or "").lower() == "assistant")
+        | ASSISTANT * (plain_role(passage.role) == "assistant")
         | PREFERENCE * bool(passage.claim and passage.claim.kind == "preference")
         | TIMED * bool(period or _TIME_WORD.search(text))
     )

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from scrubjay.domain.episode import episode_path, field_text
+from scrubjay.domain.episode import episode_path, field_text, plain_role
 from scrubjay.domain.moments import parse_moment
 from scrubjay.domain.view import Labels, View
 from scrubjay.index.pages import parse_page
@@ -84,12 +84,7 @@ def steps_of(space: Space, source: Source, rows: Ids) -> Iterator[dict[str, Any]
 
 
 def role_of(step: dict[str, Any]) -> str:
-    if step.get("observation") or step.get("action"):
-        return "tool"
-    role = (step.get("role") or "user").lower()
-    return {"human": "user", "developer": "system", "ai": "assistant", "model": "assistant", "function": "tool"}.get(
-        role, role
-    )
+    return "tool" if step.get("observation") or step.get("action") else plain_role(step.get("role"))
 
 
 def for_the_model(step: dict[str, Any]) -> dict[str, Any]:

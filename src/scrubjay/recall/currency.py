@@ -43,7 +43,7 @@ class Successions:
             for place in self._saying(ids, old, new):
                 outdated[int(ids[place])] = new
                 # The question that found the old turn is answered by the new claim.
-                adjusted[after] = max(adjusted[after], scores[place])
+                adjusted[after], strength[after] = max(adjusted[after], scores[place]), max(strength[[place, after]])
                 adjusted[place] = min(adjusted[place], adjusted[after] - _MARGIN)
         return adjusted - scores, outdated
 

@@ -63,6 +63,8 @@ class Store:
         if problem := self.pages_missing:
             raise Unavailable("pages_missing", problem)
         self.journal.apply(change)
+        if change.tombstones:
+            self.save_cues(None)
 
     def append(
         self, episode: Episode, steps: Sequence[Mapping[str, Any]], before: BeforeAppend | None

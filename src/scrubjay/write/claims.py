@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from scrubjay.domain.claim import Claim, gist, new_id
+from scrubjay.domain.episode import plain_role
 from scrubjay.domain.errors import Conflict, Malformed, Rejected
 from scrubjay.domain.moments import seconds
 from scrubjay.domain.text import name_key
@@ -17,12 +18,16 @@ from scrubjay.write import timeline
 from scrubjay.write.draft import Draft
 from scrubjay.write.grounds import ON_THE_LINE, Grounds, derived_labels, establish, require_room
 from scrubjay.write.plan import Plan
+from scrubjay.write.quotations import claim_cite, drop_quotations, step_cite
 from scrubjay.write.subjects import inbox_route, pages_of, route
 from scrubjay.write.submit import submit
 
 _CANDIDATES_SHOWN = 20
 # `soft` parks what has no clear place. What is false or forgotten stays out.
 PARKABLE = ("ambiguous_subject", "canonical_target", "no_target")
+
+# A reply with more than this share of a claim's words says it again.
+_ECHO = 0.6
 
 
 def memory_write(space: Space, view: View, request: MemoryWriteRequest) -> MemoryWriteResponse:
@@ -157,6 +162,25 @@ def bury(plan: Plan, claim: Claim, with_steps: bool = True) -> list[Cited]:
     return cited
 
 
+def forget(plan: Plan, claims: list[Claim]) -> None:
+    """Bury claims with what would bring them back: the assistant's echo of their steps, and the lines of reports."""
+    cites = [claim_cite(claim.id) for claim in claims]
+    for claim in claims:
+        words = set(query_terms(claim.text).content)
+        for item in bury(plan, claim):
+            assert item.source and item.step
+            source, number = item.source, item.step["step"]
+            cites.append(step_cite(source.episode, number))
+            reply = look_up(plan.space, plan.view, f"{source.episode}#{number + 1}").step or {}
+            echoed = words.intersection(query_terms(reply.get("text") or "").content)
+            if plain_role(reply.get("role")) == "assistant" and len(echoed) > _ECHO * len(words):
+                standing, labels = plan.space.store.standing, source.header.labels
+                plan.change.tombstones += standing.step_digests(source.path, reply, labels, plan.view.is_owner)
+                cites.append(step_cite(source.episode, number + 1))
+    if cites:
+        drop_quotations(plan, cites, but_for=[plan.path])
+
+
 def retract(plan: Plan, draft: Draft, claim: Claim) -> None:
     if claim.status == "retracted":
         raise Rejected("claim_not_current", f"{claim.id} is already forgotten.")
@@ -166,4 +190,4 @@ def retract(plan: Plan, draft: Draft, claim: Claim) -> None:
             draft.put(replace(copy, status="retracted", pinned=""), at=passage)
     plan.closed.append(claim.id)
     plan.note(claim.id, draft.edit.path, "forgotten")
-    bury(plan, claim)
+    forget(plan, [claim])

@@ -16,7 +16,7 @@ from scrubjay.index.frontmatter import read_frontmatter
 from scrubjay.index.pages import page_text, parse_page
 from scrubjay.index.space import Space
 from scrubjay.recall.read import visible_source
-from scrubjay.write.claims import bury
+from scrubjay.write.claims import forget
 from scrubjay.write.draft import insert_block, label_keys, parsed, set_frontmatter
 from scrubjay.write.plan import Plan
 from scrubjay.write.rewrite import rewrite
@@ -77,9 +77,7 @@ def plan_write(space: Space, view: View, request: WriteRequest, redacting: bool 
     content = _without_forged_marks(request.content.removeprefix("\ufeff"), edit if kind == "replace" else None)
     if kind == "forget":
         values["status"] = FORGOTTEN
-        for passage in before.claims:
-            assert passage.claim
-            bury(plan, passage.claim)
+        forget(plan, [passage.claim for passage in before.claims if passage.claim])
     elif kind == "append" and edit.before is not None:
         insert_block(edit, len(edit.lines), [line.decode() for line in content.encode().splitlines()])
     else:

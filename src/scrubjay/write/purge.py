@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from scrubjay.domain.change import target_number
-from scrubjay.domain.claim import Claim, escape, gist, is_claim_id, parse_claim, unescape
+from scrubjay.domain.claim import Claim, escape, gist, is_claim_id, parse_claim
 from scrubjay.domain.episode import episode_path
 from scrubjay.domain.errors import Invalid, NotFound, Rejected
 from scrubjay.domain.text import content_hash
@@ -22,6 +22,7 @@ from scrubjay.write.draft import parsed
 from scrubjay.write.gate import assess, judge
 from scrubjay.write.paths import check_hash
 from scrubjay.write.plan import Plan
+from scrubjay.write.quotations import claim_cite, drop_quotations, step_cite
 
 
 @dataclass
@@ -109,21 +110,12 @@ def _plan(plan: Plan, erasure: _Erasure, target: str) -> None:
 
 
 def _plan_quotations(plan: Plan, erasure: _Erasure) -> None:
-    """Reports cite what they quote, a line for each."""
-    cites = [f", {target}, " for target in erasure.targets]
+    cites = list(map(claim_cite, erasure.targets))
     for path, steps in erasure.steps.items():
         episode = plan.space.index.sources.by_path[path].episode
-        cites += [f"({episode}#"] if steps is None else [f"({episode}#{step}, " for step in steps]
+        cites += [f"({episode}#"] if steps is None else [step_cite(episode, step) for step in steps]
     cites += [f"({target}:" for target in erasure.targets]
-    for source in list(plan.space.index.sources):
-        if source.header.generated and source.path not in erasure.targets and plan.view.allows(source.header.labels):
-            text = unescape((plan.space.store.read(source.path) or b"").decode(errors="replace"))
-            if any(cite in text for cite in cites):
-                edit = plan.edit(source.path, source.header.labels)
-                for at, line in reversed(list(enumerate(edit.lines))):
-                    if any(cite in unescape(line.decode()) for cite in cites):
-                        edit.splice(at, at + 1, [])
-                erasure.targets.append(source.path)
+    erasure.targets += drop_quotations(plan, cites, but_for=erasure.targets)
 
 
 def _plan_claim(plan: Plan, erasure: _Erasure, claim_id: str) -> None:

@@ -46,7 +46,8 @@ def _gather(space: Space, view: View, request: ResearchRequest, shortfalls: Shor
     def ask(query: str, among: Wanted, weight: float) -> None:
         with retrieve(space, among, query, shortfalls, asked_at=request.asked_at) as found:
             ranking = found.ranking
-            places = (place for place in distinct(space.index, ranking) if ranking.strength[place] >= _LEAST_STRENGTH)
+            current = (place for place in distinct(space.index, ranking) if ranking.ids[place] not in ranking.outdated)
+            places = (place for place in current if ranking.strength[place] >= _LEAST_STRENGTH)
             for rank, item in enumerate(items_of(space, ranking.ids[list(islice(places, request.limit))]), 1):
                 votes[item] += weight / rank
 

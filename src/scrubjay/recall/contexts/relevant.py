@@ -20,7 +20,7 @@ _PLEASANTRIES = frozenset(
     query_terms(
         """thanks thank thx ok okay yes yeah yep nope sure great good nice cool perfect awesome fine please hi hello hey
         bye morning evening night continue go ahead proceed done sounds looks lgtm right got much lot sorry wow well let
-        try keep going now next stop wait see anyway quick question one thing hope today
+        try keep going now next stop wait see anyway quick question one thing hope today welcome
         谢谢 好的 继续 你好 ありがとう"""
     ).content
 )

@@ -6,15 +6,17 @@ from dataclasses import replace
 import numpy as np
 
 from scrubjay.domain.blocks import BlockResponse, WakeRequest
+from scrubjay.domain.episode import plain_role
 from scrubjay.domain.text import name_key
 from scrubjay.index.rows import ASSISTANT, CLAIM, CONTINUES, PINNED, PREFERENCE, Ids, Mask
 from scrubjay.index.sources import Source
 from scrubjay.recall.contexts.items import Asking, items_of
 from scrubjay.recall.contexts.pack import Item, Section, pack
+from scrubjay.recall.contexts.relevant import topic_terms
 from scrubjay.recall.readiness import await_index
 from scrubjay.recall.selection import select, times, visible_sources
 
-_MOST_ITEMS = 40
+_MOST_ITEMS, _STEPS_PASSED_OVER = 40, 4
 _STEP_CHARS, _SESSION_CHARS = 320, 120
 _BOUNDARY = re.compile(
     r"(?i)priva|boundar|confidential|sensitive|off.limits|(never|not|n't) (share|mention|reveal|disclose|discuss|send)"
@@ -125,11 +127,25 @@ def _last_exchanges(asking: Asking, allowed: Mask, count: int, own_too: bool) ->
         members = index.rows.members(source.id)
         members = members[allowed[members] & (index.rows["flags"][members] & CONTINUES == 0)]
         if len(members) and (own_too or source.episode != request.session_id):
-            asked = members[index.rows["flags"][members] & ASSISTANT == 0][-1:]
-            items = items_of(asking.space, dict.fromkeys([*asked.tolist(), int(members[-1])]))
+            if not (items := items_of(asking.space, _request_and_outcome(asking, members))):
+                continue
             agent = f"({source.header.agent})" if source.header.agent else ""
             exchanges.append([replace(items[0], label=f"{agent} {items[0].label}"), *items[1:]])
     return exchanges[:count]
+
+
+def _request_and_outcome(asking: Asking, members: Ids) -> list[int]:
+    """Passing over the thanks and goodbyes that often come last."""
+    index = asking.space.index
+
+    def last_telling(rows: Ids) -> list[int]:
+        latest = rows[-_STEPS_PASSED_OVER:].tolist()
+        steps = zip(latest, index.catalog.stored(latest), strict=True)
+        said = {row: step.text for row, step in steps if plain_role(step.role) != "system"}
+        return ([row for row, text in said.items() if topic_terms(text)] or list(said))[-1:]
+
+    asked = last_telling(members[index.rows["flags"][members] & ASSISTANT == 0])
+    return asked + last_telling(members[members.tolist().index(asked[0]) + 1 :] if asked else members)
 
 
 def _shortened(item: Item, length: int) -> Item:

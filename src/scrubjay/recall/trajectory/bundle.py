@@ -89,7 +89,7 @@ def evidence(space: Space, view: View, request: EvidenceRequest) -> EvidenceResp
         support_objects=shown.objects,
         support_relations=shown.relations,
         evidence_chain=chain,
-        answer=solution.answer,
+        answer=solution.answer if shown.steps else None,
         sufficient=sufficient,
         prompt=_PROMPT.format(**{name: part or "(none)" for name, part in parts.items()}),
         tokens_estimated=estimate_tokens(shown.text),

@@ -14,9 +14,12 @@ _SHELLS = re.compile(r"(?i)bash|shell|exec|terminal|command|^run$")
 _PATH = re.compile(r"(?<![\w:/.-])[\w./~-]*[\w-]\.[A-Za-z]\w{0,7}(?![\w/(])")
 _PATCHED = re.compile(r"^(?:\*\*\* (?:Update|Add|Delete) File: |\+\+\+ b/)(\S+)", re.MULTILINE)
 _REDIRECT = re.compile(r"(?:>>?|\btee(?: -a)?) *([\w./~-]+\.\w+)")
+# The program that is run, after any variables and wrappers. An argument that names a test is no test run.
 _TESTS = re.compile(
-    r"pytest|unittest|runtests|\b(?:tox|jest|vitest|rspec)\b|\b(?:npm|yarn|go|cargo|mvn|make"
-    r"|manage\.py) (?:run )?test\b|\btest_\w+\.py|_test\.py"
+    r"(?:\w+=\S* +|(?:timeout +\S+|time|env|sudo|npx|uvx|bundle exec|(?:uv|poetry|coverage) run|(?:ba|z)?sh|-[\w-]+) +"
+    r"|(?:\S*/)?python[\d.]* +)*['\"]?(?:\S*/)?"
+    r"(?:pytest|unittest|runtests|tox|jest|vitest|rspec|(?:npm|pnpm|yarn|go|cargo|mvn|make|manage\.py) (?:run )?test"
+    r"|test_\w+\.py|\w+_test\.py)\b"
 )
 _EXIT = re.compile(r"(?i)exit(?:ed with)? (?:code|status):? ?(-?\d+)")
 _FAILURE = re.compile(
@@ -79,7 +82,7 @@ def coding_events(step: Mapping[str, Any], open_file: str | None) -> Iterator[tu
             runs.append(part.strip())
     if runs and (not tool or _SHELLS.search(tool)):
         names = dict.fromkeys([runs[0][:200], *(run.partition(" ")[0] for run in runs), *_PATH.findall(runs[0])[:2]])
-        tested = any(_TESTS.search(run) and not _READERS.match(run.partition(" ")[0]) for run in runs)
+        tested = any(map(_TESTS.match, runs))
         for name in (*names, *[TESTS] * tested):
             yield from (("ran", name), ("failed" if went_wrong else "passed", name))
 

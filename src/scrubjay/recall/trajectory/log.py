@@ -13,12 +13,16 @@ from scrubjay.index.space import Space
 from scrubjay.recall.trajectory.coding import coding_events
 from scrubjay.store.episodes import Cursor
 
+# Of one item in an inventory.
+MOST_COUNTED = 99
 _WORD = re.compile(r"[^\W\d_]+|\d+")
 _TAKES = re.compile(r"(?:take|pick up|get|grab) (?:the )?(.+?)(?: from .*)?$")
 _DROPS = re.compile(r"(?:drop|put|move|place) (?:the )?(.+?)(?: (?:to|in|on|in/on|into) .*)?$")
 _GOES = re.compile(r"(?:go|walk|teleport|navigate) to (?:the )?(.+)$|goto \[?(\S+?)\]?$")
 _REFUSED = re.compile(r"(?i)nothing happens|can't|cannot|can not|don't|no known action")
-_LOOKS_LIKE_CODE = re.compile(r"[:/.({_-]|^(?:ls|pwd|make|pytest|tox|git|npm|cargo|edit)\b|^go (?:test|build|run)\b")
+_LOOKS_LIKE_CODE = re.compile(
+    r"[:/.({_=-]|^(?:ls|pwd|make|pytest|tox|git|npm|npx|pnpm|yarn|pip|uv|poetry|cargo|edit)\b|^go (?:test|build|run)\b"
+)
 _LOGS_KEPT = 8
 _NAME_WORDS = 12
 
@@ -32,7 +36,9 @@ def _listed(value: Any) -> list[str]:
     """With an item once for each of it that there is."""
     if isinstance(value, dict):
         return [
-            str(name) for name, count in value.items() for _ in range(min(count, 99) if isinstance(count, int) else 1)
+            str(name)
+            for name, count in value.items()
+            for _ in range(min(count, MOST_COUNTED) if isinstance(count, int) else 1)
         ]
     if isinstance(value, str):
         return [name.strip() for name in value.split(",") if name.strip()]

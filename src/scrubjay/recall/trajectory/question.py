@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from scrubjay.domain.bundles import QuestionMetadata
+from scrubjay.domain.errors import Malformed
 from scrubjay.index.terms import query_terms
 from scrubjay.recall.trajectory.log import Log, words
 
@@ -94,6 +95,8 @@ class Anchor:
     # Counted from 1, or from -1 at the end.
     occurrence: int | None = None
     number: int | None = None
+    # No verb of the question gave it its kind.
+    guessed: bool = False
 
 
 @dataclass
@@ -208,7 +211,10 @@ def _read_steps(question: Question, shape: str, log: Log) -> str:
     numbered = r"(?:time ?step|step|turn|tick|move|action|index|t) (?:number |no |index )?#(\d+)"
     counts = question.says(r"how (many|often)|number of|count|most|which (items|places|locations|files)")
     if match := re.search(r"(?:time ?)?steps? #(\d+) (?:(?:and|to|through|until) )?(?:step )?#(\d+)", shape):
-        question.between = int(match[1]), int(match[2])
+        if " and " in match[0] and not question.says("between"):
+            question.anchors += [Anchor(f"step {match[n]}", match.start(n), number=int(match[n])) for n in (1, 2)]
+        else:
+            question.between = int(match[1]), int(match[2])
     elif match := re.search(rf"\^(-?1) #(\d+) {_STEP}(?! (?:{_LATER}|{_EARLIER}))", shape):
         question.between = (first, first + int(match[2]) - 1) if match[1] == "1" else (last - int(match[2]) + 1, last)
     elif (
@@ -224,15 +230,9 @@ def _read_steps(question: Question, shape: str, log: Log) -> str:
         rf"|turn)\b(?! (?:{_LATER}|{_EARLIER}|that|where|at|in which))|at the (end)\b(?! of)",
         shape,
     ):
-        number = (
-            int(match[1])
-            if match[1]
-            else last
-            if match[3] or match[2] == "-1"
-            else first
-            if match[2] == "1"
-            else int(match[2])
-        )
+        number = int(match[1] or match[2] or -1)
+        if not match[1] and -len(log.numbers) <= number <= 1 and log.numbers:
+            number = log.numbers[min(number, 0)]
         question.anchors.append(Anchor(f"step {number}", match.start(), number=number))
         shape = _blank(shape, match, "$")
     return shape
@@ -315,6 +315,7 @@ def _read_events(question: Question, shape: str, log: Log) -> str:
             anchor.kind = (
                 nearest[1] if nearest else next((kind for kind in _DEFAULT_KINDS if _has(kind, anchor, log)), "gained")
             )
+            anchor.guessed = not nearest
     for match, kind in verbs:
         unknown = re.match(
             r" +(?:(?:at|in|to|of|the|an?|its) +)*((?:[a-z]{2,} ){0,2}?[a-z]{2,})(?: #(\d+))?(?= +(?:for|or"
@@ -369,6 +370,14 @@ def _suits(kind: str, anchor: Anchor, log: Log) -> bool:
     return any(_has(other, anchor, log) for other in family) if anchor.entities else kind in log.events
 
 
+def _occurrence(given: int | str) -> int:
+    if isinstance(given, int) or re.fullmatch(r"\s*-?\d{1,15}\s*", given):
+        return int(given) or 1
+    if value := re.search(r"[#^](-?\d+)", read_question(given, Log(0)).shape):
+        return int(value[1])
+    raise Malformed("invalid_request", 'metadata.occurrence: give a number, or a word such as "second" or "last"')
+
+
 def with_metadata(question: Question, metadata: QuestionMetadata, log: Log) -> Question:
     """What the caller states outright replaces what was read from the words."""
     stated = read_question((metadata.get("answer_type") or "").replace("_", " "), log)
@@ -389,11 +398,8 @@ def with_metadata(question: Question, metadata: QuestionMetadata, log: Log) -> Q
         if len(question.anchors) < 2 or not read:
             question.anchors = [anchor]
         question.unexplained, question.in_doubt = [], False
-    if (occurrence := metadata.get("occurrence")) is not None and question.anchors:
-        value = re.search(r"[#^](-?\d+)", _shape(occurrence, Log(0))[0]) if isinstance(occurrence, str) else None
-        question.anchors[0].occurrence = (
-            (int(value[1]) if value else None) if isinstance(occurrence, str) else occurrence or 1
-        )
+    if (occurrence := metadata.get("occurrence")) not in (None, "") and question.anchors:
+        question.anchors[0].occurrence = _occurrence(occurrence or 1)
     way, delta = stated.offset or question.offset or 1, metadata.get("delta")
     if delta is not None:
         question.offset = delta if delta < 0 or way > 0 else -delta

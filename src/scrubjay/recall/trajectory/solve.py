@@ -2,14 +2,15 @@
 
 from bisect import bisect_left, bisect_right
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from scrubjay.domain.episode import field_text
-from scrubjay.recall.trajectory.log import Log, words
+from scrubjay.recall.trajectory.log import MOST_COUNTED, Log, words
 from scrubjay.recall.trajectory.question import Anchor, Question
 
+T = TypeVar("T")
 # With more words than this unexplained, a question asks for more than events, and anchors only lead the search.
 _MOST_UNEXPLAINED = 6
 _MOST_LISTED = 50
@@ -51,7 +52,8 @@ def solve(question: Question, log: Log, step_at: Callable[[int], dict[str, Any]]
     places = list(dict.fromkeys(solver.places))
     if understood and answer is not None and (named or not question.in_doubt):
         # A word that was not understood may be a condition, so the steps are shown and no answer is claimed.
-        sure = not question.in_doubt and (exact or not question.unexplained)
+        guessed = any(anchor.guessed for anchor in named)
+        sure = not question.in_doubt and ((exact and not guessed) or not question.unexplained)
         return Solution(places, solver.chain, answer if sure else None, complete=not question.in_doubt)
     hints = [place for anchor in named for place in solver.occurrences(anchor)[-_MOST_LISTED:]]
     # A number, an ordinal or a single event still pins steps down, however much else is asked.
@@ -73,6 +75,13 @@ class _Solver:
     def answer(self) -> str | None:
         anchors, says = self._question.anchors, self._says
         events = [anchor for anchor in anchors if anchor.number is None]
+        # Amounts, how long a thing was held, and where it is now: the steps show these, but no event is the answer.
+        if events and (
+            says(r"how (many|much) @|^where is")
+            or (says(_HOLDING) and says(r"how (long|many (steps|turns|moves))") and len(anchors) == 1)
+        ):
+            self.places += [place for anchor in anchors for place in self.occurrences(anchor)[-_MOST_LISTED:]]
+            return None
         if (
             len(anchors) == 2
             and len(events) == 1
@@ -110,7 +119,7 @@ class _Solver:
         if events and not self._question.offset and says(r"(which|what) steps|every time|all (the )?(times|steps)"):
             self._pick(events[0])
             self.places = self.occurrences(events[0])
-            return ", ".join(str(self._log.numbers[place]) for place in self.places[:_MOST_LISTED])
+            return _listing(self.places, lambda place: str(self._log.numbers[place]))
         return self._at(anchors[0])
 
     def occurrences(self, anchor: Anchor) -> list[int]:
@@ -158,19 +167,29 @@ class _Solver:
         ):
             offset = 0
         start = self._pick(anchor)
-        if (target := log.place_of(log.numbers[start] + offset)) is None:
+        target = log.place_of(log.numbers[start] + offset)
+        is_next = abs(offset) == 1 and not says(r"[#^]\d+ (steps?|turns?|moves?|actions?)")
+        if is_next and offset > 0 and says(r"^where did (\w+ ){1,3}(go|move|head|travel|walk)"):
+            moves = (at for at in range(start + 1, len(log.numbers)) if log.locations[at] != log.locations[start])
+            if (target := next(moves, None)) is None:
+                return None
+            offset = log.numbers[target] - log.numbers[start]
+        elif is_next and 0 <= start + offset < len(log.numbers):
+            # Steps need not be numbered one by one.
+            target = start + offset
+        if target is None:
             raise _FalsePremise(f"the log has no step {log.numbers[start] + offset}")
         places = [target]
         if self._question.span:
-            places = list(range(start + 1, target + 1) if offset > 0 else range(target, start))[:_MOST_LISTED]
-        self.places += places
+            places = list(range(start + 1, target + 1) if offset > 0 else range(target, start))
+        self.places += places[:_MOST_LISTED]
         if offset:
             self.chain.append(
                 f"Step {log.numbers[target]}: {abs(offset)} {'after' if offset > 0 else 'before'} step"
                 f" {log.numbers[start]}"
             )
-        values = [self._field(place, anchor) for place in places]
-        return None if None in values else "; ".join(filter(None, values))
+        values = {place: self._field(place, anchor) for place in places[:_MOST_LISTED]}
+        return None if None in values.values() else _listing(places, lambda place: values[place] or "", "; ")
 
     def _field(self, place: int, anchor: Anchor) -> str | None:
         says, log = self._says, self._log
@@ -181,15 +200,23 @@ class _Solver:
         if not asks_action:
             if says(_HOLDING) and anchor.entities != {""}:
                 held = log.inventory_at(place)
+                if held is not None and says("how many|number of"):
+                    return str(len(held)) if len(held) < MOST_COUNTED else None
                 return None if held is None else ", ".join(held) or "nothing"
             if says(r"^where|where (was|is|did)|location|located|(which|what) (room|place)"):
                 return log.locations[place]
+            asks_item = says(
+                r"(which|what) (\S+ ){0,3}(items?|files?|objects?)"
+                r"|^what did (it|the \w+) (pick|grab|collect|obtain|gain|acquire|drop|lose)"
+            )
             if (
-                says(r"(which|what) (items?|files?|objects?)|^what did (it|the \w+) (?!see|observe)")
-                and anchor.entities == {""}
+                anchor.entities == {""}
                 and anchor.kind
+                and (asks_item or says(r"^what did (it|the \w+) (?!see|observe)\w+"))
             ):
                 return ", ".join(name for kind, name in log.events_at.get(place, ()) if kind == anchor.kind) or None
+            if asks_item:
+                return None
             if says(r"reward|score") and anchor.kind != "rewarded":
                 reward = (self._step_at(place).get("info") or {}).get("reward")
                 return None if reward is None else str(reward)
@@ -207,7 +234,7 @@ class _Solver:
         held = self._log.inventory_at(self._pick(step))
         return None if held is None else "no" if item.entities.isdisjoint(held) else "yes"
 
-    def _count(self, anchor: Anchor) -> str:
+    def _count(self, anchor: Anchor) -> str | None:
         places = self.occurrences(anchor)
         if not places and not self._question.between:
             self._pick(anchor)
@@ -219,9 +246,8 @@ class _Solver:
         says, numbers = self._says, self._log.numbers
         if says(r"how (many|long|far)|number of|gap|interval|distance") and not says("times"):
             first = self._pick(one)
-            return str(
-                abs(numbers[self._pick(other, first if one.entities == other.entities else -1)] - numbers[first])
-            )
+            follows = one.entities == other.entities or says(r"how (long|many \w+) after")
+            return str(abs(numbers[self._pick(other, first if follows else -1)] - numbers[first]))
         if says(r"times|how often") and self._question.offset:
             edge = self._pick(other)
             self._within = range(edge + 1, self._within.stop) if self._question.offset > 0 else range(edge)
@@ -291,10 +317,10 @@ class _Solver:
             actions = self._log.actions[self._within.start : self._within.stop]
             counts, firsts = Counter(filter(None, actions)), lambda action: [self._within.start + actions.index(action)]
         most = max(counts.values(), default=0)
-        best = [name for name, count in counts.items() if count == most][:_MOST_LISTED]
-        self.places += [place for name in best for place in firsts(name)]
-        self.chain += [f"{name}: {most} times" for name in best]
-        return ", ".join(best) or None
+        best = [name for name, count in counts.items() if count == most]
+        self.places += [place for name in best[:_MOST_LISTED] for place in firsts(name)]
+        self.chain += [f"{name}: {most} times" for name in best[:_MOST_LISTED]]
+        return _listing(best, str) or None
 
     def _survey(self, anchor: Anchor | None) -> str | None:
         """Questions about all of a kind, or about a stretch of steps."""
@@ -303,9 +329,7 @@ class _Solver:
         if kind and not self._question.offset and says("locations|places|rooms|items|objects|files"):
             tally = self._tally(kind)
             self.places += [places[0] for places in tally.values()]
-            return (
-                str(len(tally)) if says("how many|number of|count") else ", ".join(list(tally)[:_MOST_LISTED]) or "none"
-            )
+            return str(len(tally)) if says("how many|number of|count") else _listing(list(tally), str) or "none"
         if anchor is None and says("how many steps|how long") and not self._question.between:
             self.places += [len(log.numbers) - 1]
             return str(len(log.numbers))
@@ -313,11 +337,16 @@ class _Solver:
             if not self._within:
                 raise _FalsePremise("the log has no such steps")
             self.places += self._within[:_MOST_LISTED]
-            return "; ".join(log.actions[place] for place in self.places)
+            return _listing(self._within, log.actions.__getitem__, "; ")
         if anchor is None and says(r"\^-?1 (action|step|move|command|thing)"):
             self.places.append(len(log.numbers) - 1 if says(r"\^-1") else 0)
             return log.actions[self.places[0]] or None
         return None
+
+
+def _listing(values: Sequence[T], spell: Callable[[T], str], separator: str = ", ") -> str:
+    more = len(values) - _MOST_LISTED
+    return separator.join([*map(spell, values[:_MOST_LISTED]), *[f"and {more:,} more"] * (more > 0)])
 
 
 def _describe(anchor: Anchor) -> str:
