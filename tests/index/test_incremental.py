@@ -1,9 +1,11 @@
 import random
+import threading
 
 from support import eventually, paths, save, snippets, words_embedder
 
 from scrubjay import Memory
 from scrubjay.index import index, keywords
+from scrubjay.index.index import Index
 
 
 def test_one_claim_more_on_a_page_of_5000_tokenizes_and_embeds_only_that_claim(pages, monkeypatch):
@@ -78,3 +80,20 @@ def test_after_random_edits_and_restarts_search_agrees_with_the_files(pages, mon
                 expected = sorted(name for name, text in files.items() if word in text)
                 assert sorted(paths(memory, word, mode="bm25")) == expected
                 assert snippets(memory, word, mode="exact") == [f"## Part\n\n{word}"] * len(expected)
+
+
+def test_a_reindex_between_a_searchs_wait_and_its_ranking_hides_nothing(memory, monkeypatch):
+    memory.remember("The walrus eats clams.")
+    emptied, reindexing = threading.Event(), threading.Thread(target=memory.reindex)
+    monkeypatch.setattr(
+        Index, "advance", lambda index, path, real=Index.advance: not emptied.is_set() and real(index, path)
+    )
+    monkeypatch.setattr(Index, "close", lambda index, real=Index.close: (real(index), emptied.set()))
+
+    def meanwhile(*_):
+        reindexing.start()
+        emptied.wait(0.3)
+
+    monkeypatch.setattr("scrubjay.recall.search.query_vector", meanwhile)
+    assert memory.search("walrus").count == 1
+    reindexing.join()

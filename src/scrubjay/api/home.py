@@ -4,6 +4,7 @@ import copy
 import errno
 import sqlite3
 from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -92,7 +93,10 @@ class Home:
         with self.spaces.use(name, create=view.is_owner and writes and operation.name in _CREATE_SPACES) as space:
             if isinstance(request, ProjectRequest):
                 view, request = _in_project(view, request, aliases(space), writes)
-            return operation.handler(Call(self.folder, self.settings, self.tokens, self.learner, space, view), request)
+            call = Call(self.folder, self.settings, self.tokens, self.learner, space, view)
+            # A write checks the index under the lock, and status may wait for minutes.
+            with nullcontext() if writes or operation.name == "status" else space.readers.joined():
+                return operation.handler(call, request)
 
     def close(self) -> None:
         self.learner.close()

@@ -18,6 +18,7 @@ from scrubjay.domain.view import View
 from scrubjay.index.embedding import Embedding
 from scrubjay.index.index import Index
 from scrubjay.index.passages import text_to_embed
+from scrubjay.index.readers import Readers
 from scrubjay.index.rows import Mask
 from scrubjay.index.vectors import Vectors, erase_orphans
 from scrubjay.store.conversations import Conversation
@@ -45,6 +46,7 @@ class Space:
             self.store.ledger.close()
             raise
         self.failure: str | None = None
+        self.readers = Readers()
         self._on_indexed = on_indexed
         # Held while the index's files are written outside the space's lock.
         self._committing = threading.RLock()
@@ -154,7 +156,7 @@ class Space:
     def rebuild(self) -> None:
         """Start the index again from the files. Vectors of the current model are kept; other models' are not."""
         self.store.rescan()
-        with self.exclusively():
+        with self.readers.kept_out(), self.exclusively():
             current = self.vectors and self.vectors.file
             self.index.close()
             for file in self.index.folder.glob("vectors/*") if current else ():

@@ -1,6 +1,6 @@
 """Erases a page, a claim or an episode from every file of ours. Salted hashes remain, to keep it from returning."""
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -39,7 +39,8 @@ class _Erasure:
 
 def purge(space: Space, view: View, request: PurgeRequest) -> PurgeResponse:
     await_index(space)
-    with space.exclusively():
+    with nullcontext() if request.dry_run else space.readers.kept_out(), space.exclusively():
+        await_index(space)
         plan, erasure = Plan.begin(space, view, "purge", request), _Erasure()
         _plan(plan, erasure, request.target)
         if not all(path.startswith("inbox/") for path in (plan.path, *(edit.path for edit in plan.change.edits))):
