@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from scrubjay.api.operations import OPERATIONS
-from scrubjay.api.projects import aliases, with_aliases
+from scrubjay.api.projects import aliases, narrowed
 from scrubjay.api.registry import Call, Operation
 from scrubjay.api.settings import configured_model, load_settings, start_embedding
 from scrubjay.api.spaces import DEFAULT_SPACE, Spaces
@@ -90,7 +90,7 @@ class Home:
         writes = operation.permission != "read"
         if writes and self.settings.redact:
             request = _redacted(request)
-        with self.spaces.use(name, create=view.is_owner and writes and operation.name in _CREATE_SPACES) as space:
+        with self.spaces.use(name, create=view.is_owner and operation.name in _CREATE_SPACES) as space:
             if isinstance(request, ProjectRequest):
                 view, request = _in_project(view, request, aliases(space), writes)
             call = Call(self.folder, self.settings, self.tokens, self.learner, space, view)
@@ -127,10 +127,6 @@ def _in_project(view: View, request: ProjectRequest, known: dict[str, str], writ
     if project is None and writes and view.projects and len(view.projects) == 1:
         (project,) = view.projects
     ceiling = request.max_sensitivity if isinstance(request, ReadRequest) else None
-    view = with_aliases(
-        with_aliases(view, known).narrowed(
-            (project or None) if writes and not isinstance(request, ResearchRequest) else project, ceiling
-        ),
-        known,
-    )
+    within = (project or None) if writes and not isinstance(request, ResearchRequest) else project
+    view = narrowed(view, known, within, ceiling)
     return view, _changed(request, project=project and known.get(project, project), cwd=None)

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from scrubjay.domain.access import AliasRequest
 from scrubjay.domain.errors import Invalid
-from scrubjay.domain.view import View
+from scrubjay.domain.view import Sensitivity, View
 from scrubjay.index.space import Space
 
 _SETTING = "project_aliases"
@@ -18,12 +18,17 @@ def aliases(space: Space) -> dict[str, str]:
     return known
 
 
-def with_aliases(view: View, known: dict[str, str]) -> View:
+def _with_aliases(view: View, known: dict[str, str]) -> View:
     """A view of a project sees it under all its names."""
     if view.projects is None or not known:
         return view
     projects = {known.get(project, project) for project in view.projects}
     return replace(view, projects=frozenset(projects | {name for name in known if known[name] in projects}))
+
+
+def narrowed(view: View, known: dict[str, str], project: str | None, ceiling: Sensitivity | None) -> View:
+    """The project may be given by any of its names, and is then seen under all of them."""
+    return _with_aliases(_with_aliases(view, known).narrowed(project, ceiling), known)
 
 
 def change_alias(space: Space, request: AliasRequest) -> dict[str, str]:

@@ -40,6 +40,9 @@ class Page:
     def claims(self) -> list[Passage]:
         return [passage for passage in self.passages if passage.claim]
 
+    def find(self, claim_id: str) -> Passage | None:
+        return next((passage for passage in self.claims if passage.claim and passage.claim.id == claim_id), None)
+
 
 def page_text(path: str, data: bytes) -> str:
     text = decode(path, data).replace("\0", " ").replace("\xa0", " ")

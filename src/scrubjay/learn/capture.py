@@ -10,7 +10,7 @@ from scrubjay.domain.job import TurnEndRequest, TurnEndResponse
 from scrubjay.domain.view import View
 from scrubjay.index.space import Space
 from scrubjay.learn.loop import OUR_CALL
-from scrubjay.recall.trajectory.coding import tool_call
+from scrubjay.recall.trajectory.coding import command_line, tool_call
 from scrubjay.store.jobs import job_id
 from scrubjay.write.steps import episode_for, ingest
 
@@ -22,8 +22,7 @@ _OUR_COMMAND = re.compile(r"(?:\S+ -l?c )?(?:\S*/|uvx |uv run )?scrubjay [a-z]")
 
 def _is_ours(action: Any) -> bool:
     tool, arguments = tool_call(action)
-    command = arguments.get("command") or arguments.get("cmd") or ""
-    line = " ".join(map(str, command)) if isinstance(command, list) else str(command)
+    line = command_line(arguments)
     return bool(_OUR_TOOL.match(tool or line) or _OUR_COMMAND.match(line))
 
 

@@ -15,9 +15,9 @@ from scrubjay.domain.writes import ChangeRequest
 from scrubjay.index.rows import EXTERNAL
 from scrubjay.index.space import Space
 from scrubjay.learn.loop import Arguments, Refused, Talk, as_data, clipped, converse
-from scrubjay.learn.work import Done, Work, role_of, step_rows, steps_of
+from scrubjay.learn.work import Done, Work, role_of
 from scrubjay.recall.contexts.pack import Item
-from scrubjay.recall.episodes import newest_episodes
+from scrubjay.recall.episodes import newest_episodes, step_rows, steps_of
 from scrubjay.store.jobs import job_id
 from scrubjay.write.draft import insert_block, label_keys, set_frontmatter
 from scrubjay.write.plan import Plan
@@ -111,7 +111,7 @@ def _material(work: Work) -> list[Item]:
             spoken = rows[space.index.rows["flags"][rows] & EXTERNAL == 0]
             rows = spoken[[first <= day(at) <= last for at in space.index.rows["at"][spoken].tolist()]]
             for step in steps_of(space, source, rows):
-                if step and step.get("text") and role_of(step) in ("user", "assistant"):
+                if step.get("text") and role_of(step) in ("user", "assistant"):
                     cite, when = f"{name}#{step['step']}", (step.get("at") or step["recorded"])[:10]
                     items.append(Item(cite, source.path, cite, when, step["text"], f"{role_of(step)}:"))
     return items[:: len(items) // _MOST_STEPS + 1]

@@ -13,7 +13,6 @@ from scrubjay.domain.moments import parse_moment
 from scrubjay.domain.page import FORGOTTEN, LinkRequest
 from scrubjay.domain.view import OWNER, Labels
 from scrubjay.domain.writes import ReviseRequest
-from scrubjay.index.pages import parse_page
 from scrubjay.index.rows import CLAIM, CONTESTED
 from scrubjay.index.sources import Source
 from scrubjay.index.space import Space
@@ -21,6 +20,7 @@ from scrubjay.learn.digests import queue_digests
 from scrubjay.learn.habits import propose_habits
 from scrubjay.learn.work import view_for
 from scrubjay.recall.links import Graph, link
+from scrubjay.recall.read import read_page
 from scrubjay.recall.readiness import await_index
 from scrubjay.store.jobs import job_id
 from scrubjay.write.revisions import plan_revision
@@ -124,7 +124,7 @@ def _merge_duplicates(space: Space, page: Source, pass_id: str) -> int:
     merged = 0
     # A page that is being edited just now waits for the next pass.
     with suppress(Invalid, Conflict, NotFound):
-        for passage in parse_page(page.path, space.store.read(page.path) or b"").claims:
+        for passage in read_page(space, page.path).claims:
             if (claim := passage.claim) and claim.status == "active" and claim.by != "external":
                 groups[passage.gist, claim.key][claim.id] = claim
         for first, *others in (group.values() for group in groups.values() if len(group) > 1):

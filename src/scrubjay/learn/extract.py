@@ -13,12 +13,12 @@ from scrubjay.domain.moments import parse_moment
 from scrubjay.domain.periods import periods
 from scrubjay.domain.text import estimate_tokens, name_key
 from scrubjay.domain.writes import Kind, MemoryWriteRequest, StepReference
-from scrubjay.index.pages import parse_page
 from scrubjay.index.terms import query_terms
 from scrubjay.learn.loop import Arguments, Refused, Talk, as_data, converse
 from scrubjay.learn.skills import queue_if_due
 from scrubjay.learn.work import Done, Work, for_the_model, related_claims, role_of
 from scrubjay.recall.contexts.relevant import topic_terms
+from scrubjay.recall.read import read_page
 from scrubjay.write.claims import plan_claim
 from scrubjay.write.submit import submit
 
@@ -162,7 +162,7 @@ class _Tools:
         with space.lock:
             named = space.index.sources.named(arguments.subject)
             paths = [page.path for page in named if page.episode is None and view.allows(page.header.labels)]
-            claims = [p.claim for path in paths for p in parse_page(path, space.store.read(path) or b"").claims]
+            claims = [p.claim for path in paths for p in read_page(space, path).claims]
         for claim in claims:
             same = claim and claim.is_current and name_key(claim.key) == name_key(arguments.key)
             if claim and same and claim.since and at < parse_moment(claim.since) <= said:

@@ -11,8 +11,8 @@ from scrubjay.domain.records import RecordRequest
 from scrubjay.domain.view import OWNER, Labels
 from scrubjay.index.rows import EXTERNAL
 from scrubjay.index.space import Space
-from scrubjay.learn.work import step_rows, steps_of, view_for
-from scrubjay.recall.episodes import newest_episodes
+from scrubjay.learn.work import view_for
+from scrubjay.recall.episodes import newest_episodes, step_rows, steps_of
 from scrubjay.recall.trajectory.coding import failed, tool_call
 from scrubjay.write.plan import Plan
 from scrubjay.write.records import plan_record
@@ -50,7 +50,7 @@ def propose_habits(space: Space) -> list[str]:
             steps = [
                 step
                 for step in steps_of(space, source, rows[space.index.rows["flags"][rows] & EXTERNAL > 0][-_STEPS:])
-                if step and step.get("action")
+                if step.get("action")
             ]
         calls = [
             (name, step["step"], failed(step))

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from importlib import resources
 from typing import Any, TypeVar
 
@@ -27,7 +27,7 @@ class Ask:
     messages: list[Message]
     tools: list[dict[str, Any]]
 
-    @property
+    @cached_property
     def tokens(self) -> int:
         return estimate_tokens(json.dumps([self.messages, self.tools], ensure_ascii=False))
 

@@ -11,8 +11,9 @@ from scrubjay.domain.page import GetRequest
 from scrubjay.domain.records import SkillRequest
 from scrubjay.index.rows import ASSISTANT, EXTERNAL
 from scrubjay.learn.loop import Arguments, Refused, Talk, as_data, clipped, converse
-from scrubjay.learn.work import Done, Work, for_the_model, related_claims, role_of, step_rows
+from scrubjay.learn.work import Done, Work, for_the_model, related_claims, role_of
 from scrubjay.recall.contexts.skills import skill_routes
+from scrubjay.recall.episodes import step_rows
 from scrubjay.recall.read import get
 from scrubjay.store.jobs import job_id
 from scrubjay.write.skills import plan_skill

@@ -10,11 +10,10 @@ from scrubjay.domain.claim import Claim
 from scrubjay.domain.moments import seconds
 from scrubjay.domain.page import GetRequest
 from scrubjay.domain.writes import ReviseRequest, WriteRequest
-from scrubjay.index.pages import parse_page
 from scrubjay.index.terms import query_terms
 from scrubjay.learn.loop import Arguments, Refused, Talk, as_data, converse
 from scrubjay.learn.work import Done, Work
-from scrubjay.recall.read import get
+from scrubjay.recall.read import get, read_page
 from scrubjay.write.paths import plan_write
 from scrubjay.write.revisions import plan_revision
 from scrubjay.write.submit import propose, submit
@@ -64,9 +63,7 @@ def tidy(work: Work) -> Talk[Done]:
         space.store.refresh([path])
         space.catch_up(path=path)
         source = space.index.sources.by_path.get(path)
-        page = (
-            parse_page(path, space.store.read(path) or b"") if source and source.header.labels == work.labels else None
-        )
+        page = read_page(space, path) if source and source.header.labels == work.labels else None
     current = (
         [p.claim for p in page.claims if p.claim and p.claim.is_current and p.claim.by != "external"] if page else []
     )

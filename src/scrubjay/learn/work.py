@@ -1,19 +1,18 @@
 """What a job has to work with."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
-
-import numpy as np
 
 from scrubjay.domain.episode import episode_path, field_text, plain_role
 from scrubjay.domain.moments import parse_moment
 from scrubjay.domain.view import Labels, View
-from scrubjay.index.pages import parse_page
-from scrubjay.index.rows import CLAIM, CONTINUES, Ids
+from scrubjay.index.rows import CLAIM
 from scrubjay.index.sources import Source
 from scrubjay.index.space import Space
 from scrubjay.learn.loop import clipped
+from scrubjay.recall.episodes import step_rows, steps_of
+from scrubjay.recall.read import read_page
 from scrubjay.recall.readiness import Shortfalls
 from scrubjay.recall.search import retrieve
 from scrubjay.recall.selection import Filter, Wanted
@@ -58,29 +57,11 @@ class Work:
     def read(self, numbers: list[int]) -> list[dict[str, Any]]:
         """Those of these steps that are still there. The caller holds the space's lock."""
         source = self.episode()
-        return (
-            [step for step in steps_of(self.space, source, step_rows(self.space, source, numbers)) if step]
-            if source
-            else []
-        )
+        return steps_of(self.space, source, step_rows(self.space, source, numbers)) if source else []
 
 
 # Called under the space's lock when a job has succeeded.
 Done = Callable[[], None]
-
-
-def step_rows(space: Space, source: Source, numbers: list[int] | None = None) -> Ids:
-    """One row for each step, or for each of these, in the file's order."""
-    rows = space.index.rows
-    members = rows.members(source.id)
-    wanted = numbers is None or np.isin(rows["step"][members], numbers)
-    return members[np.flatnonzero((rows["flags"][members] & CONTINUES == 0) & wanted)]
-
-
-def steps_of(space: Space, source: Source, rows: Ids) -> Iterator[dict[str, Any] | None]:
-    """None stands for a step that was forgotten."""
-    steps = space.store.episodes.steps_at(source.path, space.index.rows["offset"][rows].tolist())
-    return (step if space.index.rows["until"][row] > -np.inf else None for row, step in zip(rows, steps, strict=True))
 
 
 def role_of(step: dict[str, Any]) -> str:
@@ -109,13 +90,12 @@ def related_claims(work: Work, query: str) -> list[dict[str, str]]:
         rows = ranking.ids[index.rows["flags"][ranking.ids] & CLAIM > 0][:_RELATED]
         for row, stored in zip(rows, index.catalog.stored(rows.tolist()), strict=True):
             source = index.sources.by_id[index.rows["source"][row]]
-            claims = (passage.claim for passage in parse_page(source.path, space.store.read(source.path) or b"").claims)
-            key = next((claim.key for claim in claims if claim and claim.id == stored.claim_id), "")
+            passage = read_page(space, source.path).find(stored.claim_id or "")
             found.append(
                 {
                     "id": stored.claim_id or "",
                     "subject": source.header.title,
-                    "key": key,
+                    "key": passage.claim.key if passage and passage.claim else "",
                     "since": (stored.at or "")[:10],
                     "text": stored.text[:500],
                 }

@@ -1,5 +1,7 @@
 """Lists episodes and reads their steps."""
 
+from typing import Any
+
 import numpy as np
 
 from scrubjay.domain.bundles import EpisodesRequest, EpisodesResponse, EpisodeSummary, StepsRequest, StepsResponse
@@ -27,10 +29,22 @@ def newest_episodes(space: Space, view: View) -> Ids:
     return numbers[np.argsort(-space.index.sources.dates[numbers], kind="stable")]
 
 
-def _first_rows(space: Space, source: Source) -> Ids:
+def step_rows(space: Space, source: Source, numbers: list[int] | None = None) -> Ids:
+    """One row for each step, or for each of these, in the file's order."""
     rows = space.index.rows
     members = rows.members(source.id)
-    return members[np.flatnonzero((rows["flags"][members] & CONTINUES == 0) & (rows["until"][members] > -np.inf))]
+    wanted = numbers is None or np.isin(rows["step"][members], numbers)
+    return members[np.flatnonzero((rows["flags"][members] & CONTINUES == 0) & wanted)]
+
+
+def _unforgotten(space: Space, rows: Ids) -> Ids:
+    return rows[np.flatnonzero(space.index.rows["until"][rows] > -np.inf)]
+
+
+def steps_of(space: Space, source: Source, rows: Ids) -> list[dict[str, Any]]:
+    """Without those that were forgotten."""
+    offsets = space.index.rows["offset"][_unforgotten(space, rows)].tolist()
+    return list(filter(None, space.store.episodes.steps_at(source.path, offsets)))
 
 
 def list_episodes(space: Space, view: View, request: EpisodesRequest) -> EpisodesResponse:
@@ -46,7 +60,7 @@ def list_episodes(space: Space, view: View, request: EpisodesRequest) -> Episode
                 sensitivity="hyper" if source.header.labels.sealed else source.header.labels.sensitivity,
                 agent=source.header.agent,
                 channel=source.header.channel,
-                steps=len(_first_rows(space, source)),
+                steps=len(_unforgotten(space, step_rows(space, source))),
                 last_at=format_moment(parse_moment(source.date)),
             )
             for source in sources
@@ -57,7 +71,6 @@ def list_episodes(space: Space, view: View, request: EpisodesRequest) -> Episode
 def read_steps(space: Space, view: View, request: StepsRequest) -> StepsResponse:
     with space.lock:
         source = visible_episode(space, view, request.episode)
-        rows = _first_rows(space, source)
-        offsets = space.index.rows["offset"][rows[request.offset :][: request.limit]].tolist()
-        steps = space.store.episodes.steps_at(source.path, offsets)
-    return StepsResponse(episode=request.episode, steps=list(filter(None, steps)), total_count=len(rows))
+        rows = _unforgotten(space, step_rows(space, source))
+        steps = steps_of(space, source, rows[request.offset :][: request.limit])
+    return StepsResponse(episode=request.episode, steps=steps, total_count=len(rows))

@@ -9,10 +9,9 @@ from scrubjay.domain.episode import step_text
 from scrubjay.domain.errors import NotFound
 from scrubjay.domain.review import HistoryRequest, HistoryResponse, JournalEntry, Support, WhyRequest, WhyResponse
 from scrubjay.domain.view import Labels, View
-from scrubjay.index.pages import parse_page
 from scrubjay.index.space import Space
 from scrubjay.recall.evidence import look_up, references
-from scrubjay.recall.read import clean_path, find_claim, not_found, visible_source
+from scrubjay.recall.read import clean_path, find_claim, not_found, read_page, visible_source
 from scrubjay.recall.readiness import await_index
 from scrubjay.recall.salience import salience
 
@@ -71,8 +70,8 @@ def why(space: Space, view: View, request: WhyRequest) -> WhyResponse:
     await_index(space)
     with space.lock:
         source, row = find_claim(space, view, request.claim_id)
-        claims = (passage.claim for passage in parse_page(source.path, space.store.read(source.path) or b"").claims)
-        if not (claim := next((claim for claim in claims if claim and claim.id == request.claim_id), None)):
+        passage = read_page(space, source.path).find(request.claim_id)
+        if not (claim := passage and passage.claim):
             raise not_found(request.claim_id)
         return WhyResponse(
             claim_id=claim.id,

@@ -11,11 +11,11 @@ from scrubjay.domain.moments import now, seconds
 from scrubjay.domain.page import MemoryType
 from scrubjay.index.catalog import Stored
 from scrubjay.index.index import Index
-from scrubjay.index.pages import parse_page
 from scrubjay.index.rows import CLAIM, CONTESTED, EXTERNAL
 from scrubjay.index.sources import Source
 from scrubjay.index.space import Space
 from scrubjay.recall.rank import Ranking
+from scrubjay.recall.read import read_page
 from scrubjay.recall.salience import salience
 
 Spans = Callable[[str], list[tuple[int, int]]]
@@ -137,5 +137,5 @@ def _shorten(text: str, spans: Spans) -> str:
 def _frontmatter(space: Space, path: str) -> dict[str, Any] | None:
     # The file may have gone bad since it was indexed, which is no reason to fail a search.
     with suppress(ScrubjayError, OSError):
-        return parse_page(path, space.store.read(path) or b"").frontmatter.values
+        return read_page(space, path).frontmatter.values
     return None

@@ -10,7 +10,7 @@ from scrubjay.domain.redaction import redact, redact_value
 from scrubjay.domain.text import content_hash
 from scrubjay.domain.view import View
 from scrubjay.index.frontmatter import read_frontmatter
-from scrubjay.index.pages import page_text
+from scrubjay.index.pages import Page, page_text, parse_page
 from scrubjay.index.sources import Source
 from scrubjay.index.space import Space
 from scrubjay.recall.readiness import await_index
@@ -44,6 +44,10 @@ def visible_source(space: Space, view: View, path: str) -> Source:
     if source is None or path in space.index.backlog or not view.allows(source.header.labels):
         raise not_found(path)
     return source
+
+
+def read_page(space: Space, path: str) -> Page:
+    return parse_page(path, space.store.read(path) or b"")
 
 
 def copies_of(space: Space, view: View, claim_id: str) -> list[tuple[Source, int]]:

@@ -99,7 +99,7 @@ def _claim(plan: Plan, request: MemoryWriteRequest, grounds: Grounds) -> Claim:
 def open_claim(plan: Plan, claim_id: str, page: str | None = None) -> tuple[Draft, Claim]:
     source, _ = find_claim(plan.space, plan.view, claim_id, page)
     draft = plan.draft(source.path, source.header.labels)
-    if not (passage := draft.find(claim_id)) or not passage.claim:
+    if not (passage := draft.page.find(claim_id)) or not passage.claim:
         raise Conflict(PAGE_CHANGED, f"{source.path} keeps changing; try again.")
     return draft, passage.claim
 

@@ -107,14 +107,11 @@ class Draft:
         self.added: list[Claim] = []
         self.changed: dict[int, tuple[Passage, Claim]] = {}
 
-    def find(self, claim_id: str) -> Passage | None:
-        return next((passage for passage in self.page.claims if passage.claim and passage.claim.id == claim_id), None)
-
     def put(self, claim: Claim, known: bool = True, at: Passage | None = None) -> None:
         """Add a claim, or give one that is `known` new fields. Its text stays as it was typed."""
         if not known:
             self.added.append(claim)
-        elif (passage := at or self.find(claim.id)) and passage.claim != claim:
+        elif (passage := at or self.page.find(claim.id)) and passage.claim != claim:
             self.changed[passage.last_line] = (passage, claim)
 
     def finish(self) -> None:

@@ -1,6 +1,6 @@
 """Operations that pack memory for a prompt."""
 
-from scrubjay.api.projects import aliases, with_aliases
+from scrubjay.api.projects import aliases, narrowed
 from scrubjay.api.registry import Call, operation
 from scrubjay.domain.blocks import (
     ActiveMemoryRequest,
@@ -70,9 +70,8 @@ def inspect(call: Call, request: InspectRequest) -> InspectResponse:
     view = call.view
     if request.as_token:
         view.require("own", "Inspecting as another token")
-        known = aliases(call.space)
-        view = with_aliases(call.tokens.view_named(request.as_token, call.space.name), known)
-        view = with_aliases(view.narrowed(request.project, request.max_sensitivity), known)
+        theirs = call.tokens.view_named(request.as_token, call.space.name)
+        view = narrowed(theirs, aliases(call.space), request.project, request.max_sensitivity)
     asking = Asking.of(call.space, view, request, call.settings.profiles)
     return projection.inspect(asking, request, call.settings.skill_folders, call.view)
 

@@ -34,12 +34,11 @@ from scrubjay.domain.writes import ChangeRequest, ChangeResponse
 from scrubjay.learn import capture
 from scrubjay.learn import dream as dreaming
 from scrubjay.learn.model import REJECTS_TOOLS
-from scrubjay.learn.work import step_rows
 from scrubjay.recall.contexts.active import active_memory
 from scrubjay.recall.contexts.index_cues import cues
 from scrubjay.recall.contexts.items import Asking
 from scrubjay.recall.contexts.skills import routes_block, skill_routes
-from scrubjay.recall.episodes import newest_episodes, visible_episode
+from scrubjay.recall.episodes import newest_episodes, step_rows, visible_episode
 from scrubjay.recall.jobs import list_jobs, visible_jobs
 from scrubjay.recall.readiness import await_index
 from scrubjay.write.skills import plan_outcome

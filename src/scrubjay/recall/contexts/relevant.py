@@ -35,8 +35,6 @@ RELEVANT = 0.37
 _ANSWERED = 0.5
 # An item this far below the best one's score is noise.
 _SCORE_RANGE = 7.0
-# A long item must be likelier than a short one to be worth its place.
-_LENGTH_COST = 1.0
 
 
 def topic_terms(text: str) -> list[int]:
@@ -98,4 +96,4 @@ def relevant(asking: Asking, prompt: str) -> tuple[list[Item], float]:
                 answered |= weight > 1 and (strength >= _ANSWERED or bool(found.cues.speakers))
                 for item, likelihood in likely:
                     worth[item] += weight**2 * likelihood
-    return sorted(worth, key=lambda item: -worth[item] / estimate_tokens(item.line) ** _LENGTH_COST), strongest
+    return sorted(worth, key=lambda item: -worth[item] / estimate_tokens(item.line)), strongest

@@ -103,12 +103,18 @@ def _boundaries(asking: Asking, allowed: Mask) -> list[Item]:
     return [replace(item, text=line) for item, line in lines if _BOUNDARY.search(line)]
 
 
+def _in_a_project(asking: Asking) -> Mask:
+    return asking.space.index.sources.select(
+        ("project", asking.wanted.view), lambda s: s.header.labels.project is not None
+    )
+
+
 def _project_rows(asking: Asking, allowed: Mask) -> list[int]:
     """Unfinished work and the project's own page, then the latest claims that were made in it."""
     index, project = asking.space.index, asking.request.project
     if not project:
         return []
-    ours = index.sources.select(("project", asking.wanted.view), lambda s: s.header.labels.project is not None)
+    ours = _in_a_project(asking)
     pages = [s for s in _sources(asking, ours, type=frozenset(["working", "project"])) if s.header.status != "done"]
     for name in dict.fromkeys((name_key(project), name_key(project.rpartition("/")[2]))):
         pages += [s for s in index.sources.named(name) if s.header.type == "project" or s.path.startswith("projects/")]
@@ -120,9 +126,7 @@ def _project_rows(asking: Asking, allowed: Mask) -> list[int]:
 def _last_exchanges(asking: Asking, allowed: Mask, count: int, own_too: bool) -> list[list[Item]]:
     """For each of the latest conversations, its last request and the last that was said after it."""
     index, request, exchanges = asking.space.index, asking.request, []
-    ours: Mask | bool = True
-    if request.project:
-        ours = index.sources.select(("project", asking.wanted.view), lambda s: s.header.labels.project is not None)
+    ours = _in_a_project(asking) if request.project else True
     for source in _sources(asking, ours, 2 * count + 1, corpus="sessions") if count else ():
         members = index.rows.members(source.id)
         members = members[allowed[members] & (index.rows["flags"][members] & CONTINUES == 0)]

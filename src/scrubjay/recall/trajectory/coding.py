@@ -48,11 +48,15 @@ def tool_call(action: Any) -> tuple[str, Mapping[str, Any]]:
     return tool, arguments if isinstance(arguments, dict) else {"command": arguments}
 
 
+def command_line(arguments: Mapping[str, Any]) -> str:
+    command = arguments.get("command") or arguments.get("cmd") or ""
+    return " ".join(map(str, command)) if isinstance(command, list) else str(command)
+
+
 def coding_events(step: Mapping[str, Any], open_file: str | None) -> Iterator[tuple[str, str]]:
     """`open_file` is the last one read, which some editors change without naming it."""
     tool, arguments = tool_call(step["action"])
-    command = arguments.get("command") or arguments.get("cmd") or ""
-    command = " ".join(map(str, command)) if isinstance(command, list) else str(command)
+    command = command_line(arguments)
     path = next((str(arguments[key]) for key in ("path", "file_path", "filePath", "file") if arguments.get(key)), None)
     went_wrong = failed(step)
     if path and not _SHELLS.search(tool):

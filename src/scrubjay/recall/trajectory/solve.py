@@ -14,6 +14,7 @@ T = TypeVar("T")
 # With more words than this unexplained, a question asks for more than events, and anchors only lead the search.
 _MOST_UNEXPLAINED = 6
 _MOST_LISTED = 50
+_COUNTED_STEPS = r"[#^]\d+ (steps?|turns?|moves?|actions?)"
 _HOLDING = (
     r"inv(entory)?|on (it|him|her|them)|hold\w*|held|carry\w*|carried|possess\w*|in (its )?hands?|(did|does) (it"
     r"|the \w+) have"
@@ -163,12 +164,12 @@ class _Solver:
             anchor.number is not None
             and offset == 1
             and says(f"{_HOLDING}|where")
-            and not says(r"[#^]\d+ (steps?|turns?|moves?|actions?)|next")
+            and not says(f"{_COUNTED_STEPS}|next")
         ):
             offset = 0
         start = self._pick(anchor)
         target = log.place_of(log.numbers[start] + offset)
-        is_next = abs(offset) == 1 and not says(r"[#^]\d+ (steps?|turns?|moves?|actions?)")
+        is_next = abs(offset) == 1 and not says(_COUNTED_STEPS)
         if is_next and offset > 0 and says(r"^where did (\w+ ){1,3}(go|move|head|travel|walk)"):
             moves = (at for at in range(start + 1, len(log.numbers)) if log.locations[at] != log.locations[start])
             if (target := next(moves, None)) is None:
@@ -234,7 +235,7 @@ class _Solver:
         held = self._log.inventory_at(self._pick(step))
         return None if held is None else "no" if item.entities.isdisjoint(held) else "yes"
 
-    def _count(self, anchor: Anchor) -> str | None:
+    def _count(self, anchor: Anchor) -> str:
         places = self.occurrences(anchor)
         if not places and not self._question.between:
             self._pick(anchor)
