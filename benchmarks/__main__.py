@@ -3,7 +3,7 @@ import importlib
 import tempfile
 from pathlib import Path
 
-SUITES = ("speed", "pages", "quality", "trajectories", "jobs")
+SUITES = ("speed", "pages", "quality", "trajectories", "jobs", "hosts")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("data", type=Path, help="The folder of evaluation data.")

@@ -191,6 +191,8 @@ class _Operations:
     alias = _Method(AliasRequest, AliasResponse)
     prompt_build = _Method(job.PromptBuildRequest, job.PromptBuildResponse)
     turn_end = _Method(job.TurnEndRequest, job.TurnEndResponse)
+    capture = _Method(job.CaptureRequest, job.TurnEndResponse)
+    skills = _Method(job.SkillsRequest, job.SkillsResponse)
     session_end = _Method(job.SessionEndRequest, job.IdleResponse)
     idle = _Method(job.IdleRequest, job.IdleResponse)
     dream = _Method(job.DreamRequest, job.DreamResponse)
@@ -222,7 +224,7 @@ class _Operations:
         lock, deadline = HomeLock(folder), time.monotonic() + _OPEN_SECONDS
         while not lock.acquire(0.05):
             if found := daemon.find(folder):
-                found[0].http.close()
+                found[0].wire.close()
                 if embedder or settings:
                     raise Conflict(
                         "daemon_running",

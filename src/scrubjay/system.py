@@ -1,7 +1,6 @@
 """Everything that differs between operating systems."""
 
 import ctypes
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -21,16 +20,6 @@ def release_memory() -> None:
     """Hand freed memory back to the system. Other allocators do so unasked."""
     if _GLIBC:
         _GLIBC.malloc_trim(0)
-
-
-def sync_folder(folder: str | Path) -> None:
-    """Make a rename or a new name durable. Windows cannot open a folder, and journals names by itself."""
-    if sys.platform != "win32":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
 
 
 def spawn_detached(command: list[str], folder: Path, log: IO[bytes]) -> "subprocess.Popen[bytes]":

@@ -3,7 +3,7 @@
 import copy
 import errno
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
@@ -34,6 +34,7 @@ _CREATE_SPACES = (
     "init",
     "ingest",
     "turn_end",
+    "capture",
     "memory_write",
     "memory_propose",
     "write",
@@ -48,6 +49,7 @@ class Home:
         """Takes over a lock that is held, and releases it when closed."""
         self.folder: Path = lock.folder
         self._lock = lock
+        self.before_wake: Callable[[], None] = lambda: None
         try:
             self.settings = load_settings(self.folder, overrides)
             self.tokens = Tokens(self.folder)
@@ -69,6 +71,8 @@ class Home:
         operation = OPERATIONS[name]
         view.require(operation.permission, name)
         request = body if isinstance(body, Request) else operation.parse(body, from_url)
+        if name == "wake":
+            self.before_wake()
         try:
             return self._run(operation, view, request)
         except OSError as error:

@@ -9,12 +9,12 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from scrubjay.client.home import AGENT_PREFIX, OWNER_TOKEN_FILE, agent_token, read_owner_token
+from scrubjay.disk import replace_private
 from scrubjay.domain.access import Grant, NewTokenRequest, NewTokenResponse
 from scrubjay.domain.errors import Conflict, Forbidden, Invalid, NotFound, Unauthenticated
 from scrubjay.domain.messages import explain
 from scrubjay.domain.moments import format_moment, now
 from scrubjay.domain.view import OWNER, Permission, View
-from scrubjay.store.files import replace_private
 
 _GRANTS = TypeAdapter(dict[str, Grant])
 

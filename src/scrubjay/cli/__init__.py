@@ -4,12 +4,17 @@ import io
 import os
 import sys
 
-from scrubjay.cli import render
-from scrubjay.cli.arguments import build_parser
 from scrubjay.domain.errors import ScrubjayError, Unavailable
 
 
 def main() -> None:
+    if sys.argv[1:2] == ["hook"] and not {"-h", "--help"} & set(sys.argv):
+        from scrubjay.hosts.hook import run
+
+        run(sys.argv[2:])
+    from scrubjay.cli import render
+    from scrubjay.cli.arguments import build_parser
+
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")

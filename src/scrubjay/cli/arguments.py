@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from scrubjay import __version__
 from scrubjay.cli import commands
 from scrubjay.client.catalogue import catalogue
+from scrubjay.hosts import HOSTS
 
 _TYPES: dict[str, Callable[[str], Any]] = {"integer": int, "number": float, "object": json.loads, "array": json.loads}
 # Commands that are an operation with some fields already filled in.
@@ -25,7 +27,6 @@ _SHORT_FLAGS = {
     "from_line": ["--from"],
     "path_glob": ["--path"],
     "tags": ["--tag"],
-    "projects": ["--project"],
 }
 # Commands whose subcommands are operations.
 _GROUPS = {
@@ -37,7 +38,24 @@ _GROUPS = {
         | {verb: f"memory_proposal_{verb}" for verb in ("get", "apply", "reject")},
     ),
 }
+_FOR_HOSTS = {
+    "install": "Wire in your agents: those that are present, or the ones named. `install mcp` is for any other client.",
+    "uninstall": "Take back all that install did. Your memory stays.",
+    "doctor": "Check each link from your agents to memory, and say how to mend it.",
+    "backfill": "Bring in the conversations that your agents already have on disk.",
+    "pause": "Stop capturing conversations, everywhere or in one project. Recall goes on.",
+    "resume": "Capture conversations again. What was said in the pause stays out.",
+}
+_SKIPS = {
+    "hooks": "hooks and plugins",
+    "mcp": "the MCP server",
+    "access": "read access to the pages",
+    "rules": "the policy block",
+    "skills": "skills",
+    "lend": "lending the host's model to learning",
+}
 _EXAMPLES = """examples:
+  scrubjay install && scrubjay backfill
   scrubjay remember "Deploys go out on Tuesdays" --subject "release process"
   scrubjay search "when do we deploy?"
   scrubjay init --pages ~/notes
@@ -88,6 +106,8 @@ def _commands() -> Iterator[tuple[str, tuple[str, Callable[[argparse.ArgumentPar
         "ingest",
         ("Add conversations or runs from JSON or JSON Lines files. Doing it again is harmless.", _add_ingest),
     )
+    yield from ((name, (about, partial(_add_for_hosts, name=name))) for name, about in _FOR_HOSTS.items())
+    yield "hook", ("Answer one event of a host, read from stdin. `install` has the hosts call this.", _add_hook)
     yield "serve", ("Run the daemon in the foreground. Other commands start one by themselves.", _add_serve)
     yield "stop", ("Stop the daemon.", lambda parser: parser.set_defaults(run=commands.stop))
     yield "mcp", ("Serve MCP over stdio.", _add_mcp)
@@ -143,7 +163,8 @@ def _add_flag(parser: argparse.ArgumentParser, field: str, dest: str, schema: di
         item = schema.get("items", schema)
         options |= {"metavar": "DIR" if field in ("pages", "cwd") else field.upper(), "choices": item.get("enum")}
         options |= {"action": "append" if "items" in schema else "store", "type": _TYPES.get(item.get("type"), str)}
-    parser.add_argument(*_SHORT_FLAGS.get(field, ()), f"--{field.replace('_', '-')}", **options)
+    short = ["--project"] if field == "projects" and parser.prog.endswith("auth new") else _SHORT_FLAGS.get(field, ())
+    parser.add_argument(*short, f"--{field.replace('_', '-')}", **options)
 
 
 def _add_ingest(parser: argparse.ArgumentParser) -> None:
@@ -167,7 +188,50 @@ def _add_group(parser: argparse.ArgumentParser, members: dict[str, str]) -> None
         _add_shared(command, top=False)
 
 
+def _add_for_hosts(parser: argparse.ArgumentParser, name: str) -> None:
+    def run(arguments: argparse.Namespace) -> int:
+        from scrubjay.cli import hosts
+
+        return int(getattr(hosts, "pause" if name == "resume" else name)(arguments))
+
+    parser.set_defaults(run=run, paused=name == "pause", skip=[])
+    if name in ("pause", "resume"):
+        parser.add_argument("--project", nargs="?", const=".", help="Its folder or its name. Alone: this folder's.")
+        return
+    parser.add_argument("hosts", metavar="HOST", nargs="*", help=f"Any of {', '.join(HOSTS)}.")
+    if name in ("install", "uninstall"):
+        parser.add_argument("--dry-run", action="store_true", help="Show what would change, and change nothing.")
+    if name == "backfill":
+        parser.add_argument("--days", type=float, help="Only conversations that went on within so many days.")
+        parser.add_argument("--again", action="store_true", help="Read everything once more. No step is added twice.")
+        parser.add_argument("--missed", action="store_true", help=argparse.SUPPRESS)
+    if name == "install":
+        for part, what in (_SKIPS | dict.fromkeys(HOSTS, "this host")).items():
+            parser.add_argument(
+                f"--skip-{part}", dest="skip", action="append_const", const=part, help=f"Leave out {what}."
+            )
+        parser.add_argument("--replace-native-memory", action="store_true", help="Switch off the host's own memory.")
+        parser.add_argument("--url", help="A daemon elsewhere. Default: $SCRUBJAY_URL, or the one given last time.")
+        parser.add_argument("--token", help="The hosts' token. Default with --url: $SCRUBJAY_TOKEN.")
+        parser.add_argument("--ca-file", metavar="FILE", help="The authority that signed that daemon's certificate.")
+        parser.add_argument("--local", action="store_true", help="Go back to this home's own daemon.")
+
+
+def _add_hook(parser: argparse.ArgumentParser) -> None:
+    def run(arguments: argparse.Namespace) -> None:
+        from scrubjay.hosts.hook import run
+
+        run(sys.argv[1:])
+
+    parser.add_argument("host", choices=list(HOSTS))
+    parser.set_defaults(run=run)
+
+
 def _add_mcp(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--host", choices=list(HOSTS), help="Use the daemon and the token that `install` gave this host."
+    )
+    parser.add_argument("--project", help="What calls are about by default. Default: the working folder's project.")
     parser.add_argument("--agent", default="agent", help="Its name, in the journal and on its private notes.")
     parser.set_defaults(run=commands.mcp)
 

@@ -101,7 +101,12 @@ def stop(arguments: Namespace) -> int:
 
 def mcp(arguments: Namespace) -> int:
     from scrubjay.client.tools import serve_stdio
+    from scrubjay.hosts.installed import recorded
 
-    space = _space(arguments)
-    serve_stdio(daemon.connect(home_folder(arguments.home), agent=(arguments.agent, space or "default")), space)
+    home, space = home_folder(arguments.home), _space(arguments)
+    if installed := arguments.host and recorded(home, arguments.host):
+        connection, space = installed.connect(home), installed.space
+    else:
+        connection = daemon.connect(home, agent=(arguments.host or arguments.agent, space or "default"))
+    serve_stdio(connection, space, arguments.project)
     return 0

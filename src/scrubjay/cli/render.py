@@ -11,7 +11,7 @@ from scrubjay.domain.errors import ScrubjayError
 Body = dict[str, Any]
 
 
-def _count(number: int, noun: str) -> str:
+def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
@@ -76,22 +76,22 @@ def _status(body: Body) -> Iterator[str]:
         else "{embedding_model}, {embedding_state}".format(**body)
     )
     if body["pending_embeddings"]:
-        model += f"; {_count(body['pending_embeddings'], 'passage')} to go in the background"
-    index = f"{_count(body['pending_files'], 'file')} to go" if body["index_stale"] else "up to date"
+        model += f"; {count(body['pending_embeddings'], 'passage')} to go in the background"
+    index = f"{count(body['pending_files'], 'file')} to go" if body["index_stale"] else "up to date"
     folder = f" in {body['pages_folder']}" if "pages_folder" in body else ""
     rows = {
         "Space": body["space"],
-        "Pages": f"{body['corpus_files']:,}{folder}, with {_count(body['claims'], 'claim')}",
-        "Episodes": f"{body['session_files']:,}, with {_count(body['steps'], 'step')}",
-        "Index": f"{_count(body['chunks_indexed'], 'passage')}, {index}",
+        "Pages": f"{body['corpus_files']:,}{folder}, with {count(body['claims'], 'claim')}",
+        "Episodes": f"{body['session_files']:,}, with {count(body['steps'], 'step')}",
+        "Index": f"{count(body['chunks_indexed'], 'passage')}, {index}",
         "Embeddings": model,
     }
     if any(body["jobs"].values()):
-        rows["Jobs"] = ", ".join(f"{count} {state}" for state, count in body["jobs"].items() if count)
+        rows["Jobs"] = ", ".join(f"{number} {state}" for state, number in body["jobs"].items() if number)
     if body.get("tokens_today") and body.get("daily_tokens"):
         rows["Spent"] = "{tokens_today:,} of {daily_tokens:,} tokens today".format(**body)
     if body["files_with_problems"]:
-        rows["Problems"] = f"{_count(body['files_with_problems'], 'file')}; run `scrubjay lint`"
+        rows["Problems"] = f"{count(body['files_with_problems'], 'file')}; run `scrubjay lint`"
     for label, value in rows.items():
         yield f"{style(f'{label:<11}', BOLD)} {plain(value)}"
 
@@ -99,7 +99,7 @@ def _status(body: Body) -> Iterator[str]:
 def _ingest(body: Body) -> Iterator[str]:
     purged = f", {body['purged']:,} left out as purged" if body["purged"] else ""
     known = f", {body['duplicates']:,} already there" if body["duplicates"] else ""
-    yield f"{style(body['episode'], PATH)}: {_count(body['added'], 'step')} added{known}{purged}"
+    yield f"{style(body['episode'], PATH)}: {count(body['added'], 'step')} added{known}{purged}"
 
 
 def _diff(text: str) -> Iterator[str]:
@@ -208,7 +208,7 @@ def _evidence(body: Body) -> Iterator[str]:
 def _episodes(body: Body) -> Iterator[str]:
     for item in body["episodes"]:
         about = " · ".join(
-            filter(None, (item["last_at"][:10], _count(item["steps"], "step"), item["agent"], item["project"]))
+            filter(None, (item["last_at"][:10], count(item["steps"], "step"), item["agent"], item["project"]))
         )
         yield f"{style(item['episode'], PATH)}  {style(about, DIM)}"
 
@@ -218,7 +218,7 @@ def _jobs(body: Body) -> Iterator[str]:
         state = "running" if job["running"] else job["status"]
         what = plain("{kind} {scope}. {reason}".format(**job))
         yield f"{style(job['id'], PATH)} {state:<8} {what} {style(job['last_error'] or '', WARNING)}".rstrip()
-    yield ", ".join(f"{count} {state}" for state, count in body["counts"].items())
+    yield ", ".join(f"{number} {state}" for state, number in body["counts"].items())
 
 
 def _fields(body: Body) -> Iterator[str]:

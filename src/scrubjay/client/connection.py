@@ -1,22 +1,19 @@
 """HTTP to a daemon, over connections that stay open."""
 
-import http.client
 import json
 import os
-import selectors
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import urlsplit
 
 from scrubjay.client.catalogue import catalogue
 from scrubjay.client.project import project_of
+from scrubjay.client.wire import FarWire, Wire
 from scrubjay.domain import limits
 from scrubjay.domain.errors import Invalid, ScrubjayError, TooLarge, Unavailable
 
 KEEP_ALIVE_SECONDS = 75
-_CONNECT_SECONDS = 5
 # Long enough to index a very large vault within one call.
 _ANSWER_SECONDS = 1800
 
@@ -24,27 +21,13 @@ _ANSWER_SECONDS = 1800
 class Link(NamedTuple):
     """An open connection, and the token that may be sent on it."""
 
-    http: http.client.HTTPConnection
+    wire: Wire
     token: str
-    prefix: str = ""
 
 
-def dial(url: str) -> http.client.HTTPConnection:
+def remote(url: str, token: str, ca_file: str | None = None) -> Link:
     try:
-        parts = urlsplit(url)
-        kind = {"http": http.client.HTTPConnection, "https": http.client.HTTPSConnection}[parts.scheme]
-        connection: http.client.HTTPConnection = kind(parts.hostname or "", parts.port, timeout=_CONNECT_SECONDS)
-    except (KeyError, ValueError, http.client.InvalidURL):
-        raise Invalid("invalid_url", f"{url!r} is not an address such as http://127.0.0.1:8766.") from None
-    connection.connect()
-    # Reconnecting unasked would send the token to whoever has the port by then.
-    connection.auto_open = 0
-    return connection
-
-
-def remote(url: str, token: str) -> Link:
-    try:
-        return Link(dial(url), token, urlsplit(url).path.rstrip("/"))
+        return Link(FarWire(url, ca_file), token)
     except OSError as error:
         raise Unavailable("daemon_unreachable", f"No daemon answers at {url}: {error}.") from None
 
@@ -80,8 +63,8 @@ class Connection:
             try:
                 status, answer = post(link, operation["route"], body)
                 break
-            except (OSError, http.client.HTTPException) as error:
-                link.http.close()
+            except OSError as error:
+                link.wire.close()
                 if not may_retry:
                     outcome = (
                         "" if operation["permission"] == "read" else " The write may or may not have been applied."
@@ -103,13 +86,13 @@ class Connection:
                 link, since = self._idle.pop()
             except IndexError:
                 return self._open_link()
-            if time.monotonic() - since < KEEP_ALIVE_SECONDS - 5 and _is_open(link.http):
+            if time.monotonic() - since < KEEP_ALIVE_SECONDS - 5 and link.wire.is_open:
                 return link
-            link.http.close()
+            link.wire.close()
 
     def close(self) -> None:
         while self._idle:
-            self._idle.pop()[0].http.close()
+            self._idle.pop()[0].wire.close()
 
 
 def request_too_large() -> TooLarge:
@@ -119,17 +102,5 @@ def request_too_large() -> TooLarge:
 def post(link: Link, route: str, body: bytes) -> tuple[int, bytes]:
     if not (link.token.isascii() and link.token.isprintable()):
         raise Invalid("invalid_token", "The token has characters that no token has; copy it again.")
-    link.http.sock.settimeout(_ANSWER_SECONDS)
     headers = {"Authorization": f"Bearer {link.token}", "Content-Type": "application/json"}
-    link.http.request("POST", link.prefix + route, body, headers)
-    response = link.http.getresponse()
-    return response.status, response.read()
-
-
-def _is_open(connection: http.client.HTTPConnection) -> bool:
-    """An idle connection that has something to read has been closed by the other side."""
-    if connection.sock is None:
-        return False
-    with selectors.DefaultSelector() as selector:
-        selector.register(connection.sock, selectors.EVENT_READ)
-        return not selector.select(0)
+    return link.wire.exchange("POST", route, headers, body, _ANSWER_SECONDS)

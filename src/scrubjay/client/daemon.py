@@ -1,7 +1,6 @@
 """Finds the home's daemon, and starts it if need be: once, however many clients ask."""
 
 import hmac
-import http.client
 import json
 import os
 import re
@@ -12,8 +11,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from scrubjay import __version__
-from scrubjay.client.connection import Connection, Link, dial, post, remote
+from scrubjay.client.connection import Connection, Link, post, remote
 from scrubjay.client.home import LOG_FILE, HomeLock, agent_token, home_in_use, proof, read_daemon_url, read_owner_token
+from scrubjay.client.wire import Wire
 from scrubjay.domain.errors import Invalid, ScrubjayError, Unavailable
 
 # A first start compiles the package, on a machine that may be busy.
@@ -33,6 +33,11 @@ def connect(
         return Connection(lambda: remote(url, token))
     if url and url.rstrip("/") != read_daemon_url(home):
         raise Invalid("token_missing", f"Set SCRUBJAY_TOKEN to use the daemon at {url}.")
+    return local(home, token, agent)
+
+
+def local(home: Path, token: str | None = None, agent: tuple[str, str] | None = None) -> Connection:
+    """To the home's own daemon, whatever the environment says."""
 
     def open_link() -> Link:
         link = ensure(home)
@@ -47,11 +52,10 @@ def find(home: Path) -> tuple[Link, str] | None:
     if not (url and token):
         return None
     connection, challenge = None, os.urandom(16).hex()
-    with suppress(OSError, http.client.HTTPException, ValueError, KeyError, TypeError, ScrubjayError):
-        connection = dial(url)
-        connection.request("GET", f"/healthz?challenge={challenge}")
-        health = json.loads(connection.getresponse().read(4096))
-        if connection.sock and hmac.compare_digest(health["proof"], proof(token, challenge, connection.port)):
+    with suppress(OSError, ValueError, KeyError, TypeError, ScrubjayError):
+        connection = Wire(url)
+        health = json.loads(connection.exchange("GET", f"/healthz?challenge={challenge}", {})[1])
+        if hmac.compare_digest(health["proof"], proof(token, challenge, connection.port)):
             return Link(connection, token), health["version"]
     if connection:
         connection.close()
@@ -69,7 +73,7 @@ def _current(home: Path) -> Link | None:
     if not (found := find(home)):
         return None
     if _is_older(found[1]):
-        found[0].http.close()
+        found[0].wire.close()
         return None
     return found[0]
 
@@ -85,7 +89,7 @@ def ensure(home: Path) -> Link:
             if HomeLock(home).is_free():
                 return _start(home)
             if found := find(home):
-                _stop(home, found[0]) if _is_older(found[1]) else found[0].http.close()
+                _stop(home, found[0]) if _is_older(found[1]) else found[0].wire.close()
             elif time.monotonic() > deadline:
                 raise home_in_use(home)
             time.sleep(0.02)
@@ -121,10 +125,10 @@ def _start(home: Path) -> Link:
 
 def _stop(home: Path, link: Link) -> None:
     try:
-        with suppress(OSError, http.client.HTTPException):
+        with suppress(OSError):
             post(link, "/v1/stop", b"{}")
     finally:
-        link.http.close()
+        link.wire.close()
     if not HomeLock(home).is_free(_STOP_SECONDS):
         raise Unavailable("daemon_busy", f"The daemon has not ended within {_STOP_SECONDS} s; see {home / LOG_FILE}.")
 

@@ -51,9 +51,9 @@ def tool_server(run: Run) -> Server[Any]:
     )
 
 
-def serve_stdio(connection: Connection, space: str | None) -> None:
+def serve_stdio(connection: Connection, space: str | None, project: str | None) -> None:
     """Forwards to the daemon until stdin ends. Calls are about the project that it was started in, by default."""
-    project = project_of(Path.cwd())
+    project = project or project_of(Path.cwd())
 
     def run(context: ServerRequestContext[Any], name: str, arguments: dict[str, Any]) -> Any:
         defaults = {"space": space}

@@ -92,6 +92,10 @@ class GraphRequest(BlockRequest):
     max_hops: int = Field(default=1, ge=-1, le=5, description="0 or -1 for roots only.")
     min_salience: float = Field(default=0, ge=0, le=1, description="The best match is kept whatever its salience.")
     memory_types: list[MemoryType] | None = Field(default=None, min_length=1, description="Only these types.")
+    projects: list[Name] | None = Field(
+        default=None, min_length=1, max_length=limits.LIST_ITEMS, description="Only these, and personal memory."
+    )
+    relevant_only: bool = Field(default=False, description="Choose roots as active memory does, often none.")
     budget_tokens: int = Field(default=1200, ge=1, le=100_000, description="The block's size.")
 
 

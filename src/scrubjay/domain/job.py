@@ -8,8 +8,9 @@ from typing_extensions import TypedDict
 
 from scrubjay.domain import limits
 from scrubjay.domain.blocks import BlockRequest, Prompt
-from scrubjay.domain.episode import IngestRequest, Json
+from scrubjay.domain.episode import IngestRequest, Json, JsonObject
 from scrubjay.domain.messages import Name, ProjectRequest, ReadRequest, Request, Response, message
+from scrubjay.domain.view import Sensitivity
 
 JobKind = Literal["extract", "skill", "dream", "tidy", "digest"]
 JobStatus = Literal["pending", "retrying", "failed", "done"]
@@ -60,7 +61,17 @@ class LearnRequest(Request):
 
 @message
 class TurnEndRequest(IngestRequest):
-    pass
+    _: KW_ONLY
+    learn: bool = Field(default=True, description="Say false to store the steps without showing them to a model.")
+
+
+@message
+class CaptureRequest(ProjectRequest):
+    host: Literal["claude-code", "codex", "openclaw", "pi"] = Field(description="Whose format the records are in.")
+    session: Name = Field(description="The host's id for the conversation.")
+    records: list[JsonObject] = Field(max_length=limits.STEPS_PER_REQUEST, description="As in its transcript.")
+    _: KW_ONLY
+    sensitivity: Sensitivity | None = Field(default=None, description="Default: low.")
 
 
 class TurnEndResponse(Response):
@@ -130,6 +141,21 @@ class PromptBuildResponse(Response):
     recall: str
     skills: list[SkillRoute]
     warnings: list[str]
+
+
+@message
+class SkillsRequest(ReadRequest):
+    pass
+
+
+class Skill(Response):
+    name: str
+    description: str
+    body: str
+
+
+class SkillsResponse(Response):
+    skills: list[Skill]
 
 
 @message

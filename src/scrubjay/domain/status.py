@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from scrubjay.domain.messages import PathName, ReadRequest, Request, Response, message, optional
+from scrubjay.domain.page import MemoryType
 
 ModelState = Literal["off", "loading", "downloading", "ready", "unavailable"]
 
@@ -32,6 +33,7 @@ class StatusResponse(Response):
     session_files: int = Field(description="Episodes.")
     claims: int
     steps: int
+    records: dict[MemoryType, int] = Field(description="Claims, steps and pages, by memory type.")
     files_indexed: int
     chunks_indexed: int = Field(description="Passages.")
     vectors_indexed: int

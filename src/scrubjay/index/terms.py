@@ -83,6 +83,9 @@ def _pairs(run: str) -> list[str]:
 
 
 def text_terms(text: str) -> Terms:
+    if text.isascii():
+        words = list(map(_word, _tokens(text)))
+        return Terms([term for word in words for term in word[0]], [term for word in words for term in word[1]])
     terms = Terms([], [])
     for token in _tokens(text):
         if not token.isascii() and _IS_UNSPACED.match(token):

@@ -21,12 +21,14 @@ def speaker_term(speaker: str) -> int:
 def traits(passage: Passage) -> tuple[int, int, float, float]:
     """Its flags, its speaker, and the start and end of the first period that it speaks of."""
     text = passage.text
-    period = next(periods(text, datetime.fromisoformat(passage.at)), None) if passage.at else None
+    # The dates in a tool's output are a log's or a listing's, and there is a great deal of it.
+    at = None if passage.external else passage.at
+    period = next(periods(text, datetime.fromisoformat(at)), None) if at else None
     flags = (
         ASKS * ("?" in text[-100:] or "？" in text[-100:])
         | ASSISTANT * (plain_role(passage.role) == "assistant")
         | PREFERENCE * bool(passage.claim and passage.claim.kind == "preference")
-        | TIMED * bool(period or _TIME_WORD.search(text))
+        | TIMED * bool(period or (not passage.external and _TIME_WORD.search(text)))
     )
     speaker = speaker_term(passage.context) if passage.step >= 0 and passage.context else 0
     return flags, speaker, *(period[:2] if period else (math.nan, math.nan))

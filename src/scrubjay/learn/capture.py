@@ -18,12 +18,22 @@ from scrubjay.write.steps import episode_for, ingest
 _INJECTED = re.compile(r"(?s)<(scrubjay-memory|system-reminder)>(?:(?!<\1>).)*?</\1>|(?m:^)<scrubjay-memory>\n.*")
 _OUR_TOOL = re.compile(r"(?:mcp_+)?scrubjay[_.]")
 _OUR_COMMAND = re.compile(r"(?:\S+ -l?c )?(?:\S*/|uvx |uv run )?scrubjay [a-z]")
+# Tools through which hosts call or look up other tools, and the names of ours inside such a call.
+_RELAYS = ("tool_call", "tool_search", "tool_describe", "toolsearch", "codemode", "exec", "skill")
+_RELAYED = re.compile(r"mcp_+scrubjay|\bscrubjay(?:__|_search|-(?:wake|search|write|maintain|dream)\b)")
+_OUR_PAGES = re.compile(r"[/\\]spaces[/\\][^/\\]+[/\\]pages(?:[/\\]|$)")
 
 
 def _is_ours(action: Any) -> bool:
     tool, arguments = tool_call(action)
     line = command_line(arguments)
-    return bool(_OUR_TOOL.match(tool or line) or _OUR_COMMAND.match(line))
+    paths = (str(arguments[name]) for name in ("path", "file_path", "filePath") if name in arguments)
+    return bool(
+        _OUR_TOOL.match(tool or line)
+        or _OUR_COMMAND.match(line)
+        or (tool.lower() in _RELAYS and _RELAYED.search(str(arguments)))
+        or any(map(_OUR_PAGES.search, paths))
+    )
 
 
 def without_our_own(steps: Sequence[Mapping[str, Any]]) -> list[Any]:
@@ -52,7 +62,7 @@ def turn_end(space: Space, view: View, request: TurnEndRequest) -> TurnEndRespon
     with space.lock:
         episode, job = episode_for(space, view, turn), jobs.get(name)
         agent = episode.agent or (job and job.agent) or turn.agent
-        if turn.agent not in (None, agent):
+        if request.learn and turn.agent not in (None, agent):
             raise Conflict("episode_agent", f"{turn.episode!r} is another agent's conversation. Use another name.")
 
         # The job goes first: after a crash an idle job is harmless, but steps without one are never learned.
@@ -63,11 +73,11 @@ def turn_end(space: Space, view: View, request: TurnEndRequest) -> TurnEndRespon
                     jobs.mark(name, new, "waiting")
                     jobs.put(space.name, "extract", turn.episode, episode.labels, agent, "A turn ended.")
 
-        stored = ingest(space, view, turn, queue)
+        stored = ingest(space, view, turn, queue if request.learn else None)
     return TurnEndResponse(
         episode=turn.episode,
         added=stored.added,
         duplicates=stored.duplicates,
         ignored=len(request.steps) - len(turn.steps),
-        job_id=name if turn.steps else None,
+        job_id=name if turn.steps and request.learn else None,
     )

@@ -128,7 +128,7 @@ class Learner:
 
     def ours(self, space: Space) -> list[Any]:
         """The waiting jobs that need no lender."""
-        return [job for job in space.store.jobs.waiting() if self.model or job.kind == "dream"]
+        return space.store.jobs.waiting() if self.model else space.store.jobs.waiting(kind="dream")
 
     def _work_once(self, space: Space) -> None:
         """Run one job that is due, to its end."""
@@ -216,12 +216,9 @@ class Learner:
         own = agent if lender.is_owner else lender.name
         while True:
             with space.lock:
-                waiting = [
-                    job
-                    for job in space.store.jobs.waiting()
-                    if job.kind != "dream" and lender.allows(Labels(**job.labels))
-                ]
-                run = self._claim(space, [job for job in waiting if any_agent or job.agent == own], lender)
+                waiting = space.store.jobs.waiting() if any_agent else space.store.jobs.waiting(agent=own)
+                theirs = [job for job in waiting if job.kind != "dream" and lender.allows(Labels(**job.labels))]
+                run = self._claim(space, theirs, lender)
             if run is None or (completion := self._lend(run, None)):
                 return completion if run else None
 

@@ -15,6 +15,14 @@ def visible_jobs(space: Space, view: View) -> list[Any]:
         return [row for row in space.store.jobs.listed() if view.allows(Labels(**row.labels))]
 
 
+def job_counts(space: Space, view: View) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    with space.lock:
+        for status, labels, count in space.store.jobs.tally():
+            counts[status] += count * view.allows(labels)
+    return counts
+
+
 def list_jobs(space: Space, view: View, status: JobStatus | None = None, limit: int = 50) -> JobsResponse:
     rows, now = visible_jobs(space, view), time.time()
     counts = Counter(row.status for row in rows)

@@ -4,11 +4,12 @@ import time
 from collections import Counter
 
 from scrubjay import __version__
+from scrubjay.domain.page import MEMORY_TYPES
 from scrubjay.domain.status import JobCounts, StatusResponse
 from scrubjay.domain.view import View
 from scrubjay.index.rows import CLAIM, CONTINUES, Mask
 from scrubjay.index.space import Space
-from scrubjay.recall.jobs import visible_jobs
+from scrubjay.recall.jobs import job_counts
 from scrubjay.recall.selection import Filter, visible_passages, visible_sources
 
 _POLL_SECONDS = 0.02
@@ -39,14 +40,19 @@ def status(space: Space, view: View, wait: float = 0) -> StatusResponse:
             notes.append(
                 f"Search is degraded to keywords only: the embedding model is unavailable ({embedding.problem})."
             )
+        claims = passages & (flags & CLAIM > 0) & (index.rows["until"] > time.time())
+        steps = _count(passages & (index.rows["step"] >= 0) & (flags & CONTINUES == 0))
+        records = Counter(map(MEMORY_TYPES.__getitem__, index.sources.types[: len(pages)][pages].tolist()))
+        records.update({"semantic": _count(claims), "episodic": steps})
         return StatusResponse(
             version=__version__,
             space=space.name,
             pages_folder=str(store.pages.root) if view.is_owner else None,
             corpus_files=_count(pages),
             session_files=_count(episodes),
-            claims=_count(passages & (flags & CLAIM > 0) & (index.rows["until"] > time.time())),
-            steps=_count(passages & (index.rows["step"] >= 0) & (flags & CONTINUES == 0)),
+            claims=_count(claims),
+            steps=steps,
+            records=+records,
             files_indexed=_count(pages | episodes),
             chunks_indexed=_count(passages),
             vectors_indexed=0 if embedding.state == "off" else embeddable - pending,
@@ -60,7 +66,7 @@ def status(space: Space, view: View, wait: float = 0) -> StatusResponse:
             embedding_model=embedding.name,
             embedding_state=embedding.state,
             download=embedding.download,
-            jobs=JobCounts(**Counter(job.status for job in visible_jobs(space, view))),
+            jobs=JobCounts(**job_counts(space, view)),
             tokens_today=store.jobs.spend() if view.is_owner else None,
             warnings=faults + [note for note in notes if note],
         )

@@ -9,6 +9,7 @@ import signal
 import socket
 import sys
 import threading
+from functools import partial
 from pathlib import Path
 
 import uvicorn
@@ -16,10 +17,13 @@ import uvicorn
 from scrubjay.api.home import Home
 from scrubjay.api.spaces import DEFAULT_SPACE
 from scrubjay.client.connection import KEEP_ALIVE_SECONDS
-from scrubjay.client.home import DAEMON_FILE, HomeLock, home_in_use, read_daemon_url
+from scrubjay.client.home import DAEMON_FILE, HomeLock, agent_token, home_in_use, read_daemon_url
+from scrubjay.disk import replace_private
 from scrubjay.domain.errors import Conflict, ScrubjayError, Unavailable
+from scrubjay.hosts.following import Follower
+from scrubjay.hosts.installed import Installed
+from scrubjay.hosts.shipping import Call
 from scrubjay.serve.http import Application
-from scrubjay.store.files import replace_private
 from scrubjay.system import share_one_heap
 
 log = logging.getLogger(__name__)
@@ -64,6 +68,13 @@ def _warm_up(home: Home) -> None:
         pass
 
 
+def _caller(home: Home, installed: Installed) -> Call | None:
+    if installed.url:
+        return None
+    token = installed.token or agent_token(home.tokens.owner, installed.host, installed.space or DEFAULT_SPACE)
+    return lambda name, fields: home.call(name, home.tokens.view(token), fields).model_dump()
+
+
 def serve(folder: Path, host: str | None, port: int | None, on_demand: bool) -> None:
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("scrubjay").setLevel(logging.INFO)
@@ -98,8 +109,12 @@ def serve(folder: Path, host: str | None, port: int | None, on_demand: bool) -> 
         signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
         # What is loaded by now lives as long as the process, so the collector need not walk it.
         gc.freeze()
+        follower = Follower(folder, partial(_caller, home))
+        home.before_wake = follower.before_wake
+        follower.start()
         try:
             server.run([listener])
         finally:
+            follower.close()
             if read_daemon_url(folder) == server.url:
                 (folder / DAEMON_FILE).unlink()

@@ -13,13 +13,13 @@ import xxhash
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import PydanticSerializationError, from_json, to_json
 
+from scrubjay.disk import replace_private, sync_folder
 from scrubjay.domain import limits
 from scrubjay.domain.episode import Episode, Step, episode_path
 from scrubjay.domain.errors import Conflict, Malformed, TooLarge
 from scrubjay.domain.moments import format_moment, now
 from scrubjay.domain.view import SENSITIVITIES, Labels
-from scrubjay.store.files import Folder, replace_private
-from scrubjay.system import sync_folder
+from scrubjay.store.files import Folder
 
 _STEP = TypeAdapter(Step)
 _CONTENT = ("role", "speaker", "at", "text", "action", "observation", "info")

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 from scrubjay.domain.errors import Invalid, TooLarge
-from scrubjay.system import sync_folder
 
 
 def _native(path: str) -> str:
@@ -24,28 +23,6 @@ def _is_skipped(name: str) -> bool:
 
 def _stamp(status: os.stat_result) -> str:
     return f"{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_size}:{status.st_ino}"
-
-
-def write_synced(file: Path, data: bytes, mode: int | None = None) -> None:
-    with open(file, "wb", opener=lambda name, flags: os.open(name, flags, 0o666 if mode is None else mode)) as stream:
-        stream.write(data)
-        stream.flush()
-        os.fsync(stream.fileno())
-
-
-def replace_private(file: Path, data: bytes) -> None:
-    """Atomically write a file that only its owner can read."""
-    temporary = file.with_name(f".{file.name}.tmp")
-    write_synced(temporary, data, 0o600)
-    os.replace(temporary, file)
-    sync_folder(file.parent)
-
-
-def make_folders(folder: Path) -> None:
-    if not folder.is_dir():
-        make_folders(folder.parent)
-        folder.mkdir(exist_ok=True)
-        sync_folder(folder.parent)
 
 
 class Folder:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from scrubjay.disk import make_folders, replace_private
 from scrubjay.domain import limits
 from scrubjay.domain.change import Change
 from scrubjay.domain.episode import EPISODES, Episode, episode_path, is_episode_path
@@ -13,7 +14,7 @@ from scrubjay.domain.page import is_page_path
 from scrubjay.domain.text import content_hash
 from scrubjay.store.conversations import Conversations
 from scrubjay.store.episodes import BeforeAppend, Episodes
-from scrubjay.store.files import Folder, make_folders, replace_private
+from scrubjay.store.files import Folder
 from scrubjay.store.jobs import Jobs
 from scrubjay.store.journal import Journal
 from scrubjay.store.ledger import Ledger

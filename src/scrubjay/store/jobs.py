@@ -1,6 +1,7 @@
 """The job queue and its counters, in the ledger. Callers hold the space's lock."""
 
 import hashlib
+import json
 import time
 from collections.abc import Collection
 from dataclasses import asdict
@@ -9,9 +10,9 @@ from typing import Any, Literal
 
 import sqlalchemy as sql
 
+from scrubjay.disk import replace_private
 from scrubjay.domain.job import JobKind
 from scrubjay.domain.view import Labels
-from scrubjay.store.files import replace_private
 from scrubjay.store.ledger import Ledger, counters, job_steps, jobs
 
 # Names the space, so that a restarted daemon can find its jobs without opening every space.
@@ -89,8 +90,13 @@ class Jobs:
     def listed(self) -> list[Any]:
         return self._ledger.rows(jobs.select().order_by(jobs.c.updated.desc()))
 
-    def waiting(self) -> list[Any]:
-        return self._ledger.rows(jobs.select().where(_WAITING).order_by(jobs.c.updated))
+    def tally(self) -> list[tuple[str, Labels, int]]:
+        labels = sql.cast(jobs.c.labels, sql.Text)
+        rows = self._ledger.rows(sql.select(jobs.c.status, labels, sql.func.count()).group_by(jobs.c.status, labels))
+        return [(status, Labels(**json.loads(spelt)), count) for status, spelt, count in rows]
+
+    def waiting(self, **columns: str | None) -> list[Any]:
+        return self._ledger.rows(jobs.select().where(_WAITING).filter_by(**columns).order_by(jobs.c.updated))
 
     def set(self, name: str, **fields: Any) -> None:
         with self._ledger.transaction() as database:

@@ -9,13 +9,13 @@ from typing import Any
 
 import sqlalchemy as sql
 
+from scrubjay.disk import make_folders, sync_folder, write_synced
 from scrubjay.domain.change import Change
 from scrubjay.domain.errors import Conflict, Forbidden
 from scrubjay.domain.text import content_hash
-from scrubjay.store.files import Folder, make_folders, write_synced
+from scrubjay.store.files import Folder
 from scrubjay.store.ledger import Ledger, changes, edits, events, proposals, tombstones
 from scrubjay.store.standing import Standing
-from scrubjay.system import sync_folder
 
 PAGE_CHANGED = "page_changed"
 # Built once, because building a statement costs more than running it.

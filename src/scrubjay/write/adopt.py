@@ -3,10 +3,11 @@
 import shutil
 from pathlib import Path
 
+from scrubjay.disk import make_folders
 from scrubjay.domain.errors import Conflict, Invalid
 from scrubjay.domain.page import is_page_path
 from scrubjay.index.space import Space
-from scrubjay.store.files import Folder, make_folders
+from scrubjay.store.files import Folder
 
 
 def adopt(space: Space, home: Path, folder: str, move_pages: bool) -> None:

@@ -87,6 +87,8 @@ def judge(plan: Plan, risk: Risk, *, allow_canonical: bool, deliberate: bool = T
             return Verdict(
                 "hold", "untrusted_correction", "Tool output or web text overrules others only after review."
             )
+    if _plants_a_skill(plan):
+        return Verdict("hold", "learned_skill", "A learned skill is copied to every host, so this needs review.")
     if plan.alters_handwork:
         return Verdict("hold", "handwork", "This changes what a person wrote, so it needs review.")
     if risk.canonical_target and not allow_canonical:
@@ -95,6 +97,13 @@ def judge(plan: Plan, risk: Risk, *, allow_canonical: bool, deliberate: bool = T
         reason = f"CANONICAL TARGET: {plan.path}. Write again with allow_canonical if you mean it, or propose it."
         return Verdict("reject", "canonical_target", reason)
     return Verdict("accept")
+
+
+def _plants_a_skill(plan: Plan) -> bool:
+    if plan.change.op in ("skill", "undo") or plan.view.reviewed or "review" in plan.view.permissions:
+        return False
+    pages = (parsed(edit) for edit in plan.change.edits if not edit.deleted)
+    return any(page.header.type == "skill" and page.frontmatter.flag("learned") for page in pages)
 
 
 def _check_rights(plan: Plan) -> None:

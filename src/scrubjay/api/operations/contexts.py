@@ -1,5 +1,7 @@
 """Operations that pack memory for a prompt."""
 
+from dataclasses import replace
+
 from scrubjay.api.projects import aliases, narrowed
 from scrubjay.api.registry import Call, operation
 from scrubjay.domain.blocks import (
@@ -55,6 +57,10 @@ def cues(call: Call, request: CuesRequest) -> CuesResponse:
 @operation("read")
 def graph(call: Call, request: GraphRequest) -> GraphResponse:
     """Recall the best matches with their neighbours and relations."""
+    if request.projects:
+        views = [narrowed(call.view, aliases(call.space), project, None) for project in request.projects]
+        projects = frozenset(project for view in views for project in view.projects or ())
+        call = replace(call, view=replace(call.view, projects=projects))
     return walking.graph(_asking(call, request), request)
 
 

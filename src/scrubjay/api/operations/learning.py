@@ -2,6 +2,7 @@
 
 import time
 from functools import partial
+from typing import cast
 
 from scrubjay.api.registry import REGISTRY, Call, operation
 from scrubjay.domain.blocks import ActiveMemoryRequest, CuesRequest
@@ -9,6 +10,7 @@ from scrubjay.domain.errors import NotFound
 from scrubjay.domain.job import (
     CapabilitiesRequest,
     CapabilitiesResponse,
+    CaptureRequest,
     CompactRequest,
     CompactResponse,
     DreamRequest,
@@ -25,19 +27,22 @@ from scrubjay.domain.job import (
     RunRequest,
     SessionEndRequest,
     SkillOutcomeRequest,
+    SkillsRequest,
+    SkillsResponse,
     TakeRequest,
     TakeResponse,
     TurnEndRequest,
     TurnEndResponse,
 )
 from scrubjay.domain.writes import ChangeRequest, ChangeResponse
-from scrubjay.learn import capture
+from scrubjay.hosts.transcripts import of_records
+from scrubjay.learn import capture as capturing
 from scrubjay.learn import dream as dreaming
 from scrubjay.learn.model import REJECTS_TOOLS
 from scrubjay.recall.contexts.active import active_memory
 from scrubjay.recall.contexts.index_cues import cues
 from scrubjay.recall.contexts.items import Asking
-from scrubjay.recall.contexts.skills import routes_block, skill_routes
+from scrubjay.recall.contexts.skills import general_skills, routes_block, skill_routes
 from scrubjay.recall.episodes import newest_episodes, step_rows, visible_episode
 from scrubjay.recall.jobs import list_jobs, visible_jobs
 from scrubjay.recall.readiness import await_index
@@ -65,14 +70,14 @@ def prompt_build(call: Call, request: PromptBuildRequest) -> PromptBuildResponse
         ),
     )
     with call.space.lock:
-        skills = skill_routes(call.space, call.view, request.prompt) if asking.profile.recall else []
-    block = "\n".join(filter(None, (listing.block, routes_block(call.space, skills), recall.block)))
+        routes = skill_routes(call.space, call.view, request.prompt) if asking.profile.recall else []
+    block = "\n".join(filter(None, (listing.block, routes_block(call.space, routes), recall.block)))
     return PromptBuildResponse(
         rules=listing.rules,
         block=block,
         cues=listing.block,
         recall=recall.block,
-        skills=skills,
+        skills=routes,
         warnings=recall.warnings,
     )
 
@@ -80,9 +85,18 @@ def prompt_build(call: Call, request: PromptBuildRequest) -> PromptBuildResponse
 @operation("write")
 def turn_end(call: Call, request: TurnEndRequest) -> TurnEndResponse:
     """Store a turn's steps, and queue learning from them."""
-    answer = capture.turn_end(call.space, call.view, request)
+    answer = capturing.turn_end(call.space, call.view, request)
     call.learner.notice(call.space)
     return answer
+
+
+@operation("write")
+def capture(call: Call, request: CaptureRequest) -> TurnEndResponse:
+    """End a turn that is given as a host's own records."""
+    episode, steps = of_records(request.host, request.session, request.records, request.sensitivity)
+    labels = {"project": request.project, "sensitivity": request.sensitivity}
+    turn = {"episode": episode, "steps": steps, "agent": request.host, "channel": request.host, **labels}
+    return turn_end(call, cast(TurnEndRequest, REGISTRY["turn_end"].parse(turn)))
 
 
 @operation("write", also=["POST agent-end"])
@@ -180,6 +194,12 @@ def completion_take(call: Call, request: TakeRequest) -> TakeResponse:
 def completion_reply(call: Call, request: ReplyRequest) -> TakeResponse:
     """Post your model's reply to a completion, and take the next."""
     return TakeResponse(completion=call.learner.reply(call.space, call.view, request))
+
+
+@operation("read")
+def skills(call: Call, request: SkillsRequest) -> SkillsResponse:
+    """Read the learned skills that belong to no project."""
+    return SkillsResponse(skills=general_skills(call.space, call.view))
 
 
 @operation("write")

@@ -18,13 +18,7 @@ def active_memory(asking: Asking, request: ActiveMemoryRequest) -> ActiveMemoryR
     space, started = asking.space, time.monotonic()
     asking.shortfalls.deadline = started + request.timeout_ms / 1000
     await_index(space, asking.shortfalls)
-    memo = None
-    if request.session_id:
-        with space.lock:
-            memo = space.conversation(asking.wanted.view, request.session_id, request.compacted)
-        # To ask for this very conversation by name is to want all of it.
-        if asking.wanted.conditions.episode != request.session_id:
-            asking = replace(asking, wanted=asking.wanted._replace(in_context=(request.session_id, memo.compacted_at)))
+    asking, memo = asking.beyond_its_context(request.compacted)
     items, strength = relevant(asking, request.prompt)
     with space.lock:
         standing = (

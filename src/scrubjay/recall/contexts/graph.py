@@ -1,6 +1,7 @@
 """The best matches with what they are linked to, breadth first."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 from urllib.parse import unquote
@@ -11,6 +12,7 @@ from scrubjay.index.rows import CLAIM, Mask
 from scrubjay.index.sources import Source
 from scrubjay.recall.contexts.items import Asking, items_of
 from scrubjay.recall.contexts.pack import Item, Section, pack
+from scrubjay.recall.contexts.relevant import relevant
 from scrubjay.recall.evidence import look_up
 from scrubjay.recall.hits import distinct, memory_type
 from scrubjay.recall.links import Graph
@@ -28,15 +30,12 @@ def graph(asking: Asking, request: GraphRequest) -> GraphResponse:
     space, asking = asking.space, asking.only(memory_types=frozenset(request.memory_types or ()))
     await_index(space, asking.shortfalls)
     roots = min(request.root_limit, request.node_limit) if asking.profile.recall else 0
-    with retrieve(
-        space, asking.wanted, request.query, asking.shortfalls, count=roots, asked_at=request.asked_at
-    ) as found:
-        walk, ranking = _Walk(asking, request), found.ranking
-        for place in distinct(space.index, ranking):
+    with _best_rows(asking, request, roots) as rows:
+        walk = _Walk(asking, request)
+        for row in rows:
             if len(walk.nodes) >= roots:
                 break
-            if ranking.ids[place] not in ranking.outdated:
-                walk.add(int(ranking.ids[place]), hop=0)
+            walk.add(row, hop=0)
         for hop in range(1, request.max_hops + 1):
             for node in [node for node in walk.nodes.values() if node.hop == hop - 1]:
                 walk.expand(node)
@@ -65,6 +64,22 @@ def graph(asking: Asking, request: GraphRequest) -> GraphResponse:
         diagnostics=[*asking.shortfalls.degraded, *sorted(walk.limits), *["budget_applied"] * packed.truncated],
         **asking.answer(packed),
     )
+
+
+@contextmanager
+def _best_rows(asking: Asking, request: GraphRequest, count: int) -> Iterator[Iterable[int]]:
+    """They are given under the space's lock."""
+    space = asking.space
+    if request.relevant_only:
+        items = relevant(asking.beyond_its_context(False)[0], request.query)[0]
+        with space.lock:
+            yield (item.row for item in items)
+        return
+    with retrieve(
+        space, asking.wanted, request.query, asking.shortfalls, count=count, asked_at=request.asked_at
+    ) as found:
+        ids = (int(found.ranking.ids[place]) for place in distinct(space.index, found.ranking))
+        yield (row for row in ids if row not in found.ranking.outdated)
 
 
 def _typed(item: Item, node: Node, length: int) -> Item:

@@ -18,6 +18,7 @@ from scrubjay.index.space import Space
 from scrubjay.recall.contexts.pack import Item, Packed
 from scrubjay.recall.readiness import Shortfalls
 from scrubjay.recall.selection import Filter, Wanted
+from scrubjay.store.conversations import Conversation
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,17 @@ class Asking:
         conditions = conditions._replace(allow=profile.allow, deny=profile.deny, injectable=True)
         wanted = Wanted(view, conditions, QUIET | EXTERNAL, scope.get("since"), scope.get("until"))
         return Asking(space, request, profile, wanted, Shortfalls())
+
+    def beyond_its_context(self, compacted: bool) -> tuple["Asking", Conversation | None]:
+        """Without the steps that the asking conversation still has, and with what it was given so far."""
+        if not (episode := self.request.session_id):
+            return self, None
+        with self.space.lock:
+            memo = self.space.conversation(self.wanted.view, episode, compacted)
+        # To ask for this very conversation by name is to want all of it.
+        if self.wanted.conditions.episode == episode:
+            return self, memo
+        return replace(self, wanted=self.wanted._replace(in_context=(episode, memo.compacted_at))), memo
 
     def only(self, **conditions: Any) -> "Asking":
         return replace(self, wanted=self.wanted._replace(conditions=self.wanted.conditions._replace(**conditions)))

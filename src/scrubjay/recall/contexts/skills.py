@@ -1,6 +1,8 @@
 """Pointers to skills: our own, and the host's, whose folders are only read. Nothing in a skill is ever run."""
 
+import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -9,29 +11,48 @@ import numpy as np
 from scrubjay.domain import limits
 from scrubjay.domain.change import target_number
 from scrubjay.domain.errors import Invalid
-from scrubjay.domain.job import SkillRoute
+from scrubjay.domain.job import Skill, SkillRoute
 from scrubjay.domain.moments import day
 from scrubjay.domain.redaction import redact
 from scrubjay.domain.text import name_key
 from scrubjay.domain.view import View
 from scrubjay.index.frontmatter import read_frontmatter
 from scrubjay.index.pages import page_text
+from scrubjay.index.sources import Source
 from scrubjay.index.space import Space
 from scrubjay.index.terms import query_terms
 from scrubjay.recall.contexts.pack import Item, Section, pack
+from scrubjay.recall.readiness import await_index
 from scrubjay.recall.selection import Filter, visible_sources
 
 _SHOWN, _SUMMARY_CHARS = 5, 300
 _ROUTES, _ROUTE_TOKENS = 30, 500
+_COMMENT = re.compile(r"<!--.*?-->")
+
+
+def _skill_pages(space: Space, view: View) -> list[Source]:
+    chosen = visible_sources(space.index, view, Filter("durable", type=frozenset(["skill"]), injectable=True))
+    return [space.index.sources.by_id[number] for number in np.flatnonzero(chosen).tolist()]
+
+
+def general_skills(space: Space, view: View) -> list[Skill]:
+    skills = []
+    await_index(space)
+    with space.lock:
+        for source in _skill_pages(space, replace(view, projects=frozenset())):
+            text = redact(page_text(source.path, space.store.read(source.path) or b""))
+            frontmatter = read_frontmatter(text)
+            if frontmatter.flag("learned") and view.allows(frontmatter.labels):
+                body = _COMMENT.sub("", text.split("\n", frontmatter.lines)[-1]).strip()
+                name = name_key(frontmatter.text("name") or source.header.title)
+                skills.append(Skill(name=name, description=frontmatter.text("description"), body=body))
+    return skills
 
 
 def skill_routes(space: Space, view: View, prompt: str = "") -> list[SkillRoute]:
     """Those that share words with the prompt first, then those that worked. The caller holds the space's lock."""
-    index, wanted, routes = space.index, set(query_terms(prompt[:2000]).content), []
-    for number in np.flatnonzero(
-        visible_sources(index, view, Filter("durable", type=frozenset(["skill"]), injectable=True))
-    ).tolist():
-        source = index.sources.by_id[number]
+    wanted, routes = set(query_terms(prompt[:2000]).content), []
+    for source in _skill_pages(space, view):
         outcomes = [amount > 0 for _, amount in space.store.standing.nudges.get(target_number(source.path), ())]
         route = SkillRoute(
             name=name_key(source.header.title),

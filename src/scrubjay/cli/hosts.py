@@ -1,0 +1,178 @@
+"""The commands that wire in agent hosts and bring in their conversations."""
+
+import json
+import os
+import sys
+import time
+from argparse import Namespace
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from scrubjay.cli import progress, render
+from scrubjay.cli.terminal import ADDED, BOLD, DIM, REMOVED, WARNING, plain, style
+from scrubjay.client.home import home_folder
+from scrubjay.client.project import project_of
+from scrubjay.domain.errors import Invalid, ScrubjayError, Unauthenticated, Unavailable
+from scrubjay.hosts import HOSTS, installer
+from scrubjay.hosts.doctor import examine
+from scrubjay.hosts.edits import Draft
+from scrubjay.hosts.following import Follower
+from scrubjay.hosts.installed import all_installed, recorded, uninstalled
+from scrubjay.hosts.pauses import EVERYWHERE, Pauses
+from scrubjay.hosts.shipping import Shipper
+from scrubjay.hosts.transcripts import Transcript
+
+# While the daemon stores one conversation, the next is read.
+_READERS = 3
+
+
+def _chosen(arguments: Namespace) -> list[str]:
+    names = [{"claude": "claude-code"}.get(name.lower(), name.lower()) for name in arguments.hosts]
+    if unknown := [name for name in names if name not in HOSTS]:
+        problem = f"There is no host {unknown[0]!r}. Use {', '.join(HOSTS)}; `scrubjay install mcp` is for any other."
+        raise Invalid("unknown_host", problem)
+    return list(dict.fromkeys(names))
+
+
+def _space(arguments: Namespace) -> str | None:
+    return arguments.space or os.environ.get("SCRUBJAY_SPACE") or None
+
+
+def _snippet(home: Path) -> str:
+    server = {"command": sys.executable, "args": ["-P", "-m", "scrubjay", "mcp", "--home", str(home)]}
+    return json.dumps({"mcpServers": {"scrubjay": server}}, indent=2)
+
+
+def _rewire(arguments: Namespace, hosts: list[str], work: Callable[[str], Draft]) -> int:
+    """A host that is refused does not stop the others."""
+    report: dict[str, Any] = {}
+    for host in hosts:
+        try:
+            draft = work(host)
+        except ScrubjayError as error:
+            report[host] = error.body()
+            render.error(Invalid(error.code, f"{host}: {error.message}"), as_json=False)
+            continue
+        changes = draft.changes()
+        report[host] = {"changes": {str(file): verb for file, verb in changes.items()}}
+        if arguments.json:
+            continue
+        print(style(host, BOLD) + ": nothing to change." * (not changes))
+        for file, verb in changes.items():
+            print(plain(f"  {'would ' + verb if arguments.dry_run else verb + 'd'} {file}"))
+            for line in draft.diff(file) if arguments.dry_run and verb == "change" else ():
+                print(style(f"    {line}", ADDED if line.startswith("+") else REMOVED))
+    if arguments.json:
+        print(json.dumps({"dry_run": arguments.dry_run, "hosts": report}, ensure_ascii=False))
+    return int(any("detail" in entry for entry in report.values()))
+
+
+def install(arguments: Namespace) -> int:
+    home = home_folder(arguments.home)
+    if arguments.hosts == ["mcp"]:
+        print(_snippet(home))
+        return 0
+    hosts = [host for host in _chosen(arguments) or installer.present() if host not in arguments.skip]
+    skipped = [part for part in arguments.skip if part not in HOSTS] + ["native"] * (
+        not arguments.replace_native_memory
+    )
+    choices = {"space": _space(arguments), "skipped": tuple(skipped), "token": arguments.token}
+    if url := None if arguments.local else arguments.url or os.environ.get("SCRUBJAY_URL"):
+        ca_file = arguments.ca_file or os.environ.get("SCRUBJAY_CA_FILE")
+        choices["token"] = (arguments.token or os.environ.get("SCRUBJAY_TOKEN", "")).strip() or None
+        choices |= {"url": url.rstrip("/"), "ca_file": ca_file and os.path.abspath(ca_file)}
+    elif arguments.local:
+        choices["url"] = None
+    failed = _rewire(arguments, hosts, lambda host: installer.install(home, host, arguments.dry_run, **choices))
+    if arguments.json or arguments.dry_run or failed:
+        return failed
+    if not hosts:
+        print(f"No host was found. Name one of {', '.join(HOSTS)}, or give any MCP client this:\n{_snippet(home)}")
+        return 0
+    for check in examine(home, hosts):
+        if check.state == "broken":
+            print(plain(f"warning: {check.subject}: {check.detail} {check.mend}"), file=sys.stderr)
+    print("Restart the agents that are running. `scrubjay backfill` brings in their past conversations.")
+    print(style("For any other MCP client, `scrubjay install mcp` prints its settings.", DIM))
+    return 0
+
+
+def uninstall(arguments: Namespace) -> int:
+    home = home_folder(arguments.home)
+    hosts = _chosen(arguments) or [installed.host for installed in all_installed(home)] or installer.present()
+    return _rewire(arguments, hosts, lambda host: installer.uninstall(home, host, arguments.dry_run))
+
+
+def doctor(arguments: Namespace) -> int:
+    checks = list(examine(home_folder(arguments.home), _chosen(arguments)))
+    broken = any(check.state == "broken" for check in checks)
+    if arguments.json:
+        print(json.dumps({"ok": not broken, "checks": [check._asdict() for check in checks]}, ensure_ascii=False))
+    for check in () if arguments.json else checks:
+        state = style(f"{check.state:<6}", {"ok": ADDED, "note": WARNING, "broken": REMOVED}[check.state])
+        print(f"{state} {check.subject:<11} {check.link:<17} {plain(check.detail)}".rstrip())
+        if check.mend:
+            print(f"{'':<37}{style(check.mend, BOLD)}")
+    return int(broken)
+
+
+def pause(arguments: Namespace) -> int:
+    where = arguments.project or EVERYWHERE
+    if arguments.project and Path(where).expanduser().is_dir() and not (where := project_of(Path(where).absolute())):
+        raise Invalid("no_project", "Your home folder is no project. Leave --project out to mean everywhere.")
+    pauses = Pauses(home_folder(arguments.home))
+    pauses.set(where, arguments.paused)
+    places = ["everywhere" if place == EVERYWHERE else f"in {place}" for place in pauses.current]
+    said = plain(f"Capture is paused {' and '.join(places)}.") if places else "Capture is on."
+    print(json.dumps({"paused": pauses.current}, ensure_ascii=False) if arguments.json else said)
+    return 0
+
+
+def backfill(arguments: Namespace) -> int:
+    home, started = home_folder(arguments.home), time.monotonic()
+    if arguments.missed:
+        Follower(home, lambda installed: installed.connect(home).call).catch_up()
+        return 0
+    report = {host: _backfill(arguments, home, host) for host in _chosen(arguments) or HOSTS}
+    if arguments.json:
+        print(json.dumps({"hosts": report, "seconds": round(time.monotonic() - started, 3)}, ensure_ascii=False))
+    for host, counts in {} if arguments.json else report.items():
+        if counts["conversations"]:
+            print(
+                f"{host}: {counts['added']:,} new steps from {render.count(counts['conversations'], 'conversation')}."
+            )
+    if not arguments.json and not any(counts["conversations"] for counts in report.values()):
+        print("No conversations were found.")
+    problems = [problem for counts in report.values() for problem in counts["problems"]]
+    for problem in problems:
+        print(f"error: {plain(problem)}", file=sys.stderr)
+    return int(bool(problems))
+
+
+def _backfill(arguments: Namespace, home: Path, host: str) -> dict[str, Any]:
+    installed = recorded(home, host) or uninstalled(host, _space(arguments))
+    connection, problems = installed.connect(home), []
+    shipper = Shipper(home, installed, connection.call)
+
+    def ship(transcript: Transcript) -> int:
+        try:
+            return shipper.ship(transcript, again=arguments.again)
+        except (ScrubjayError, OSError) as error:
+            if isinstance(error, Unavailable | Unauthenticated) and error.code != "transcript_unreadable":
+                raise
+            problems.append(f"{transcript.name}: {error}")
+            return 0
+        finally:
+            advance(transcript.size or 1)
+
+    try:
+        transcripts = shipper.transcripts(time.time() - arguments.days * 86_400 if arguments.days else 0)
+    except ScrubjayError as error:
+        transcripts, problems = [], [error.message]
+    total, shown = sum(transcript.size or 1 for transcript in transcripts), sys.stderr.isatty() and not arguments.json
+    with progress.bar(host, total, shown and bool(total)) as advance, ThreadPoolExecutor(_READERS) as pool:
+        added = sum(pool.map(ship, transcripts))
+    connection.close()
+    return {"conversations": len(transcripts), "added": added, "problems": problems}

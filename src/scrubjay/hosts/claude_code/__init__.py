@@ -1,0 +1,1 @@
+"""Claude Code: command hooks, and a mod that lends its model."""

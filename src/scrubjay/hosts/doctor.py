@@ -1,0 +1,127 @@
+"""Checks each link from a host to memory, and says how to mend the ones that are broken."""
+
+import json
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from scrubjay.client import daemon
+from scrubjay.domain.errors import ScrubjayError
+from scrubjay.hosts import HOSTS
+from scrubjay.hosts.edits import Draft, holds
+from scrubjay.hosts.installed import FOLDER, Installed, recorded
+from scrubjay.hosts.installer import pages_folder, planned, present, taken_back
+from scrubjay.hosts.pauses import EVERYWHERE, Pauses
+from scrubjay.hosts.shipping import Shipper
+from scrubjay.hosts.wiring import Wiring
+
+_PARTS = {"hooks": "hooks or plugin", "mcp": "MCP", "access": "access to pages", "rules": "policy", "skills": "skills"}
+_PARTS |= {"lend": "model lending", "native": "native memory off"}
+# Settings of the hosts' own that stop every hook or plugin.
+_SWITCHES: dict[str, tuple[str | None, tuple[str, ...], bool]] = {
+    "claude-code": ("settings.json", ("disableAllHooks",), True),
+    "codex": ("config.toml", ("features", "hooks"), False),
+    "openclaw": (None, ("plugins", "enabled"), False),
+}
+# A host writes its transcript a little after its last hook.
+_SILENT_SECONDS = 3600
+
+
+class Check(NamedTuple):
+    subject: str
+    link: str
+    state: Literal["ok", "note", "broken"]
+    detail: str = ""
+    mend: str = ""
+
+
+def examine(home: Path, hosts: list[str]) -> Iterator[Check]:
+    installed = {host: found for host in hosts or HOSTS if (found := recorded(home, host))}
+    if not installed or not all(found.url for found in installed.values()):
+        yield from _daemon(home)
+    for where in Pauses(home).current:
+        place, flag = ("everywhere", "") if where == EVERYWHERE else (f"in {where}", f" --project {where}")
+        yield Check("scrubjay", "capture", "note", f"It is paused {place}.", f"scrubjay resume{flag}")
+    for host in hosts or dict.fromkeys([*installed, *present()]):
+        if host not in installed:
+            yield Check(
+                host, "install", "broken" if hosts else "note", "It is not wired in.", f"scrubjay install {host}"
+            )
+            continue
+        for examination in (_files, _token, _activity):
+            try:
+                yield from examination(home, installed[host])
+            except (ScrubjayError, OSError) as error:
+                link = examination.__name__.lstrip("_")
+                yield Check(host, link, "broken", str(error), f"Mend that, then run: scrubjay install {host}")
+
+
+def _daemon(home: Path) -> Iterator[Check]:
+    try:
+        with closing(daemon.connect(home)) as connection:
+            status = connection.call("status", {})
+    except ScrubjayError as error:
+        yield Check("scrubjay", "daemon", "broken", error.message, "scrubjay serve (to see why)")
+        return
+    yield Check("scrubjay", "daemon", "ok", f"Version {status['version']}; embeddings {status['embedding_state']}.")
+    for warning in status["warnings"]:
+        yield Check("scrubjay", "index", "note" if status["index_healthy"] else "broken", warning)
+    if failed := status["jobs"]["failed"]:
+        yield Check("scrubjay", "jobs", "note", f"{failed} have failed.", "scrubjay jobs list")
+
+
+def _files(home: Path, installed: Installed) -> Iterator[Check]:
+    host, now = installed.host, Draft({})
+    if not shutil.which(HOSTS[host].program):
+        yield Check(host, "program", "note", f"`{HOSTS[host].program}` is not on PATH.")
+    # Which file gets the policy depends on what the user had; where a hook stands, on what is there now.
+    draft = now if host in ("codex", "openclaw") else taken_back(home, host)
+    edits = list(planned(Wiring(installed, home, draft, pages_folder(home, installed, start=False))))
+    for part, link in _PARTS.items():
+        ours = [edit for edit in edits if edit.part == part]
+        if wrong := [edit.file for edit in ours if not holds(edit, now.text(edit.file))]:
+            yield Check(
+                host, link, "broken", f"It is missing or out of date in {wrong[0]}.", f"scrubjay install {host}"
+            )
+        elif ours:
+            yield Check(host, link, "ok")
+    if host not in ("opencode", "openclaw"):
+        for file in {edit.file for edit in edits if edit.how in ("set", "add") and edit.file.suffix == ".json"}:
+            try:
+                json.loads(now.text(file) or "{}")
+            except ValueError:
+                yield Check(host, "settings", "broken", f"The host ignores {file}, as it has comments.", "Remove them.")
+    if host in _SWITCHES:
+        name, at, off = _SWITCHES[host]
+        if now.config(file := Path(installed.folder, name or installed.source)).get(*at) is off:
+            yield Check(
+                host, "settings", "broken", f"{'.'.join(at)} switches us off in {file}.", "Remove that setting."
+            )
+
+
+def _token(home: Path, installed: Installed) -> Iterator[Check]:
+    lends = installed.host != "codex" and "lend" not in installed.skipped
+    with closing(installed.connect(home)) as connection:
+        found = connection.call("capabilities", {"space": installed.space, "lends_model": lends})
+    where = f"{installed.url}: " if installed.url else ""
+    yield Check(installed.host, "token", "ok", f"{where}{found['level']}. {' '.join(found['reasons'])}")
+
+
+def _activity(home: Path, installed: Installed) -> Iterator[Check]:
+    host, last = installed.host, home / FOLDER / f"{installed.host}.last"
+    if "hooks" in installed.skipped:
+        return
+    heard = last.stat().st_mtime if last.exists() else installed.since or 0
+    when = time.strftime("%Y-%m-%d %H:%M", time.localtime(heard))
+    if Shipper(home, installed, lambda *_: None).transcripts(heard + _SILENT_SECONDS):
+        mend = "Restart it, and trust our hooks under /hooks." if host == "codex" else "Restart it, and see its log."
+        yield Check(host, "activity", "broken", f"It has been used since {when} without calling us.", mend)
+    elif not last.exists():
+        yield Check(host, "activity", "note", "It has not called yet.", "Start a new conversation in it.")
+    elif problem := last.read_text(encoding="utf-8"):
+        yield Check(host, "activity", "note", f"Its last call, at {when}, failed: {problem}")
+    else:
+        yield Check(host, "activity", "ok", f"It last called at {when}.")

@@ -1,0 +1,203 @@
+"""The edits that wire in a host. Each can be made, checked and taken back."""
+
+import difflib
+import hashlib
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from scrubjay.disk import write_synced
+from scrubjay.domain.errors import Invalid
+from scrubjay.hosts.configs import ABSENT, Config
+
+Part = Literal["hooks", "mcp", "access", "rules", "skills", "lend", "native"]
+_BEGIN, _END = "<!-- scrubjay:begin -->", "<!-- scrubjay:end -->"
+_BLOCK = re.compile(rf"(?s)\n?{_BEGIN}.*?{_END}\n?")
+
+
+class Edit(NamedTuple):
+    part: Part
+    file: Path
+    # A whole file of ours, a block in a text, a setting, or an item in a list.
+    how: Literal["file", "block", "set", "add"]
+    value: Any
+    at: tuple[str, ...] = ()
+
+
+def _is_ours(value: Any) -> bool:
+    """A hook that an earlier install left, perhaps with another path."""
+    return "-m scrubjay hook " in json.dumps(value, default=str)
+
+
+def place_in_list(items: Any, value: Any) -> int:
+    items = items if isinstance(items, list) else []
+    return next(
+        (n for n, item in enumerate(items) if item == value or (_is_ours(value) and _is_ours(item))), len(items)
+    )
+
+
+def holds(edit: Edit, text: str | None) -> bool:
+    if edit.how in ("file", "block"):
+        return text == edit.value if edit.how == "file" else edit.value in (text or "")
+    found = Config(edit.file, text or "").get(*edit.at)
+    return bool(found == edit.value if edit.how == "set" else isinstance(found, list) and edit.value in found)
+
+
+def _make(edit: Edit, text: str) -> tuple[str, dict[str, Any] | None]:
+    """Returns the new text, and what it takes to go back, if anything was done."""
+    done: dict[str, Any] = {"how": edit.how, "at": edit.at}
+    if edit.how == "file":
+        return edit.value, done
+    if edit.how == "block":
+        block = f"\n{_BEGIN}\n{edit.value}{_END}\n"
+        return (_BLOCK.sub(lambda _: block, text) if _BLOCK.search(text) else text + block), done
+    config = Config(edit.file, text)
+    path: list[str | int] = [*edit.at]
+    if edit.how == "add":
+        path.append(place_in_list(config.get(*edit.at), edit.value))
+    if config.get(*path) == edit.value and "scrubjay" not in f"{path}{edit.value}":
+        return text, None
+    depth = next((n for n in range(1, len(path)) if config.get(*path[:n]) in (ABSENT, None)), len(path))
+    if not isinstance(config.get(*path[: depth - 1]), list if isinstance(path[depth - 1], int) else dict):
+        raise config.refusal(f"has an unexpected kind of value at {'.'.join(map(str, path[: depth - 1]))}")
+    value, previous = edit.value, config.get(*path[:depth])
+    for key in reversed(path[depth:]):
+        value = [value] if isinstance(key, int) else {key: value}
+    if previous != value:
+        config.put(path[:depth], value)
+    was_theirs = previous not in (ABSENT, value) and not isinstance(path[depth - 1], int)
+    return config.text, done | {"value": edit.value, "depth": depth} | ({"previous": previous} if was_theirs else {})
+
+
+def _unmake(file: Path, done: dict[str, Any], text: str) -> str:
+    if done["how"] in ("file", "block"):
+        return "" if done["how"] == "file" else _BLOCK.sub("", text)
+    config, path = Config(file, text), [*done["at"]]
+    if done["how"] == "add":
+        path.append(place_in_list(config.get(*path), done["value"]))
+    found = config.get(*path)
+    # A setting that the user has changed since is theirs now.
+    if found is ABSENT or (found != done["value"] and "scrubjay" not in path and done["how"] == "set"):
+        return text
+    parent = config.get(*path[:-1])
+    if file.name == "hooks.json" and done["how"] == "add" and path[-1] < len(parent) - 1:
+        # Codex trusts a hook by its place in the list, so those after ours must keep theirs.
+        config.put(path, {"hooks": []})
+        return config.text
+    while len(path) > done["depth"] and len(config.get(*path[:-1])) == 1:
+        path.pop()
+    config.put(path, done["previous"] if "previous" in done and len(path) == done["depth"] else ABSENT)
+    return config.text
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+class Draft:
+    """Files as they are going to be. Nothing is written until all of it has been worked out."""
+
+    def __init__(self, record: dict[str, Any]) -> None:
+        """It begins with the recorded edits taken back."""
+        self._before: dict[Path, bytes | None] = {}
+        self._texts: dict[Path, str | None] = {}
+        self._folders: list[str] = record.get("folders", [])
+        self._made: dict[Path, tuple[str | None, list[dict[str, Any]]]] = {}
+        for name, entry in record.get("files", {}).items():
+            self._take_back(Path(name), entry)
+
+    def text(self, file: Path) -> str | None:
+        if file not in self._texts:
+            data = self._before[file] = file.read_bytes() if file.exists() else None
+            try:
+                self._texts[file] = None if data is None else data.decode("utf-8-sig").replace("\r\n", "\n")
+            except UnicodeDecodeError:
+                raise Invalid("invalid_config", f"{file} is not UTF-8. It was left as it is.") from None
+        return self._texts[file]
+
+    def config(self, file: Path) -> Config:
+        return Config(file, self.text(file) or "")
+
+    def _take_back(self, file: Path, entry: dict[str, Any]) -> None:
+        if (text := self.text(file)) is None:
+            return
+        if _digest(text) == entry["digest"]:
+            lines = text.splitlines(keepends=True)
+            for start, end, old in reversed(entry["splices"]):
+                lines[start:end] = old
+            text = "".join(lines)
+        else:
+            for done in reversed(entry["edits"]):
+                text = _unmake(file, done, text)
+        self._texts[file] = None if entry["created"] and text.strip() in ("", "{}") else text
+
+    def make(self, edits: Iterable[Edit]) -> None:
+        for edit in edits:
+            _, made = self._made.setdefault(edit.file, (self.text(edit.file), []))
+            if edit.how == "file":
+                self._made[edit.file] = None, made
+            self._texts[edit.file], done = _make(edit, self.text(edit.file) or "")
+            made += [done] if done else []
+
+    def _bytes(self, file: Path) -> bytes | None:
+        before, text = self._before[file] or b"", self._texts[file]
+        if text is None:
+            return None
+        if text == before.decode("utf-8-sig").replace("\r\n", "\n"):
+            return before
+        text = text.replace("\n", "\r\n") if 2 * before.count(b"\r\n") > before.count(b"\n") else text
+        return text.encode("utf-8-sig" if before.startswith(b"\xef\xbb\xbf") else "utf-8")
+
+    def changes(self) -> dict[Path, str]:
+        """What would happen to each file that differs."""
+        return {
+            file: "create" if before is None else "remove" if self._texts[file] is None else "change"
+            for file, before in self._before.items()
+            if self._bytes(file) != before
+        }
+
+    def diff(self, file: Path) -> list[str]:
+        """Without lines of context, which may hold the user's keys."""
+        before = (self._before[file] or b"").decode("utf-8-sig").splitlines()
+        lines = difflib.unified_diff(before, (self._texts[file] or "").splitlines(), n=0, lineterm="")
+        return [line for line in lines if not line.startswith(("---", "+++", "@@"))]
+
+    def record(self) -> dict[str, Any]:
+        files = {}
+        for file, (original, made) in self._made.items():
+            old, new = (original or "").splitlines(True), (self._texts[file] or "").splitlines(True)
+            spans = difflib.SequenceMatcher(None, new, old).get_opcodes()
+            splices = [(start, end, old[first:last]) for tag, start, end, first, last in spans if tag != "equal"]
+            files[str(file)] = {"created": original is None, "digest": _digest("".join(new))}
+            files[str(file)] |= {"splices": splices, "edits": made}
+        missing = {str(folder) for file in self._made for folder in file.parents if not folder.exists()}
+        return {"files": files, "folders": sorted({*self._folders, *missing})}
+
+    def check_writable(self) -> None:
+        for file in self.changes():
+            if self._before[file] is not None and not os.access(file, os.W_OK):
+                raise Invalid("invalid_config", f"{file} is read-only. It was left as it is.")
+
+    def write(self) -> None:
+        for file in self.changes():
+            if (data := self._bytes(file)) is None:
+                file.unlink()
+                continue
+            # A link into a repository of dotfiles stays a link.
+            target = file.resolve()
+            target.parent.mkdir(parents=True, exist_ok=True)
+            write_synced(temporary := target.with_name(f".{target.name}.scrubjay"), data, 0o600)
+            if target.exists():
+                shutil.copymode(target, temporary)
+            os.replace(temporary, target)
+        for folder in map(Path, sorted(self._folders, reverse=True)):
+            # Hosts leave caches beside a plugin.
+            if folder.name == "scrubjay" and not any(folder in file.parents for file in self._made):
+                shutil.rmtree(folder, ignore_errors=True)
+            with suppress(OSError):
+                folder.rmdir()

@@ -1,0 +1,1 @@
+"""Hermes: a memory provider."""

@@ -1,0 +1,2 @@
+name: scrubjay
+description: One long-term memory for all your AI agents.

@@ -1,0 +1,95 @@
+"""Hermes keeps all sessions in one database. When it compacts one, it writes the messages that it keeps once more."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from scrubjay.hosts.steps import Record, Steps, words
+from scrubjay.hosts.transcripts import Transcript, changed_since, offer, reading
+
+_SESSIONS = """
+SELECT s.*, max(m.id) AS last, max(m.timestamp) AS updated FROM sessions s JOIN messages m ON m.session_id = s.id
+WHERE s.id = coalesce(:session, s.id) GROUP BY s.id HAVING updated >= :since
+"""
+_MESSAGES = "SELECT * FROM messages WHERE session_id = ? ORDER BY id"
+_SUMMARIES = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY]", "[PRIOR CONTEXT")
+_AFTER_SUMMARY = "not the summary above ---"
+_NOT_THE_USERS = ("[System:", "[SYSTEM:", "[IMPORTANT:", "[Your active task list")
+# The rows of one compaction are stamped within this time.
+_BATCH_SECONDS = 0.05
+
+
+def source(folder: Path) -> Path:
+    return folder / "state.db"
+
+
+def transcripts(place: Path, since: float, session: str | None = None) -> Iterator[Transcript]:
+    if changed_since(place, since):
+        with reading(place) as database:
+            rows = [dict(row) for row in database.execute(_SESSIONS, {"session": session, "since": since})]
+        for row in filter(_is_the_owners, rows):
+            yield Transcript(f"{place}#{row['id']}", str(row["last"]), row["updated"], 0, partial(_read, place, row))
+
+
+def _is_the_owners(session: Record) -> bool:
+    by_a_model = session["source"] in ("cron", "subagent", "tool") or "_delegate_from" in (
+        session["model_config"] or ""
+    )
+    return not by_a_model and session.get("chat_type") in (None, "", "dm", "direct", "private")
+
+
+def _text(content: Any) -> str:
+    with suppress(ValueError):
+        if str(content).startswith("\0json:"):
+            return words(json.loads(content[6:]))
+    return str(content or "")
+
+
+def _read(place: Path, session: Record, steps: Steps) -> None:
+    steps.head |= {"session": session["id"], "cwd": session.get("cwd")}
+    with reading(place) as database:
+        names = (session.get("parent_session_id"), session["id"])
+        rows: list[Record] = [
+            dict(row) | {"text": _text(row["content"])} for n in names for row in database.execute(_MESSAGES, (n,))
+        ]
+    batches = [row["timestamp"] for row in rows if row["text"].startswith(_SUMMARIES)]
+    batches += [session["started_at"]] * bool(names[0])
+    first, latest, seen = steps.position, 0.0, Counter[str]()
+    for row in rows:
+        if row["text"].startswith(_SUMMARIES):
+            row["text"] = row["text"].partition(_AFTER_SUMMARY)[2].strip()
+        # Row ids change when Hermes rewrites a session, so a step is named for its content.
+        content = row["tool_call_id"] or (row["tool_calls"] and _call_ids(row["tool_calls"])) or row["text"]
+        key = hashlib.sha256(f"{row['role']} {content}".encode()).hexdigest()[:16]
+        in_a_batch = any(abs(row["timestamp"] - at) < _BATCH_SECONDS for at in batches)
+        if seen[key] and (in_a_batch or row["timestamp"] <= latest):
+            continue
+        seen[key], latest = seen[key] + 1, max(latest, row["timestamp"])
+        if row["session_id"] == session["id"] and row["id"] >= first:
+            steps.position = row["id"]
+            offer(_take, steps, row | {"name": f"{key}:{seen[key]}"})
+
+
+def _call_ids(calls: str) -> str:
+    try:
+        return " ".join(call["id"] for call in json.loads(calls))
+    except (ValueError, TypeError, KeyError):
+        return calls
+
+
+def _take(steps: Steps, row: Record) -> None:
+    role, name, at = row["role"], row["name"], row["timestamp"]
+    if role == "tool":
+        steps.result(row["tool_call_id"], row["text"])
+    elif role in ("user", "assistant"):
+        steps.say(name, role, words(row["text"], _NOT_THE_USERS if role == "user" else ()), at)
+        for call in json.loads(row["tool_calls"] or "[]"):
+            arguments = call["function"].get("arguments")
+            with suppress(ValueError, TypeError):
+                arguments = json.loads(arguments)
+            steps.call(f"{name}:{call['id']}", call["id"], call["function"]["name"], arguments, at)

@@ -1,0 +1,173 @@
+"""`scrubjay hook HOST`: one event in on stdin, and at most one object out. It exits 0, and soon, whatever happens."""
+
+import json
+import os
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from scrubjay.client.home import LOG_FILE, home_folder
+from scrubjay.client.project import project_of
+from scrubjay.domain.errors import ScrubjayError
+from scrubjay.hosts import HOSTS
+from scrubjay.hosts.installed import FOLDER, recorded, uninstalled
+from scrubjay.hosts.transcripts import episode_name
+
+# Long enough to start the daemon. After it, the agent goes on without memory.
+_DEADLINE_SECONDS = 1.6
+# For a plugin's tools and its lending, which hold up no prompt.
+_CALL_SECONDS = 60
+_RECALL_MS = 800
+# More than this is left to the background, so that no turn ends with a wait.
+_INLINE_BYTES = 512 << 10
+_LENDING = ("completion_take", "completion_reply")
+
+
+class _Hook:
+    def __init__(self, home: Path, host: str, space: str | None, event: dict[str, Any]) -> None:
+        self.home, self.host, self.event = home, host, event
+        self.installed = recorded(home, host) or uninstalled(host, space)
+        self.connection = self.installed.connect(home)
+        self.session = str(event.get("session_id") or "")
+        self.episode = episode_name(host, self.session, event.get("sensitivity"))
+        self.state = home / FOLDER / host
+
+    def call(self, name: str, **fields: Any) -> Any:
+        return self.connection.call(name, {"space": self.installed.space, **fields})
+
+    def _asking(self) -> dict[str, Any]:
+        # Claude Code's working folder follows the agent's `cd`.
+        folder = (self.host == "claude-code" and os.environ.get("CLAUDE_PROJECT_DIR")) or self.event.get("cwd")
+        project = (folder and project_of(Path(folder))) or ""
+        return {"project": project, "agent": self.host, "session_id": self.episode if self.session else None}
+
+    def _context(self, *blocks: str) -> dict[str, Any] | None:
+        text = "\n".join(filter(None, blocks))
+        output = {"hookEventName": self.event["hook_event_name"], "additionalContext": text}
+        return {"hookSpecificOutput": output} if text else None
+
+    def _wake(self, compacted: bool) -> str:
+        """A wake that the daemon missed is made up for at the next prompt."""
+        self.owed.touch()
+        block: str = self.call("wake", compacted=compacted, **self._asking())["block"]
+        self.owed.unlink(missing_ok=True)
+        return block
+
+    @property
+    def owed(self) -> Path:
+        return self.home / FOLDER / f"{self.host}.owed-{self.session.encode(errors='replace').hex()[-64:]}"
+
+    def start(self) -> dict[str, Any] | None:
+        if self.installed.url:
+            self._catch_up_apart(wait=True)
+        block = self._wake(self.event.get("source") == "compact")
+        self._mirror()
+        return self._context(block)
+
+    def prompt(self) -> dict[str, Any] | None:
+        standing = self._wake(False) if self.owed.exists() else ""
+        asked = {"prompt": str(self.event.get("prompt") or ""), "include_wake": False, "timeout_ms": _RECALL_MS}
+        return self._context(standing, self.call("active_memory", **asked, **self._asking())["block"])
+
+    def capture(self) -> None:
+        from scrubjay.hosts.shipping import Shipper, spool
+
+        file = self.event.get("transcript_path")
+        file = os.path.abspath(os.path.expanduser(file)) if isinstance(file, str) and file else None
+        note = spool(self.home, self.host, file, self.session, self.installed.space)
+        shipper = Shipper(self.home, self.installed, self.connection.call, learns_since=0)
+        transcripts = shipper.named(file, self.session)
+        if sum(map(shipper.unread_bytes, transcripts)) > _INLINE_BYTES:
+            self._catch_up_apart(wait=False)
+            return
+        for transcript in transcripts:
+            shipper.ship(transcript, ended=self.event["hook_event_name"] == "SessionEnd")
+        note.unlink(missing_ok=True)
+        self._mirror()
+
+    def end(self) -> None:
+        self.capture()
+        self.owed.unlink(missing_ok=True)
+        self.call("session_end", episode=self.episode)
+
+    def idle(self) -> None:
+        self.call("idle")
+        self._mirror()
+
+    def relay(self) -> Any:
+        """A plugin's own call, under the host's token."""
+        name = self.event["operation"]
+        if name in _LENDING and "lend" in self.installed.skipped:
+            return {"completion": None}
+        if name == "wake" and self.installed.url:
+            self._catch_up_apart(wait=True)
+        try:
+            return self.call(name, **self.event.get("fields", {}))
+        except ScrubjayError as error:
+            return error.body()
+
+    def _mirror(self) -> None:
+        if self.installed.since is not None and "skills" not in self.installed.skipped:
+            from scrubjay.hosts.mirror import mirror
+
+            with suppress(ScrubjayError, OSError):
+                skills = self.call("skills")["skills"]
+                mirror(self.state.with_suffix(".skills"), Path(self.installed.folder, "skills"), skills)
+
+    def _catch_up_apart(self, wait: bool) -> None:
+        import subprocess
+
+        from scrubjay.system import spawn_detached
+
+        command = [sys.executable, "-P", "-m", "scrubjay", "backfill", "--missed", "--home", str(self.home)]
+        with (self.home / LOG_FILE).open("ab") as log, suppress(subprocess.TimeoutExpired):
+            spawn_detached(command, self.home, log).wait(_DEADLINE_SECONDS / 2 * wait)
+
+
+_HANDLERS: dict[str, Callable[[_Hook], Any]] = {
+    "SessionStart": _Hook.start,
+    "UserPromptSubmit": _Hook.prompt,
+    "Stop": _Hook.capture,
+    "PreCompact": _Hook.capture,
+    "SessionEnd": _Hook.end,
+    "Idle": _Hook.idle,
+    "Call": _Hook.relay,
+}
+
+
+def run(words: list[str]) -> None:
+    """argparse would take a third of the time, and exit 2 on a mistake, which blocks the prompt."""
+    options = {name: words[words.index(name) + 1] for name in ("--home", "--space") if name in words[:-1]}
+    host = next((word for word in words if word in HOSTS), None)
+    home, event, outcome = home_folder(options.get("--home")), {}, ["The daemon did not answer in time."]
+
+    def handle() -> None:
+        try:
+            event.update(json.loads(sys.stdin.buffer.read().decode("utf-8-sig", "replace")))
+            if not host:
+                raise ValueError(f"name one of {', '.join(HOSTS)}")
+            home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (home / FOLDER).mkdir(exist_ok=True)
+            space = options.get("--space") or os.environ.get("SCRUBJAY_SPACE") or None
+            handler = _HANDLERS.get(event["hook_event_name"])
+            if handler and (answer := handler(_Hook(home, host, space, event))):
+                print(json.dumps(answer), flush=True)
+            outcome[0] = ""
+        except Exception as error:
+            outcome[0] = str(error) if isinstance(error, ScrubjayError) else f"{type(error).__name__}: {error}"
+
+    worker = threading.Thread(target=handle, daemon=True)
+    worker.start()
+    worker.join(_DEADLINE_SECONDS)
+    if event.get("hook_event_name") == "Call":
+        worker.join(_CALL_SECONDS)
+    # For `scrubjay doctor`.
+    with suppress(OSError):
+        (home / FOLDER / f"{host}.last").write_text(outcome[0], encoding="utf-8") if host else None
+    if outcome[0]:
+        with suppress(OSError):
+            print(f"scrubjay: {outcome[0]}", file=sys.stderr, flush=True)
+    os._exit(0)

@@ -1,0 +1,1 @@
+"""OpenClaw: a plugin in the memory slot."""

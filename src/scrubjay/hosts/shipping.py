@@ -1,0 +1,134 @@
+"""Sends what is new in a host's transcripts to memory. Live capture, catching up and backfill are all this."""
+
+import hashlib
+import json
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from scrubjay.client.project import project_of
+from scrubjay.domain.errors import Conflict
+from scrubjay.hosts import part
+from scrubjay.hosts.installed import FOLDER, Installed
+from scrubjay.hosts.pauses import Pauses
+from scrubjay.hosts.steps import Record, Steps
+from scrubjay.hosts.transcripts import Transcript, episode_name, in_file
+
+Call = Callable[[str, Mapping[str, Any]], Any]
+SPOOL = "spool"
+# A tool call with no result for this long belongs to a turn that crashed.
+QUIET_SECONDS = 3600
+_STEPS_PER_REQUEST, _CHARS_PER_REQUEST = 2000, 4 << 20
+
+
+def _key(*names: object) -> str:
+    return hashlib.sha256(repr(names).encode(errors="replace")).hexdigest()[:24]
+
+
+def _save(file: Path, value: Record) -> None:
+    """Without waiting for the disk: to lose such a note only means reading again."""
+    if not file.parent.exists():
+        file.parents[2].mkdir(mode=0o700, parents=True, exist_ok=True)
+        file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(json.dumps(value), encoding="utf-8")
+
+
+def _load(file: Path) -> Record:
+    try:
+        return dict(json.loads(file.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
+class Shipper:
+    def __init__(self, home: Path, installed: Installed, call: Call, learns_since: float | None = None) -> None:
+        self._home, self._installed, self._call = home, installed, call
+        self._reader, self._pauses = part(installed.host, "reader"), Pauses(home)
+        self._learns_since = installed.since if installed.since is not None else learns_since
+
+    def transcripts(self, since: float = 0, session: str | None = None) -> list[Transcript]:
+        """Oldest first."""
+        found = self._reader.transcripts(Path(self._installed.source), since, session)
+        return sorted(found, key=lambda transcript: transcript.modified)
+
+    def named(self, file: str | None, session: str | None) -> list[Transcript]:
+        if self._installed.host in ("claude-code", "codex", "pi"):
+            return list(in_file(file, self._reader.take)) if file else []
+        return self.transcripts(session=session) if session else []
+
+    def _cursor_file(self, transcript: Transcript) -> Path:
+        return self._home / FOLDER / "read" / _key(self._installed.url, self._installed.space, transcript.name)
+
+    def unread_bytes(self, transcript: Transcript) -> int:
+        return transcript.size - int(_load(self._cursor_file(transcript)).get("position", 0)) if transcript.size else 0
+
+    def ship(self, transcript: Transcript, ended: bool = False, again: bool = False) -> int:
+        """Returns how many steps were new. With `ended`, no tool call is waiting for its result any more."""
+        file = self._cursor_file(transcript)
+        if (cursor := {} if again else _load(file)).get("stamp") == transcript.stamp:
+            return 0
+        steps = Steps(cursor.get("head"))
+        steps.position = cursor.get("position", 0)
+        transcript.read(steps)
+        ready, resume = steps.finished(ended or time.time() - transcript.modified > QUIET_SECONDS)
+        head, added = steps.head, 0
+        if ready and not head.get("skip"):
+            if "project" not in head:
+                head["project"] = (isinstance(head.get("cwd"), str) and project_of(Path(head["cwd"]))) or ""
+            if head["project"] in self._pauses.current:
+                return 0
+            added = self._send(head, self._pauses.outside(ready, head["project"], transcript.modified))
+        done = {"position": steps.position, "stamp": transcript.stamp} if resume is None else {"position": resume}
+        _save(file, done | {"head": head})
+        return added
+
+    def _send(self, head: Record, steps: list[Record]) -> int:
+        host, since, added = self._installed.host, self._learns_since, 0
+        turn = {"space": self._installed.space, "agent": host, "channel": host, "project": head["project"]}
+        turn |= {"episode": episode_name(host, head["session"], head.get("sensitivity"))}
+        turn |= {"sensitivity": head.get("sensitivity")}
+        for learn, run in groupby(steps, lambda step: since is not None and (step["at"] or since) >= since):
+            for batch in _batches(run):
+                added += self._end_turn(turn | {"steps": batch, "learn": learn})
+        return added
+
+    def _end_turn(self, turn: Record) -> int:
+        try:
+            return int(self._call("turn_end", turn)["added"])
+        except Conflict as error:
+            # Since the conversation began, its folder has gained a remote, or the host has got another token.
+            mended = turn | ({"project": None} if error.code == "episode_labels" else {"learn": False})
+            if mended == turn:
+                raise
+            return self._end_turn(mended)
+
+
+def _batches(steps: Iterator[Record]) -> Iterator[list[Record]]:
+    batch: list[Record] = []
+    size = 0
+    for step in steps:
+        batch.append(step)
+        size += len(step.get("text") or str(step))
+        if len(batch) >= _STEPS_PER_REQUEST or size >= _CHARS_PER_REQUEST:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def spool(home: Path, host: str, file: str | None, session: str | None, space: str | None) -> Path:
+    """Note that a transcript has a turn to capture. The note holds none of its words."""
+    note = home / FOLDER / SPOOL / _key(host, file, session)
+    _save(note, {"host": host, "file": file, "session": session, "space": space})
+    return note
+
+
+def spooled(home: Path) -> Iterator[tuple[Path, Record]]:
+    with suppress(FileNotFoundError):
+        for name in os.listdir(home / FOLDER / SPOOL):
+            if note := _load(file := home / FOLDER / SPOOL / name):
+                yield file, note

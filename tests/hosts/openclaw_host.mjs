@@ -1,0 +1,25 @@
+// Stands in for OpenClaw: loads the plugin with some options, makes some calls, and prints what came of each.
+import { readFileSync } from "node:fs";
+import plugin from "../../src/scrubjay/hosts/plugin/openclaw.js";
+
+const { options, calls } = JSON.parse(readFileSync(0, "utf8"));
+const handlers = {};
+const results = [];
+const warnings = [];
+const api = {
+  pluginConfig: options,
+  logger: { warn: (warning) => warnings.push(warning) },
+  on: (name, handler) => (handlers[name] = handler),
+  registerMemoryCapability() {},
+  registerTool: (make) => (handlers.search = (given, context) => make(context)?.execute("id", given)),
+  registerCommand: ({ handler }) => (handlers.status = handler),
+};
+try {
+  plugin.register(api);
+  for (const [name, event, context] of calls) {
+    results.push((await handlers[name](event, { sessionId: "s", ...context })?.catch((error) => error.message)) ?? null);
+  }
+} catch (error) {
+  results.push(error.message);
+}
+console.log(JSON.stringify({ results, warnings }));

@@ -1,0 +1,70 @@
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+NODE = shutil.which("node")
+pytestmark = pytest.mark.skipif(not NODE, reason="Node is not installed.")
+ASK = {"prompt": "Where does Orchid deploy?"}
+
+
+@pytest.fixture
+def claw(http, served):
+    served.remember("Orchid deploys to Frankfurt.", subject="Orchid", project="ops")
+    served.remember("Orchid deploys to Mars.", subject="Orchid", project="other")
+    served.remember("Orchid deploys with the root key.", subject="Orchid", project="ops", sensitivity="high")
+    address = {
+        "endpoint": http.url.removeprefix("http://"),
+        "api_key": served.auth_new("claw", max_sensitivity="high").token,
+    }
+
+    def run(options, *calls):
+        given = json.dumps({"options": address | options, "calls": calls})
+        host = Path(__file__).with_name("openclaw_host.mjs")
+        return json.loads(subprocess.run([NODE, host], input=given, capture_output=True, text=True, check=True).stdout)
+
+    return run
+
+
+def test_it_reads_only_the_trusted_scopes_up_to_its_sensitivity(claw):
+    def found(**options):
+        said = json.dumps(claw(options, ["before_prompt_build", ASK], ["search", {"query": "Orchid"}]))
+        return [word for word in ("Frankfurt", "Mars", "root key", "# Roots", "Retrieval is off") if word in said]
+
+    assert found(scope="ops") == ["Frankfurt", "# Roots"]
+    assert found(scope="ops", auto_context=False) == ["Frankfurt"]
+    assert found(scope="ops", trust_scopes=["other"], auto_context=False) == ["Mars"]
+    assert found(trust_scopes=["ops", "other"], max_read_sensitivity="high", auto_context=False) == [
+        "Frankfurt",
+        "Mars",
+        "root key",
+    ]
+    assert found() == found(scope=" ", trust_scopes=[""]) == ["Retrieval is off"]
+
+
+def test_a_group_chat_gets_no_memory_and_gives_none(claw, served):
+    turn = {"messages": [{"role": "user", "content": "Hello", "timestamp": 1_800_000_000_000}]}
+    group = {"sessionKey": "agent:main:telegram:group:7"}
+    calls = [["before_prompt_build", ASK, group], ["search", {"query": "Orchid"}, group], ["agent_end", turn, group]]
+    assert claw({"scope": "ops"}, *calls)["results"] == [None] * 3
+    assert served.episodes().episodes == []
+    claw({"scope": "ops", "default_sensitivity": "medium"}, ["agent_end", turn], ["agent_end", turn])
+    assert [(e.project, e.sensitivity, e.steps) for e in served.episodes().episodes] == [("ops", "medium", 1)]
+
+
+def test_bad_values_are_refused_and_status_counts_records(claw):
+    bad = {
+        "context_limit": 0,
+        "min_salience": 2,
+        "context_types": ["dreams"],
+        "max_read_sensitivity": "all",
+        "scopes": [],
+    }
+    for name, value in bad.items():
+        assert name in claw({name: value})["results"][0]
+    limit, status = claw({"scope": "ops"}, ["search", {"query": "a", "limit": 1.5}], ["status", {}])["results"]
+    assert "limit must fit" in limit
+    assert status["text"].endswith("| 6 records | 1 memory type | embeddings off")
+    assert "disconnected" in claw({"api_key": "wrong"}, ["status", {}])["results"][0]["text"]
