@@ -3,6 +3,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from databases import NO_POSTGRES, PG_CTL, StoredPages, postgres_server
 from hypothesis import HealthCheck, settings
 from support import Cli, Holder, Http
 
@@ -18,8 +19,27 @@ settings.load_profile("seeded")
 MODEL_CACHE = os.environ.get("HF_HOME", str(Path.home() / ".cache/huggingface"))
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--store", choices=["folder", "sqlite", "postgres"], default="folder", help="The store to test on."
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("store") != "folder":
+        items[:] = [item for item in items if not item.get_closest_marker("on_files")]
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not PG_CTL:
+        pytest.skip(NO_POSTGRES)
+    with postgres_server() as server:
+        yield server
+
+
 @pytest.fixture(autouse=True)
-def home(tmp_path, monkeypatch):
+def home(tmp_path, monkeypatch, request):
     """No test sees the user's own home or settings, and none leaves a daemon behind."""
     for name in [name for name in os.environ if name.startswith("SCRUBJAY_")]:
         monkeypatch.delenv(name)
@@ -30,6 +50,13 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("SCRUBJAY_PORT", "0")
     monkeypatch.setenv("SCRUBJAY_EMBEDDINGS", "off")
     monkeypatch.chdir(user)
+    if (store := request.config.getoption("store")) != "folder":
+        url = (
+            request.getfixturevalue("postgres").new_database()
+            if store == "postgres"
+            else f"sqlite:///{tmp_path}/all.db"
+        )
+        monkeypatch.setenv("SCRUBJAY_DATABASE_URL", url)
     yield home
     if (home / "daemon.json").exists():
         daemons.stop(home)
@@ -43,6 +70,8 @@ def memory(home):
 
 @pytest.fixture
 def pages(home):
+    if url := os.environ.get("SCRUBJAY_DATABASE_URL"):
+        return StoredPages(url, home.with_name("editor"))
     folder = home / "spaces/default/pages"
     folder.mkdir(parents=True, exist_ok=True)
     return folder

@@ -29,11 +29,14 @@ def eventually(condition, seconds=15):
 def save(folder, files):
     for name, content in files.items():
         file = folder / name
-        file.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(file, Path):
+            file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(content if isinstance(content, bytes) else content.encode())
 
 
 def snapshot(folder):
+    if not isinstance(folder, Path):
+        return folder.snapshot()
     return {str(file.relative_to(folder)): file.read_bytes() for file in folder.rglob("*") if file.is_file()}
 
 

@@ -3,6 +3,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from scrubjay.api.catalogue import generated_files
 from scrubjay.api.settings import Settings
 
@@ -25,6 +27,7 @@ def test_every_setting_is_documented():
     assert set(Settings.model_fields) <= documented
 
 
+@pytest.mark.on_files
 def test_the_readmes_first_command_finds_its_answer(cli, with_model):
     cli("init", "--pages", "docs", "--space", "manual", cwd=ROOT)
     best = cli.json("search", "what if the power fails?", "--space", "manual")["results"][0]

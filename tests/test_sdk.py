@@ -64,6 +64,7 @@ def test_open_attaches_to_a_running_daemon_but_never_ignores_an_embedder(cli):
         Memory.open(embedder=lambda texts: [[1.0] for _ in texts])
 
 
+@pytest.mark.on_files
 def test_spaces_are_apart_and_a_read_creates_none(memory, home):
     memory.remember("Only at work.", space="Work/Team")
     assert snippets(memory, "work", space="Work/Team") == ["Only at work."]

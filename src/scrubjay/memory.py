@@ -242,7 +242,7 @@ class _Operations:
         resources = ExitStack()
         lock = HomeLock(Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="scrubjay-"))))
         lock.acquire()
-        return cls._own(lock, resources, space, embedder, settings)
+        return cls._own(lock, resources, space, embedder, {"database_url": None} | settings)
 
     @classmethod
     def connect(

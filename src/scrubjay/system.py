@@ -3,6 +3,7 @@
 import ctypes
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
@@ -20,6 +21,18 @@ def release_memory() -> None:
     """Hand freed memory back to the system. Other allocators do so unasked."""
     if _GLIBC:
         _GLIBC.malloc_trim(0)
+
+
+def most_open_files() -> int:
+    """Raises the limit as far as it goes without privileges."""
+    if sys.platform == "win32":
+        return 2048
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 1 << 16) if hard > 0 else 1 << 13), hard))
+    return resource.getrlimit(resource.RLIMIT_NOFILE)[0]
 
 
 def spawn_detached(command: list[str], folder: Path, log: IO[bytes]) -> "subprocess.Popen[bytes]":

@@ -39,6 +39,7 @@ def test_remember_search_get_and_status(cli):
     assert "allow_canonical" in cli.fails("remember", "Text.", "--subject", "core:user")
 
 
+@pytest.mark.on_files
 def test_a_terminal_gets_progress_and_highlights_but_no_stored_escapes(tmp_path):
     save(tmp_path, {"vault/a.md": "The walrus \x1b]0;title\x07 swims."})
     assert "Indexing" in on_a_terminal("init", "--pages", tmp_path / "vault")

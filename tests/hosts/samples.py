@@ -10,7 +10,8 @@ from datetime import UTC, datetime
 import zstandard
 
 _OPENCODE = """
-CREATE TABLE IF NOT EXISTS session (id TEXT PRIMARY KEY, parent_id TEXT, directory TEXT);
+CREATE TABLE IF NOT EXISTS session (id TEXT PRIMARY KEY, parent_id TEXT, directory TEXT,
+    title TEXT, time_created INT);
 CREATE TABLE IF NOT EXISTS message (id TEXT, session_id TEXT, time_created INT, time_updated INT, data TEXT);
 CREATE TABLE IF NOT EXISTS part (id TEXT, message_id TEXT, data TEXT);
 """
@@ -153,7 +154,7 @@ class Opencode(Conversation):
     host, place, schema = "opencode", ".local/share/opencode/opencode.db", _OPENCODE
 
     def begin(self):
-        self.sql("INSERT INTO session VALUES (?, NULL, ?)", self.id, self.cwd)
+        self.sql("INSERT INTO session VALUES (?, NULL, ?, 'Work', 0)", self.id, self.cwd)
 
     def parts(self, role, *parts):
         at, name = int(self.now() * 1000), f"{self.id}_{self._count:04}"

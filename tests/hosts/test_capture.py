@@ -156,16 +156,22 @@ def test_the_messages_that_hermes_writes_again_as_it_compacts_count_once(user, r
 def test_openclaw_keeps_its_scope_and_leaves_groups_out(user, repository, served, cli):
     options = {"scope": "home", "default_sensitivity": "public"}
     save(user, {".openclaw/openclaw.json": json.dumps({"plugins": {"entries": {"scrubjay": {"config": options}}}})})
-    OpenClaw(user, repository).turn("Mine.")
+    mine = OpenClaw(user, repository).turn("Mine.")
     group = OpenClaw(user, repository).turn("A stranger's.")
     group.sql("INSERT INTO session_windows VALUES (?, 'agent:main:telegram:group:7')", group.id)
     cli("backfill")
     assert [(e.project, e.sensitivity, e.steps) for e in served.episodes().episodes] == [("home", "public", 2)]
+    options["scope"] = "work"
+    save(user, {".openclaw/openclaw.json": json.dumps({"plugins": {"entries": {"scrubjay": {"config": options}}}})})
+    mine.message("user", "For work.")
+    cli("backfill")
+    assert [(e.project, e.steps) for e in served.episodes().episodes] == [("work", 1), ("home", 2)]
 
 
 def test_cutting_a_long_output_leaves_no_half_of_a_secret():
     key = "-----BEGIN PRIVATE KEY-----\n" + "QUJDREVGR0hJSktMTU5PUA\n" * 200 + "-----END PRIVATE KEY-----"
     assert "QUJD" not in clipped(f"{key}\n" + "x\n" * 10, 2000)
+    assert clipped("start " + "word " * 500 + "FINAL ERROR", 1500).endswith("word FINAL ERROR")
     for padding in range(1300, 1340):
         assert "sk-" not in clipped(" " * padding + "sk-" + "a1" * 30 + " " * 3000, 2000)
         assert "hunter" not in clipped("x " * 1500 + "password: hunter22" + " " * (padding - 660), 2000)
@@ -176,3 +182,31 @@ def test_after_compaction_a_conversation_is_given_its_own_past_again(user, repos
     hook(talk, "PreCompact")
     assert hook(talk, "UserPromptSubmit", prompt="Which billing queue?") == ""
     assert "NATS" in hook(talk, "SessionStart", source="compact")
+
+
+def test_a_pause_holds_through_a_late_answer_and_a_new_remote(user, served, hook, cli):
+    save(user, {"new/.git/config": ""})
+    talk = ClaudeCode(user, user / "new")
+    cli("pause")
+    talk.message("user", "Private.")
+    hook(talk, "PreCompact")
+    cli("resume")
+    talk.message("assistant", "About that private matter.")
+    hook(talk, "Stop")
+    cli("pause", "--project", user / "new")
+    save(user, {"new/.git/config": '[remote "origin"]\nurl = git@example.com:a/new.git\n'})
+    hook(Codex(user, user / "new").turn("Also private."), "Stop")
+    assert cli("resume", "--project", user / "new") == "Capture is on.\n"
+    cli("backfill", "--again")
+    assert captured(served) == []
+    assert "no project's folder" in cli.fails("pause", "--project", "api")
+
+
+def test_words_typed_with_a_skill_are_kept_and_a_forks_copies_are_not(user, repository, served, cli):
+    CONVERSATIONS["pi"](user, repository).message("user", '<skill name="a">Steps.</skill>\n\nFridays.')
+    Hermes(user, repository).message("user", "[IMPORTANT: Steps.] Words alongside the skill invocation: Mondays.")
+    fork = CONVERSATIONS["opencode"](user, repository).turn("A copy.")
+    fork.sql("UPDATE session SET title = 'Work (fork #1)', time_created = ?", int(fork.now() * 1000))
+    fork.message("user", "Sundays.")
+    cli("backfill")
+    assert sorted(captured(served)) == ["Fridays.", "Mondays.", "Sundays."]

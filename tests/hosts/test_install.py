@@ -207,3 +207,22 @@ def test_editing_json_changes_one_member_and_keeps_every_comment(document, value
         assert json_text.loads(json_text.remove(added, [key]), strict=True) == {
             k: v for k, v in document.items() if k != key
         } | {"new": value}
+
+
+def test_the_users_own_files_and_choices_survive(user, cli):
+    theirs = {
+        ".claude/skills/scrubjay/SKILL.md": "Mine.",
+        ".claude.json": '{"primaryApiKey": "not-to-be-shown"}',
+        ".codex/skills/scrubjay-search/SKILL.md": "Mine too.",
+        ".codex/config.toml": 'mcp_servers.a.command = "x"\r\nfeatures.apps = false\n[tui]\r\nx=1',
+    }
+    save(user, theirs)
+    before = snapshot(user)
+    cli("uninstall")
+    assert "not-to-be-shown" not in cli("install", "--dry-run")
+    cli("install", "--skip-lend", "--skip-access")
+    assert "token" in cli.fails("install", "--token", "typo")
+    assert cli("install").count("nothing to change") == 2 and cli.json("doctor")["ok"]
+    assert "created" in cli("install", "--defaults")
+    cli("uninstall")
+    assert snapshot(user) == before

@@ -6,6 +6,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
+import pytest
 from support import COMMAND, daemon_process, eventually, local_server, refused, save, snippets
 
 from scrubjay import Memory
@@ -57,6 +58,7 @@ def test_clients_leave_nothing_behind_and_memory_is_flat_over_5000_searches(with
     assert process.children() == []
 
 
+@pytest.mark.on_files
 def test_idle_spaces_release_their_files_and_come_back(home):
     def files_in_use():
         names = [file.path for file in psutil.Process().open_files()] + [m.path for m in psutil.Process().memory_maps()]

@@ -9,7 +9,7 @@ import pytest
 from support import daemon_process, eventually, paths, refused, save, snapshot, snippets
 
 from scrubjay import Memory, ScrubjayError
-from scrubjay.store import journal
+from scrubjay.store import folder_journal as journal
 
 WRITER = """
 import sys
@@ -82,7 +82,7 @@ def test_kill_9_among_writers_loses_no_acknowledged_write_and_neither_does_delet
 CRASH = """
 import os, sys
 from scrubjay import Memory
-from scrubjay.store import journal
+from scrubjay.store import folder_journal as journal
 memory = Memory.open()
 memory.remember("Before.", subject="Page")
 setattr(*((journal, "_publish") if sys.argv[1] == "before" else (journal.Journal, "_finish")), lambda *_: os._exit(9))

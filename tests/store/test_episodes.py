@@ -12,6 +12,7 @@ def lines(home, name="chat"):
     return [json.loads(line) for line in (home / f"spaces/default/episodes/{name}.jsonl").read_bytes().splitlines()]
 
 
+@pytest.mark.on_files
 def test_a_step_sent_again_changes_nothing(memory, home):
     steps = [{"step": 0, "text": "one", "info": {"a": 1, "b": 2}}, {"id": "host-7", "text": "two"}]
     assert memory.ingest("chat", steps).added == 2
@@ -63,6 +64,7 @@ def test_clear_spellings_of_a_time_mean_the_same(memory, at):
     assert memory.search("hello").results[0].at == "2024-03-05T00:00:00Z"
 
 
+@pytest.mark.on_files
 def test_episode_names_never_collide_or_escape(memory, home):
     names = ["chat", "Chat", "../chat", "a/b", "a_b", "a-b", "CON", "con", "北京", "x" * 400, ".", "a:b?"]
     for name in names:
@@ -79,6 +81,7 @@ def test_labels_are_fixed_by_the_first_write(memory):
             memory.ingest("chat", [{"text": "three"}], **labels)
 
 
+@pytest.mark.on_files
 def test_a_torn_last_line_costs_only_itself(home):
     with Memory.open() as memory:
         path = memory.ingest("chat", [{"text": "first walrus"}]).path
@@ -92,6 +95,7 @@ def test_a_torn_last_line_costs_only_itself(home):
         assert [problem.reason for problem in memory.link("lint").problems] == ["Line 3 is not a step."]
 
 
+@pytest.mark.on_files
 def test_a_disk_that_refuses_leaves_the_episode_as_it_was(memory, home, monkeypatch):
     memory.ingest("chat", [{"text": "one"}])
     before = lines(home)

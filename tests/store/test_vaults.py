@@ -24,6 +24,8 @@ ODD_NOTES = {
     "deep.md": b"---\na: " + b"[" * 100_000 + b"\n---\nwalrus deep\n",
 }
 
+pytestmark = pytest.mark.on_files
+
 
 @pytest.fixture
 def vault(tmp_path):

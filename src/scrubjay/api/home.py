@@ -24,6 +24,7 @@ from scrubjay.domain.view import View
 from scrubjay.domain.writes import WriteRequest
 from scrubjay.index.embedders import EmbedFunction
 from scrubjay.learn.learner import Learner
+from scrubjay.store.stores import Stores
 
 Q = TypeVar("Q", bound=Request)
 
@@ -52,14 +53,19 @@ class Home:
         self.before_wake: Callable[[], None] = lambda: None
         try:
             self.settings = load_settings(self.folder, overrides)
-            self.tokens = Tokens(self.folder)
+            url, owner = (
+                secret and secret.get_secret_value()
+                for secret in (self.settings.database_url, self.settings.owner_token)
+            )
+            self.stores = Stores(self.folder, url or None)
+            self.tokens = Tokens(self.folder, self.stores.database, owner or None)
         except BaseException:
             lock.release()
             raise
         self.embedding = start_embedding(self.settings, embedder)
-        self.spaces = Spaces(self.folder / "spaces", self.embedding, self.settings.idle_seconds)
+        self.spaces = Spaces(self.stores, self.embedding, self.settings.idle_seconds)
         model, cap = configured_model(self.settings), self.settings.daily_tokens
-        self.learner = Learner(self.folder / "spaces", self.spaces.use, model, cap, self.settings.learn_skills)
+        self.learner = Learner(self.stores, self.spaces.use, model, cap, self.settings.learn_skills)
 
     def call(
         self,
@@ -106,6 +112,7 @@ class Home:
         self.learner.close()
         self.embedding.close()
         self.spaces.close()
+        self.stores.close()
         self._lock.release()
 
 

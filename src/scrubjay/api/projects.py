@@ -32,7 +32,7 @@ def narrowed(view: View, known: dict[str, str], project: str | None, ceiling: Se
 
 
 def change_alias(space: Space, request: AliasRequest) -> dict[str, str]:
-    with space.lock:
+    with space.writing():
         known = dict(aliases(space))
         project = known.get(request.project, request.project)
         if request.remove:

@@ -29,6 +29,8 @@ class Settings(BaseSettings):
     host: str = "127.0.0.1"
     port: int = Field(default=8766, ge=0, le=65535)
     allowed_hosts: _CommaList = []
+    database_url: SecretStr | None = None
+    owner_token: SecretStr | None = Field(default=None, min_length=24)
     embeddings: Annotated[Literal["auto", "required", "off"], BeforeValidator(lambda mode: str(mode).lower())] = "auto"
     embedding_model: str | None = None
     embedding_endpoint: str | None = Field(default=None, pattern="^https?://")

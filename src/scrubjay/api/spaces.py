@@ -5,22 +5,24 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from scrubjay.domain.errors import NotFound, ScrubjayError, Unavailable
-from scrubjay.domain.text import portable_stem
 from scrubjay.index.embedding import Embedding
 from scrubjay.index.space import Space
-from scrubjay.store.folder import LEDGER_FILE
-from scrubjay.system import release_memory
+from scrubjay.store.database import DATABASE_UNAVAILABLE
+from scrubjay.store.stores import Stores
+from scrubjay.system import most_open_files, release_memory
 
 log = logging.getLogger(__name__)
 
 DEFAULT_SPACE = "default"
 # Each holds a thread, a watch and about ten files, and many systems allow 256 files and 128 watches.
 _MOST_OPEN = 16
+# A space in a database holds only its index.
+_MOST_SHARED, _FILES_PER_SPACE = 2048, 8
+_SWEEP_SECONDS = 5
 _TICK_SECONDS = 0.25
 _INDEX_TURN_SECONDS = 0.2
 _AFTER_FAILURE_SECONDS = 2
@@ -36,8 +38,11 @@ class _Slot:
 
 
 class Spaces:
-    def __init__(self, folder: Path, embedding: Embedding, idle_seconds: float) -> None:
-        self._folder, self._embedding, self._idle_seconds = folder, embedding, idle_seconds
+    def __init__(self, stores: Stores, embedding: Embedding, idle_seconds: float) -> None:
+        self._stores, self._embedding, self._idle_seconds = stores, embedding, idle_seconds
+        self._most_open = min(_MOST_SHARED, most_open_files() // _FILES_PER_SPACE) if stores.database else _MOST_OPEN
+        self._purges: set[tuple[str, str]] = set()
+        self._swept = 0.0
         self._slots: dict[str, _Slot] = {}
         self._guard = threading.Lock()
         # Spaces that were closed to make room before their background work was done.
@@ -56,8 +61,7 @@ class Spaces:
         return len(self._open())
 
     def exists(self, name: str) -> bool:
-        folder = self._folder / portable_stem(name)
-        return name == DEFAULT_SPACE or any((folder / part).exists() for part in (LEDGER_FILE, "pages", "episodes"))
+        return name == DEFAULT_SPACE or self._stores.exists(name)
 
     @contextmanager
     def use(self, name: str, create: bool = False) -> Iterator[Space]:
@@ -68,13 +72,15 @@ class Spaces:
                 if self._closed.is_set():
                     raise Unavailable("closed", "This memory is closed.")
                 if opened := slot.space is None:
-                    slot.space = Space(name, self._folder / portable_stem(name), self._embedding, self._wake_embedder)
+                    slot.space = Space(name, self._stores.open(name), self._embedding, self._wake_embedder)
                 space = slot.space
             if opened:
                 self._wakers[0].set()
-                self._close_unused()
+                if len(self._slots) > self._most_open:
+                    self._close_unused()
             try:
                 assert space
+                space.store.ledger.sync()
                 yield space
             finally:
                 slot.last_used = time.monotonic()
@@ -117,21 +123,35 @@ class Spaces:
             try:
                 return bool(space and not self._closed.is_set() and work(space))
             except (OSError, ValueError, sqlite3.Error, ScrubjayError) as error:
-                assert space
-                space.report(error)
+                if space and getattr(error, "code", None) != DATABASE_UNAVAILABLE:
+                    space.report(error)
                 return False
 
     def _keep_up(self) -> bool:
         def step(space: Space) -> bool:
+            space.follow_purges()
             lagging = not space.catch_up(_INDEX_TURN_SECONDS) and not space.failure
             return space.commit_keywords() or lagging
 
-        worked = [self._attend(name, step) for name, _ in self._open()]
+        worked = [self._attend(name, step) for name in self._with_work(Space.has_upkeep)]
         self._close_unused()
+        self._sweep()
         return any(worked)
 
+    def _with_work(self, has_work: Callable[[Space], bool]) -> list[str]:
+        return [name for name, slot in self._open() if (space := slot.space) and has_work(space)]
+
+    def _sweep(self) -> None:
+        """Opening a space erases, from its index here, what was purged through another daemon."""
+        if time.monotonic() - self._swept > _SWEEP_SECONDS:
+            self._swept = time.monotonic()
+            with suppress(Unavailable):
+                for purge in self._stores.purged() - self._purges:
+                    with self.use(purge[0]):
+                        self._purges.add(purge)
+
     def _embed(self) -> bool:
-        if any(self._attend(name, Space.embed_some) for name, _ in self._open()):
+        if any(self._attend(name, Space.embed_some) for name in self._with_work(Space.has_embedding)):
             return True
         if self._unfinished and self._embedding.state == "ready":
             with self.use(self._unfinished.pop()) as space:
@@ -141,7 +161,7 @@ class Spaces:
 
     def _close_unused(self) -> None:
         for rank, (name, slot) in enumerate(self._open()):
-            crowded = rank >= _MOST_OPEN
+            crowded = rank >= self._most_open
             if not crowded and time.monotonic() - slot.last_used < self._idle_seconds:
                 continue
             with self._hold(name), slot.lock:
@@ -153,8 +173,10 @@ class Spaces:
                     self._unfinished.add(name)
                 slot.space = None
                 space.close()
+            was_large = space.is_large
             del space
-            release_memory()
+            if was_large or not crowded:
+                release_memory()
 
     def close(self) -> None:
         self._closed.set()

@@ -3,23 +3,19 @@
 import hashlib
 import hmac
 import secrets
-import threading
 from pathlib import Path
-
-from pydantic import TypeAdapter, ValidationError
 
 from scrubjay.client.home import AGENT_PREFIX, OWNER_TOKEN_FILE, agent_token, read_owner_token
 from scrubjay.disk import replace_private
 from scrubjay.domain.access import Grant, NewTokenRequest, NewTokenResponse
 from scrubjay.domain.errors import Conflict, Forbidden, Invalid, NotFound, Unauthenticated
-from scrubjay.domain.messages import explain
 from scrubjay.domain.moments import format_moment, now
 from scrubjay.domain.view import OWNER, Permission, View
+from scrubjay.store.database import Database
+from scrubjay.store.grants import FileGrants, Grants, TableGrants
 
-_GRANTS = TypeAdapter(dict[str, Grant])
 
-
-def _digest(token: str) -> str:
+def token_digest(token: str) -> str:
     return hashlib.sha256(token.encode()).hexdigest()
 
 
@@ -29,21 +25,25 @@ def _view(grant: Grant) -> View:
 
 
 class Tokens:
-    def __init__(self, home: Path) -> None:
-        self.owner = read_owner_token(home) or f"sjo_{secrets.token_urlsafe(32)}"
+    def __init__(self, home: Path, database: Database | None, owner: str | None) -> None:
+        self.owner = (owner or read_owner_token(home) or f"sjo_{secrets.token_urlsafe(32)}").strip()
         if self.owner != read_owner_token(home):
             replace_private(home / OWNER_TOKEN_FILE, f"{self.owner}\n".encode())
-        self._file, self._lock = home / "tokens.json", threading.Lock()
-        try:
-            self._grants = _GRANTS.validate_json(self._file.read_bytes()) if self._file.exists() else {}
-        except ValidationError as error:
-            problem = f"{self._file} is damaged ({explain(error)}). Deleting it revokes every issued token."
-            raise Invalid("invalid_config", problem) from None
+        self._grants: Grants = TableGrants(database) if database else FileGrants(home / "tokens.json")
+
+    def is_remote(self, token: str) -> bool:
+        """Whether judging this token means waiting for the database."""
+        return isinstance(self._grants, TableGrants) and not hmac.compare_digest(token.encode(), self.owner.encode())
+
+    def view_of_digest(self, digest: str) -> View | None:
+        if hmac.compare_digest(digest, token_digest(self.owner)):
+            return OWNER
+        return _view(grant) if (grant := self._grants.get(digest)) else None
 
     def view(self, token: str) -> View:
         if hmac.compare_digest(token.encode(), self.owner.encode()):
             return OWNER
-        if grant := self._grants.get(_digest(token)):
+        if grant := self._grants.get(token_digest(token)):
             return _view(grant)
         if token.startswith(AGENT_PREFIX):
             try:
@@ -78,13 +78,13 @@ class Tokens:
         if not issuer.is_owner and not grant.name.startswith(f"{issuer.name}."):
             raise Forbidden("permission_denied", f"The names of this token's own tokens begin with {issuer.name}.")
         token = f"sjt_{secrets.token_urlsafe(32)}"
-        with self._lock:
-            taken = [other.name for other in self._grants.values() if other.space == space]
+        with self._grants.changing():
+            taken = [other.name for other in self._grants.listed(space).values()]
             if grant.name in (OWNER.name, *taken):
                 raise Conflict(
                     "token_exists", f"The name {grant.name!r} is taken. Revoke that token, or choose another."
                 )
-            self._save(self._grants | {_digest(token): grant})
+            self._grants.add(token_digest(token), grant)
         return NewTokenResponse(token=token, **grant.model_dump())
 
     def view_named(self, name: str, space: str) -> View:
@@ -93,12 +93,10 @@ class Tokens:
         return _view(grants[0])
 
     def issued(self, viewer: View, space: str | None) -> list[Grant]:
-        return [
-            grant for grant in self._grants.values() if space in (None, grant.space) and viewer.covers(_view(grant))
-        ]
+        return [grant for grant in self._grants.listed(space).values() if viewer.covers(_view(grant))]
 
     def revoke(self, viewer: View, space: str | None, name: str) -> None:
-        with self._lock:
+        with self._grants.changing():
             if not (named := [grant for grant in self.issued(viewer, space) if grant.name == name]):
                 raise NotFound("token_not_found", f"There is no token {name!r}. `scrubjay auth list` shows them.")
             if len(named) > 1:
@@ -107,8 +105,6 @@ class Tokens:
             gone = [grant for grant in self.issued(viewer, named[0].space) if grant.issuer == name or grant in named]
             for parent in gone:
                 gone += [g for g in self.issued(viewer, parent.space) if g.issuer == parent.name and g not in gone]
-            self._save({digest: grant for digest, grant in self._grants.items() if grant not in gone})
-
-    def _save(self, grants: dict[str, Grant]) -> None:
-        replace_private(self._file, _GRANTS.dump_json(grants, indent=1))
-        self._grants = grants
+            self._grants.remove(
+                [digest for digest, grant in self._grants.listed(named[0].space).items() if grant in gone]
+            )

@@ -196,7 +196,7 @@ def _add_for_hosts(parser: argparse.ArgumentParser, name: str) -> None:
 
     parser.set_defaults(run=run, paused=name == "pause", skip=[])
     if name in ("pause", "resume"):
-        parser.add_argument("--project", nargs="?", const=".", help="Its folder or its name. Alone: this folder's.")
+        parser.add_argument("--project", nargs="?", const=".", metavar="DIR", help="Its folder. Alone: this one.")
         return
     parser.add_argument("hosts", metavar="HOST", nargs="*", help=f"Any of {', '.join(HOSTS)}.")
     if name in ("install", "uninstall"):
@@ -214,6 +214,7 @@ def _add_for_hosts(parser: argparse.ArgumentParser, name: str) -> None:
         parser.add_argument("--url", help="A daemon elsewhere. Default: $SCRUBJAY_URL, or the one given last time.")
         parser.add_argument("--token", help="The hosts' token. Default with --url: $SCRUBJAY_TOKEN.")
         parser.add_argument("--ca-file", metavar="FILE", help="The authority that signed that daemon's certificate.")
+        parser.add_argument("--defaults", action="store_true", help="Forget what was skipped or replaced last time.")
         parser.add_argument("--local", action="store_true", help="Go back to this home's own daemon.")
 
 

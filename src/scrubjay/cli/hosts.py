@@ -62,8 +62,8 @@ def _rewire(arguments: Namespace, hosts: list[str], work: Callable[[str], Draft]
         print(style(host, BOLD) + ": nothing to change." * (not changes))
         for file, verb in changes.items():
             print(plain(f"  {'would ' + verb if arguments.dry_run else verb + 'd'} {file}"))
-            for line in draft.diff(file) if arguments.dry_run and verb == "change" else ():
-                print(style(f"    {line}", ADDED if line.startswith("+") else REMOVED))
+            for line in draft.settings(file) if arguments.dry_run else ():
+                print(style(f"    {line}", DIM))
     if arguments.json:
         print(json.dumps({"dry_run": arguments.dry_run, "hosts": report}, ensure_ascii=False))
     return int(any("detail" in entry for entry in report.values()))
@@ -75,10 +75,10 @@ def install(arguments: Namespace) -> int:
         print(_snippet(home))
         return 0
     hosts = [host for host in _chosen(arguments) or installer.present() if host not in arguments.skip]
-    skipped = [part for part in arguments.skip if part not in HOSTS] + ["native"] * (
-        not arguments.replace_native_memory
-    )
-    choices = {"space": _space(arguments), "skipped": tuple(skipped), "token": arguments.token}
+    choices: dict[str, Any] = {"space": _space(arguments), "token": arguments.token}
+    skipped = [part for part in arguments.skip if part not in HOSTS]
+    if skipped or arguments.replace_native_memory or arguments.defaults:
+        choices["skipped"] = (*skipped, *["native"] * (not arguments.replace_native_memory))
     if url := None if arguments.local else arguments.url or os.environ.get("SCRUBJAY_URL"):
         ca_file = arguments.ca_file or os.environ.get("SCRUBJAY_CA_FILE")
         choices["token"] = (arguments.token or os.environ.get("SCRUBJAY_TOKEN", "")).strip() or None
@@ -119,11 +119,12 @@ def doctor(arguments: Namespace) -> int:
 
 
 def pause(arguments: Namespace) -> int:
-    where = arguments.project or EVERYWHERE
-    if arguments.project and Path(where).expanduser().is_dir() and not (where := project_of(Path(where).absolute())):
-        raise Invalid("no_project", "Your home folder is no project. Leave --project out to mean everywhere.")
-    pauses = Pauses(home_folder(arguments.home))
-    pauses.set(where, arguments.paused)
+    pauses, where, folder = Pauses(home_folder(arguments.home)), arguments.project or EVERYWHERE, None
+    if arguments.project and where not in pauses.current:
+        folder = Path(where).expanduser().resolve()
+        if not (folder.is_dir() and (where := project_of(folder))):
+            raise Invalid("no_project", f"{folder} is no project's folder. Leave --project out to mean everywhere.")
+    pauses.set(where, folder, arguments.paused)
     places = ["everywhere" if place == EVERYWHERE else f"in {place}" for place in pauses.current]
     said = plain(f"Capture is paused {' and '.join(places)}.") if places else "Capture is on."
     print(json.dumps({"paused": pauses.current}, ensure_ascii=False) if arguments.json else said)

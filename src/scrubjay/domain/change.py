@@ -109,3 +109,7 @@ class Change:
     proposal: str | None = None
     id: str = field(default_factory=lambda: new_id("chg_"))
     at: str = field(default_factory=lambda: format_moment(now()))
+
+    @property
+    def effects(self) -> dict[str, Any]:
+        return {name: value for name in ("undoes", "proposal", "episodes") if (value := getattr(self, name))}

@@ -5,6 +5,7 @@ import io
 import re
 import tomllib
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import reduce
 from operator import getitem
 from pathlib import Path
@@ -54,24 +55,26 @@ class Config:
         _assign(expected, path, value)
         if self._kind == "JSON":
             text = json_text.remove(self.text, path) if value is ABSENT else json_text.put(self.text, path, value)
+        elif self._kind == "YAML":
+            text = self._with_yaml(path, value)
         else:
-            text = self._with_toml(path, value) if self._kind == "TOML" else self._with_yaml(path, value)
+            text = self._with_toml(path, value, expected)
         if _without_empty(values := self._parse(text)) != _without_empty(expected):
             raise self.refusal(f"cannot be edited at {'.'.join(map(str, path))} without changing other settings")
         self.text, self._values = text, values
 
-    def _with_toml(self, path: Sequence[Key], value: Any) -> str:
+    def _with_toml(self, path: Sequence[Key], value: Any, expected: dict[str, Any]) -> str:
+        """Among dotted keys and inside an inline table, a table has to be inline."""
         import tomlkit
 
-        document = tomlkit.parse(self.text)
-        try:
-            _assign(document, path, value)
-        except ValueError:
-            # An inline table can hold only inline tables.
-            inline = tomlkit.inline_table()
-            inline.update(value)
-            _assign(document, path, inline)
-        return document.as_string()
+        inline = tomlkit.inline_table()
+        inline.update(value if isinstance(value, dict) else {})
+        for form in (value, inline):
+            with suppress(ValueError):
+                _assign(document := tomlkit.parse(self.text), path, form)
+                if _without_empty(tomllib.loads(document.as_string())) == _without_empty(expected):
+                    return document.as_string()
+        return self.text
 
     def _with_yaml(self, path: Sequence[Key], value: Any) -> str:
         from ruamel.yaml import YAML

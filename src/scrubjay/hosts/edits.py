@@ -17,6 +17,7 @@ from scrubjay.hosts.configs import ABSENT, Config
 
 Part = Literal["hooks", "mcp", "access", "rules", "skills", "lend", "native"]
 _BEGIN, _END = "<!-- scrubjay:begin -->", "<!-- scrubjay:end -->"
+_CACHES = {"__init__.py": "__pycache__", "plugin.json": "types"}
 _BLOCK = re.compile(rf"(?s)\n?{_BEGIN}.*?{_END}\n?")
 
 
@@ -41,6 +42,13 @@ def place_in_list(items: Any, value: Any) -> int:
     )
 
 
+def is_left_by_us(edit: Edit, text: str | None) -> bool:
+    """A file of an install whose record is gone, perhaps of another version."""
+    return edit.how == "file" and (
+        text == edit.value or "scrubjay" in (edit.file.parent.name, edit.file.parents[1].name)
+    )
+
+
 def holds(edit: Edit, text: str | None) -> bool:
     if edit.how in ("file", "block"):
         return text == edit.value if edit.how == "file" else edit.value in (text or "")
@@ -52,7 +60,7 @@ def _make(edit: Edit, text: str) -> tuple[str, dict[str, Any] | None]:
     """Returns the new text, and what it takes to go back, if anything was done."""
     done: dict[str, Any] = {"how": edit.how, "at": edit.at}
     if edit.how == "file":
-        return edit.value, done
+        return edit.value, done | ({"previous": text} if text else {})
     if edit.how == "block":
         block = f"\n{_BEGIN}\n{edit.value}{_END}\n"
         return (_BLOCK.sub(lambda _: block, text) if _BLOCK.search(text) else text + block), done
@@ -76,7 +84,7 @@ def _make(edit: Edit, text: str) -> tuple[str, dict[str, Any] | None]:
 
 def _unmake(file: Path, done: dict[str, Any], text: str) -> str:
     if done["how"] in ("file", "block"):
-        return "" if done["how"] == "file" else _BLOCK.sub("", text)
+        return done.get("previous", "") if done["how"] == "file" else _BLOCK.sub("", text)
     config, path = Config(file, text), [*done["at"]]
     if done["how"] == "add":
         path.append(place_in_list(config.get(*path), done["value"]))
@@ -99,6 +107,14 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
+def _is_crlf(data: bytes) -> bool:
+    return data.count(b"\r\n") == data.count(b"\n") > 0
+
+
+def _decoded(data: bytes) -> str:
+    return (data.replace(b"\r\n", b"\n") if _is_crlf(data) else data).decode("utf-8-sig")
+
+
 class Draft:
     """Files as they are going to be. Nothing is written until all of it has been worked out."""
 
@@ -115,7 +131,7 @@ class Draft:
         if file not in self._texts:
             data = self._before[file] = file.read_bytes() if file.exists() else None
             try:
-                self._texts[file] = None if data is None else data.decode("utf-8-sig").replace("\r\n", "\n")
+                self._texts[file] = None if data is None else _decoded(data)
             except UnicodeDecodeError:
                 raise Invalid("invalid_config", f"{file} is not UTF-8. It was left as it is.") from None
         return self._texts[file]
@@ -138,9 +154,9 @@ class Draft:
 
     def make(self, edits: Iterable[Edit]) -> None:
         for edit in edits:
+            if is_left_by_us(edit, self.text(edit.file)):
+                self._texts[edit.file] = None
             _, made = self._made.setdefault(edit.file, (self.text(edit.file), []))
-            if edit.how == "file":
-                self._made[edit.file] = None, made
             self._texts[edit.file], done = _make(edit, self.text(edit.file) or "")
             made += [done] if done else []
 
@@ -148,9 +164,7 @@ class Draft:
         before, text = self._before[file] or b"", self._texts[file]
         if text is None:
             return None
-        if text == before.decode("utf-8-sig").replace("\r\n", "\n"):
-            return before
-        text = text.replace("\n", "\r\n") if 2 * before.count(b"\r\n") > before.count(b"\n") else text
+        text = text.replace("\n", "\r\n") if _is_crlf(before) else text
         return text.encode("utf-8-sig" if before.startswith(b"\xef\xbb\xbf") else "utf-8")
 
     def changes(self) -> dict[Path, str]:
@@ -161,11 +175,10 @@ class Draft:
             if self._bytes(file) != before
         }
 
-    def diff(self, file: Path) -> list[str]:
-        """Without lines of context, which may hold the user's keys."""
-        before = (self._before[file] or b"").decode("utf-8-sig").splitlines()
-        lines = difflib.unified_diff(before, (self._texts[file] or "").splitlines(), n=0, lineterm="")
-        return [line for line in lines if not line.startswith(("---", "+++", "@@"))]
+    def settings(self, file: Path) -> list[str]:
+        """What is put into it, and none of its own lines, which may hold the user's keys."""
+        made = self._made[file][1] if file in self._made else []
+        return [f"{'.'.join(done['at'])}: {json.dumps(done['value'])}" for done in made if "value" in done]
 
     def record(self) -> dict[str, Any]:
         files = {}
@@ -195,9 +208,10 @@ class Draft:
             if target.exists():
                 shutil.copymode(target, temporary)
             os.replace(temporary, target)
+        for file in self.changes():
+            # Hosts leave these beside a plugin.
+            if self._texts[file] is None and (cache := _CACHES.get(file.name)):
+                shutil.rmtree(file.with_name(cache), ignore_errors=True)
         for folder in map(Path, sorted(self._folders, reverse=True)):
-            # Hosts leave caches beside a plugin.
-            if folder.name == "scrubjay" and not any(folder in file.parents for file in self._made):
-                shutil.rmtree(folder, ignore_errors=True)
             with suppress(OSError):
                 folder.rmdir()

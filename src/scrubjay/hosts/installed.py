@@ -25,7 +25,7 @@ class Installed(NamedTuple):
     # The token's name, if `install` issued it.
     issued: str | None = None
     ca_file: str | None = None
-    skipped: tuple[str, ...] = ()
+    skipped: tuple[str, ...] = ("native",)
 
     def connect(self, home: Path) -> Connection:
         url, token, agent = self.url, self.token or "", (self.host, self.space or "default")

@@ -15,7 +15,7 @@ from scrubjay.client.connection import Connection
 from scrubjay.disk import replace_private
 from scrubjay.domain.errors import Conflict, Invalid, NotFound, ScrubjayError
 from scrubjay.hosts import HOSTS, part, settings_folder
-from scrubjay.hosts.edits import Draft, Edit
+from scrubjay.hosts.edits import Draft, Edit, is_left_by_us
 from scrubjay.hosts.installed import FOLDER, Installed, record_file, recorded, uninstalled
 from scrubjay.hosts.mirror import mirror
 from scrubjay.hosts.wiring import Wiring
@@ -49,14 +49,17 @@ def pages_folder(home: Path, wanted: Installed, start: bool) -> Path | None:
         found[0].wire.close()
     if start or found:
         with closing(daemon.local(home)) as owner, suppress(NotFound):
-            return Path(owner.call("status", {"space": wanted.space})["pages_folder"])
+            folder = owner.call("status", {"space": wanted.space}).get("pages_folder")
+            return Path(folder) if folder else None
     return home / "spaces" / (wanted.space or "default") / "pages"
 
 
 def install(home: Path, host: str, dry_run: bool, **choices: Any) -> Draft:
-    """`choices` are fields of `Installed`. A remote daemon and a space stay until others are given."""
+    """`choices` are fields of `Installed`. The earlier ones stay until others are given."""
     old = recorded(home, host)
     wanted = uninstalled(host)._replace(since=old.since if old else time.time(), **choices)
+    if old and "skipped" not in choices:
+        wanted = wanted._replace(skipped=tuple(old.skipped))
     if old and "url" not in choices:
         wanted = wanted._replace(url=old.url, ca_file=wanted.ca_file or old.ca_file)
     wanted = wanted._replace(space=wanted.space or (old.space if old and old.url == wanted.url else None))
@@ -68,9 +71,9 @@ def install(home: Path, host: str, dry_run: bool, **choices: Any) -> Draft:
     draft = _drafted(home, wanted, start=False)
     if dry_run:
         return draft
-    if old and not keeps_token:
-        _revoke(home, old)
     wanted = _with_token(home, wanted)
+    if old and not keeps_token and wanted.token != old.token:
+        _revoke(home, old)
     draft = _drafted(home, wanted, start=True)
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     (home / FOLDER).mkdir(exist_ok=True)
@@ -141,10 +144,10 @@ def uninstall(home: Path, host: str, dry_run: bool) -> Draft:
 def _without_a_record(home: Path, host: str) -> Draft:
     """The home was deleted first. Whatever an install would find in place, and names us, is taken out."""
     trial = Draft({})
-    wanted = uninstalled(host)._replace(skipped=("native",))
+    wanted = uninstalled(host)
     edits = list(planned(Wiring(wanted, home, trial, pages_folder(home, wanted, start=False))))
     files: dict[str, Any] = {}
-    for edit in edits:
+    for edit in (edit for edit in edits if edit.how != "file" or is_left_by_us(edit, trial.text(edit.file))):
         entry = files.setdefault(str(edit.file), {"created": edit.how in ("file", "block"), "digest": "", "edits": []})
         at = edit.at[: edit.at.index("scrubjay") + 1] if "scrubjay" in edit.at else edit.at
         entry["edits"].append({"how": edit.how, "at": at, "value": edit.value, "depth": 1})

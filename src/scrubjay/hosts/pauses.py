@@ -1,6 +1,7 @@
 """When capture was off, everywhere or in a project. What was said then stays out, of a later backfill too."""
 
 import json
+import math
 import time
 from pathlib import Path
 
@@ -16,10 +17,10 @@ class Pauses:
     def __init__(self, home: Path) -> None:
         self._file = home / FOLDER / "pauses.json"
         try:
-            # A pause that goes on has no second time.
-            self._spans: dict[str, list[list[float]]] = json.loads(self._file.read_bytes())
+            # Each has `where`, `folder`, `start`, and `end` once it is over.
+            self._pauses: list[Record] = json.loads(self._file.read_bytes())
         except FileNotFoundError:
-            self._spans = {}
+            self._pauses = []
         except ValueError:
             raise Invalid(
                 "invalid_config", f"{self._file} is damaged, so nothing is captured. Mend or delete it."
@@ -27,24 +28,31 @@ class Pauses:
 
     @property
     def current(self) -> list[str]:
-        return [where for where, spans in self._spans.items() if len(spans[-1]) == 1]
+        return [pause["where"] for pause in self._pauses if "end" not in pause]
 
-    def set(self, where: str, paused: bool) -> None:
-        if paused != (where in self.current):
-            spans = self._spans.setdefault(where, [])
-            spans.append([time.time()]) if paused else spans[-1].append(time.time())
-            self._file.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._file.parent.mkdir(exist_ok=True)
-            replace_private(self._file, json.dumps(self._spans).encode())
+    def _in(self, where: str, folder: object) -> list[Record]:
+        """By its folder too, as a project's name changes when it gains a remote."""
+        path = Path(str(folder or ""))
+        return [p for p in self._pauses if p["where"] == where or (p["folder"] and path.is_relative_to(p["folder"]))]
 
-    def outside(self, steps: list[Record], project: str, written: float) -> list[Record]:
+    def set(self, where: str, folder: Path | None, paused: bool) -> None:
+        if paused and where not in self.current:
+            self._pauses.append({"where": where, "folder": folder and str(folder), "start": time.time()})
+        for pause in () if paused else self._in(where, folder):
+            pause.setdefault("end", time.time())
+        self._file.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._file.parent.mkdir(exist_ok=True)
+        replace_private(self._file, json.dumps(self._pauses).encode())
+
+    def is_off(self, head: Record) -> bool:
+        return any("end" not in pause for pause in self._in(head["project"], head.get("cwd")))
+
+    def outside(self, steps: list[Record], head: Record, written: float) -> list[Record]:
         """A turn that began in a pause is left out whole. `written` stands in for a step's missing time."""
-        if not (spans := self._spans.get(EVERYWHERE, []) + self._spans.get(project, [])):
-            return steps
-        kept, began_in_one = [], False
+        pauses, kept = self._in(EVERYWHERE, None) + self._in(head["project"], head.get("cwd")), []
         for step in steps:
-            at = step["at"] or written
-            inside = any(span[0] <= at and (len(span) == 1 or at <= span[1]) for span in spans)
-            began_in_one = inside if step["role"] == "user" else began_in_one
-            kept += [] if inside or began_in_one else [step]
+            inside = any(pause["start"] <= (step["at"] or written) <= pause.get("end", math.inf) for pause in pauses)
+            if step["role"] == "user":
+                head["paused"] = inside
+            kept += [] if inside or head.get("paused") else [step]
         return kept

@@ -52,7 +52,7 @@ class Shipper:
 
     def transcripts(self, since: float = 0, session: str | None = None) -> list[Transcript]:
         """Oldest first."""
-        found = self._reader.transcripts(Path(self._installed.source), since, session)
+        found = self._reader.transcripts(self._installed, since, session)
         return sorted(found, key=lambda transcript: transcript.modified)
 
     def named(self, file: str | None, session: str | None) -> list[Transcript]:
@@ -79,9 +79,11 @@ class Shipper:
         if ready and not head.get("skip"):
             if "project" not in head:
                 head["project"] = (isinstance(head.get("cwd"), str) and project_of(Path(head["cwd"]))) or ""
-            if head["project"] in self._pauses.current:
+            if self._pauses.is_off(head):
+                # A worktree may be gone by the next time, and its project with it.
+                _save(file, cursor | {"head": {"project": head["project"], **cursor.get("head", {})}})
                 return 0
-            added = self._send(head, self._pauses.outside(ready, head["project"], transcript.modified))
+            added = self._send(head, self._pauses.outside(ready, head, transcript.modified))
         done = {"position": steps.position, "stamp": transcript.stamp} if resume is None else {"position": resume}
         _save(file, done | {"head": head})
         return added
@@ -89,7 +91,7 @@ class Shipper:
     def _send(self, head: Record, steps: list[Record]) -> int:
         host, since, added = self._installed.host, self._learns_since, 0
         turn = {"space": self._installed.space, "agent": host, "channel": host, "project": head["project"]}
-        turn |= {"episode": episode_name(host, head["session"], head.get("sensitivity"))}
+        turn |= {"episode": episode_name(host, head["session"], head.get("sensitivity"), head.get("moved"))}
         turn |= {"sensitivity": head.get("sensitivity")}
         for learn, run in groupby(steps, lambda step: since is not None and (step["at"] or since) >= since):
             for batch in _batches(run):

@@ -25,9 +25,13 @@ def clipped(text: str, length: int) -> str:
         text = redact_blocks(text)
         if len(text) <= length:
             return text
-    head = text[: length * 2 // 3]
-    line = _NEW_LINE.search(text, len(text) - length // 3)
-    return f"{head.rstrip(_TOKEN)}[…]\n{text[line.end() :] if line else ''}"
+    if line := _NEW_LINE.search(text, len(text) - length // 3, len(text) - 2):
+        tail = text[line.end() :]
+    else:
+        from scrubjay.domain.redaction import redact
+
+        tail = redact(text[-length:])[-(length // 3) :].lstrip(_TOKEN)
+    return f"{text[: length * 2 // 3].rstrip(_TOKEN)}[…]\n{tail}"
 
 
 def _trimmed(value: Any, depth: int = 0) -> Any:

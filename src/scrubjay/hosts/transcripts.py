@@ -29,9 +29,10 @@ class Transcript(NamedTuple):
     read: Callable[[Steps], None]
 
 
-def episode_name(host: str, session: Any, sensitivity: str | None = None) -> str:
-    """An episode's labels never change, so a conversation that becomes more sensitive goes on in another."""
-    return f"{host}-{str(session)[:200]}" + (f"-{sensitivity}" if sensitivity not in (None, "low") else "")
+def episode_name(host: str, session: Any, sensitivity: str | None = None, moved_to: str | None = None) -> str:
+    """An episode's labels never change, so a conversation that gets other ones goes on in another."""
+    labels = [sensitivity] * (sensitivity not in (None, "low")) + [moved_to or "personal"] * (moved_to is not None)
+    return "-".join(str(part)[:200] for part in (host, session, *labels))
 
 
 def offer(take: Take, steps: Steps, record: str | bytes | Record) -> None:
@@ -44,11 +45,11 @@ def offer(take: Take, steps: Steps, record: str | bytes | Record) -> None:
         return
 
 
-def of_records(host: str, session: str, records: Iterable[Record], sensitivity: str | None) -> tuple[str, list[Record]]:
+def of_records(host: str, records: Iterable[Record]) -> list[Record]:
     steps = Steps()
     for steps.position, record in enumerate(records):
         offer(part(host, "reader").take, steps, record)
-    return episode_name(host, session, sensitivity), [] if steps.head.get("skip") else steps.finished(True)[0]
+    return [] if steps.head.get("skip") else steps.finished(True)[0]
 
 
 def _read_lines(file: str, take: Take, steps: Steps) -> None:

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from scrubjay.domain.change import target_number
 from scrubjay.domain.episode import is_episode_path
-from scrubjay.domain.errors import ScrubjayError
+from scrubjay.domain.errors import ScrubjayError, Unavailable
 from scrubjay.domain.moments import seconds
 from scrubjay.domain.page import Header, Link, stem_of
 from scrubjay.domain.view import Labels
@@ -26,13 +26,14 @@ from scrubjay.index.keywords import Keywords
 from scrubjay.index.pages import parse_page
 from scrubjay.index.passages import Passage, step_passages
 from scrubjay.index.rows import ALIVE, CLAIM, CONTESTED, CONTINUES, EXTERNAL, NO_IDS, PINNED, QUIET, ROW, Ids, Rows
+from scrubjay.index.shared_vectors import SharedVectors
 from scrubjay.index.sources import Source, Sources
 from scrubjay.index.terms import text_terms
 from scrubjay.index.traits import traits
-from scrubjay.index.vectors import Model, Vectors
+from scrubjay.index.vectors import FileVectors, Model, Vectors
 from scrubjay.store.episodes import Cursor
-from scrubjay.store.folder import Store
-from scrubjay.store.ledger import Document
+from scrubjay.store.ledger import PURGES, Document
+from scrubjay.store.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -75,8 +76,9 @@ class Index:
         self.catalog = Catalog(self.folder / "catalog.db")
         try:
             ledger = self._store.ledger
-            if not self.catalog.belongs_to(f"{VERSION} {ledger.settings['id']}"):
-                raise ValueError("it was made by another version, or from another store")
+            self.purges = ledger.settings.get(PURGES)
+            if not self.catalog.belongs_to(f"{VERSION} {ledger.settings['id']} {self.purges}"):
+                raise ValueError("it was made by another version, from another store or before a purge")
             self.sources = Sources(self.catalog.sources())
             if any(source.path not in ledger.documents or source.sequence > ledger.sequence for source in self.sources):
                 raise ValueError("it is ahead of the store")
@@ -95,8 +97,14 @@ class Index:
         return None
 
     def use_model(self, model: Model) -> Vectors:
-        self.vectors = self.vectors or Vectors(self.folder / "vectors", model, self.rows)
+        if self.vectors is None and self._store.ledger.database.is_postgres:
+            self.vectors = SharedVectors(self._store.ledger, model, self.rows)
+        self.vectors = self.vectors or FileVectors(self.folder / "vectors", model, self.rows)
         return self.vectors
+
+    @property
+    def lags(self) -> bool:
+        return bool(self._backlog) or self._seen != self._store.ledger.sequence
 
     @property
     def backlog(self) -> dict[str, Document]:
@@ -115,6 +123,8 @@ class Index:
         read = self._read_episode if is_episode_path(document.path) else self._read_page
         try:
             finished = read(document) if document.stamp else self._remove(document.path)
+        except Unavailable:
+            raise
         except (ScrubjayError, OSError) as error:
             cause = f"It cannot be read: {error.strerror}." if isinstance(error, OSError) else error.message
             header = Header(stem_of(document.path), Labels(sealed=True), problem=cause)

@@ -7,11 +7,11 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 import numpy as np
 
 from scrubjay.domain.episode import episode_path
+from scrubjay.domain.errors import Unavailable
 from scrubjay.domain.moments import format_moment, now
 from scrubjay.domain.text import content_hash
 from scrubjay.domain.view import View
@@ -20,9 +20,12 @@ from scrubjay.index.index import Index
 from scrubjay.index.passages import text_to_embed
 from scrubjay.index.readers import Readers
 from scrubjay.index.rows import Mask
-from scrubjay.index.vectors import Vectors, erase_orphans
+from scrubjay.index.shared_vectors import erase_shared_orphans
+from scrubjay.index.vectors import FileVectors, Vectors, erase_orphans
 from scrubjay.store.conversations import Conversation
-from scrubjay.store.folder import Store
+from scrubjay.store.folder import FolderStore
+from scrubjay.store.ledger import PURGES
+from scrubjay.store.store import Store
 from scrubjay.store.watch import Watcher
 from scrubjay.system import release_memory
 
@@ -32,18 +35,21 @@ log = logging.getLogger(__name__)
 PURGING = "purging"
 # Python's locks are not fair: a thread that takes one again at once would shut out the others.
 _TURN_SECONDS = 0.02
+# Opening a space with fewer passages frees too little memory to be worth handing back.
+_LARGE = 2000
 
 
 class Space:
-    def __init__(self, name: str, folder: Path, embedding: Embedding, on_indexed: Callable[[], None]) -> None:
+    def __init__(self, name: str, store: Store, embedding: Embedding, on_indexed: Callable[[], None]) -> None:
         self.name = name
         self.embedding = embedding
-        self.store = Store(folder)
-        self.lock = self.store.lock
+        self.store = store
+        self.lock = store.lock
+        self.writing = store.ledger.exclusively
         try:
             self.index = Index(self.store)
         except BaseException:
-            self.store.ledger.close()
+            self.store.close()
             raise
         self.failure: str | None = None
         self.readers = Readers()
@@ -52,12 +58,25 @@ class Space:
         self._committing = threading.RLock()
         if self.store.ledger.settings.get(PURGING):
             self.erase_traces()
-        self.watcher = Watcher(self.store)
-        release_memory()
+        self.watcher = Watcher(store) if isinstance(store, FolderStore) else None
+        if self.is_large:
+            release_memory()
 
     @property
     def vectors(self) -> Vectors | None:
         return self.embedding.model and self.index.use_model(self.embedding.model)
+
+    @property
+    def is_large(self) -> bool:
+        return self.index.rows.size > _LARGE
+
+    def has_upkeep(self) -> bool:
+        """This and the next take no lock, as they are asked of every open space several times a second."""
+        index, is_purged = self.index, self.index.purges != self.store.ledger.settings.get(PURGES)
+        return is_purged or index.lags or index.keywords.commit_is_due
+
+    def has_embedding(self) -> bool:
+        return self.embedding.state == "ready" and ((vectors := self.index.vectors) is None or vectors.has_work)
 
     def pending_embeddings(self) -> Mask:
         with self.lock:
@@ -125,8 +144,14 @@ class Space:
             # While the index lags, a vector that a moved passage could still reuse might be overwritten.
             if self.embedding.state != "ready" or self.index.backlog or not (vectors := self.vectors):
                 return False
-            ids = vectors.next_batch(self.embedding.round_size)
-            if not len(ids):
+            if not vectors.has_work:
+                return False
+        with vectors.turn() as is_ours:
+            return self._embed_round(vectors, self.embedding.round_size * is_ours)
+
+    def _embed_round(self, vectors: Vectors, size: int) -> bool:
+        with self.lock:
+            if vectors is not self.index.vectors or self.index.backlog or not len(ids := vectors.next_batch(size)):
                 return False
             hashes = self.index.rows["text_hash"][ids]
             texts = [text_to_embed(item.context, item.text) for item in self.index.catalog.stored(ids.tolist())]
@@ -138,7 +163,7 @@ class Space:
             try:
                 if done.any():
                     vectors.put(ids[done], hashes[done], np.array([item for item in results if item is not None]))
-            except OSError:
+            except (OSError, Unavailable):
                 vectors.retry_later(ids.tolist())
                 raise
             if self.embedding.state != "ready":
@@ -150,14 +175,14 @@ class Space:
     @contextmanager
     def exclusively(self) -> Iterator[None]:
         """Nothing else touches the space's files meanwhile."""
-        with self._committing, self.lock:
+        with self._committing, self.writing():
             yield
 
     def rebuild(self) -> None:
         """Start the index again from the files. Vectors of the current model are kept; other models' are not."""
         self.store.rescan()
         with self.readers.kept_out(), self.exclusively():
-            current = self.vectors and self.vectors.file
+            current = self.vectors.file if isinstance(self.vectors, FileVectors) else None
             self.index.close()
             for file in self.index.folder.glob("vectors/*") if current else ():
                 if file != current:
@@ -165,23 +190,33 @@ class Space:
             self.index, self.failure = Index(self.store, rebuild=True), None
             self.store.ledger.set("last_reindex_at", format_moment(now()))
 
-    def erase_traces(self) -> None:
+    def erase_traces(self, purged_here: bool = True) -> None:
         """End a purge. Tantivy cannot be told to merge deleted terms away, so the index starts again."""
         with self.exclusively():
             self.catch_up()
-            wanted = self.index.rows["text_hash"]
+            ledger, wanted = self.store.ledger, self.index.rows["text_hash"]
+            if purged_here:
+                erase_shared_orphans(ledger, wanted)
+                ledger.erase_deleted()
             self.index.close()
             try:
                 for file in self.index.folder.glob("vectors/*.i8"):
                     erase_orphans(file, wanted)
                 self.store.save_cues(None)
-                self.store.ledger.erase_deleted()
             finally:
                 self.index = Index(self.store, rebuild=True)
-            self.store.ledger.set(PURGING, "")
+            if purged_here:
+                ledger.set(PURGING, "")
+
+    def follow_purges(self) -> None:
+        """What another daemon purged is gone from results at once, and from this one's files now."""
+        if self.index.purges != self.store.ledger.settings.get(PURGES):
+            with self.readers.kept_out():
+                self.erase_traces(purged_here=False)
 
     def close(self) -> None:
-        self.watcher.close()
-        with self.exclusively():
+        if self.watcher:
+            self.watcher.close()
+        with self._committing, self.lock:
             self.index.close()
-            self.store.ledger.close()
+            self.store.close()

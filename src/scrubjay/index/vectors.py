@@ -1,10 +1,14 @@
-"""One model's vectors as int8, in a file that is mapped into memory and scanned exactly.
+"""One model's vectors for a space's passages.
 
-A passage's vector is in the slot of its id, beside the hash of the text that it came from. So a vector is valid
-exactly when the hashes agree, and no crash or reuse of an id can pair a passage with another text's vector.
+Each is kept with the hash of the text that it came from. So a vector is valid exactly when the hashes agree, and no
+crash or reuse of an id can pair a passage with another text's vector.
 """
 
 import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,8 +20,9 @@ from scrubjay.domain.text import portable_stem
 from scrubjay.index.rows import Ids, Mask, Rows, Scores, grown
 
 # One model gives a fixed text nearly the same vector on any hardware. Two models never do.
-_SAME_MODEL = 0.98
+SAME_MODEL = 0.98
 _RETRY_SECONDS = 15
+_SAMPLE_STRIDE = 32
 
 
 class Model(NamedTuple):
@@ -48,39 +53,71 @@ def _quantize(vectors: Scores) -> tuple[NDArray[np.int8], Scores]:
     return codes.astype(np.int8), (1 / np.linalg.norm(codes, axis=1).clip(min=1)).astype(np.float32)
 
 
-class Vectors:
-    def __init__(self, folder: Path, model: Model, rows: Rows) -> None:
-        folder.mkdir(exist_ok=True)
-        self._rows = rows
-        self._slot = _slot_type(len(model.probe))
-        self.file = folder / f"{portable_stem(model.name)}.{len(model.probe)}.i8"
-        self.file.touch()
-        # Slot 0 of the file holds the probe.
-        probe, saved = self._slots(model.probe[None], np.ones(1, np.uint64)), np.fromfile(self.file, self._slot, 1)
-        if not (len(saved) and _alike(saved[0], probe[0])):
-            self.file.write_bytes(probe.tobytes())
-        self._stream = self.file.open("r+b", buffering=0)
-        self._map()
-        self._hashes, self._scales = np.array(self._mapped["hash"]), np.array(self._mapped["scale"])
+def top(scores: Scores, allowed: Mask, count: int) -> Ids:
+    """The best of a sample bound the best of all from below, which spares sorting most of a large space."""
+    sample = scores[::_SAMPLE_STRIDE][allowed[::_SAMPLE_STRIDE]]
+    if len(sample) > count:
+        ids = np.flatnonzero(scores >= np.partition(sample, -count)[-count])
+        ids = ids[allowed[ids]]
+    else:
+        ids = np.flatnonzero(allowed)
+    return ids[np.argpartition(scores[ids], -count)[-count:]] if len(ids) > count else ids
+
+
+class Closeness(NamedTuple):
+    """How near the passages are to one query."""
+
+    # Which have a vector at all.
+    valid: Mask
+    of: Callable[[Ids], Scores]
+    # So many of the nearest among these.
+    nearest: Callable[[Mask, int], Ids]
+
+
+class Vectors(ABC):
+    def __init__(self, rows: Rows, hashes: NDArray[np.uint64]) -> None:
+        self._rows, self._hashes = rows, hashes
         self._fresh: list[int] = np.flatnonzero(self.pending()).tolist()
         self._queue: list[int] = []
         self._failed: list[int] = []
         self._retry_at = 0.0
         self._valid: tuple[int, Mask] = -1, np.zeros(0, np.bool_)
 
-    def _map(self) -> None:
-        slots = self.file.stat().st_size // self._slot.itemsize
-        self._mapped: NDArray[np.void] = np.asarray(np.memmap(self.file, self._slot, "r", shape=(slots,)))[1:]
+    @abstractmethod
+    def _reuse(self, ids: Ids) -> Mask:
+        """Give these passages the vectors that their texts already have. Returns which had one."""
 
-    def _slots(self, vectors: Scores, hashes: NDArray[np.uint64]) -> NDArray[np.void]:
-        slots = np.zeros(len(vectors), self._slot)
-        slots["code"], slots["scale"] = _quantize(vectors)
-        slots["hash"] = hashes
-        return slots
+    @abstractmethod
+    def _keep(self, ids: Ids, hashes: NDArray[np.uint64], vectors: Scores) -> None: ...
+
+    @abstractmethod
+    def closeness(self, query: Scores) -> Closeness: ...
+
+    def turn(self) -> AbstractContextManager[bool]:
+        """Whether this process may embed now."""
+        return nullcontext(True)
+
+    def close(self) -> None:  # noqa: B027
+        pass
 
     def _hashes_now(self) -> NDArray[np.uint64]:
-        self._hashes, self._scales = grown(self._hashes, self._rows.size), grown(self._scales, self._rows.size)
+        self._hashes = grown(self._hashes, self._rows.size)
         return self._hashes[: self._rows.size]
+
+    def _mark(self, ids: Ids, hashes: NDArray[np.uint64]) -> None:
+        self._hashes[ids] = hashes
+        if self._valid[0] == self._rows.version:
+            self._valid[1][ids] = True
+
+    def _valid_now(self) -> Mask:
+        if self._valid[0] != self._rows.version:
+            wanted = self._rows["text_hash"]
+            self._valid = self._rows.version, (self._hashes_now() == wanted) & (wanted != 0)
+        return self._valid[1]
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self._fresh or self._queue or (self._failed and time.monotonic() >= self._retry_at))
 
     def pending(self) -> Mask:
         wanted = self._rows["text_hash"]
@@ -96,14 +133,10 @@ class Vectors:
             self._queue[:0], self._failed = self._failed, []
         if self._fresh:
             fresh = self._still_pending(self._fresh)
-            wanted = self._rows["text_hash"][fresh]
-            donors = np.flatnonzero(np.isin(self._hashes, wanted))
-            slot_of = dict(zip(self._hashes[donors].tolist(), donors.tolist(), strict=True))
-            known = np.isin(wanted, self._hashes[donors])
-            self._write(fresh[known], self._mapped[[slot_of[text] for text in wanted[known].tolist()]])
+            known = self._reuse(fresh)
             self._queue += fresh[~known].tolist()
             self._fresh = []
-        while self._queue:
+        while self._queue and count:
             batch, self._queue[-count:] = self._still_pending(self._queue[-count:]), []
             if len(batch):
                 return batch
@@ -121,7 +154,46 @@ class Vectors:
     def put(self, ids: Ids, hashes: NDArray[np.uint64], vectors: Scores) -> None:
         # A passage may have changed, or been purged, while its text was with the model.
         current = self._rows["text_hash"][ids] == hashes
-        self._write(ids[current], self._slots(vectors[current], hashes[current]))
+        self._keep(ids[current], hashes[current], vectors[current])
+
+
+class FileVectors(Vectors):
+    """As int8, each in the slot of its passage's id, in a file that is mapped into memory and scanned exactly."""
+
+    def __init__(self, folder: Path, model: Model, rows: Rows) -> None:
+        folder.mkdir(exist_ok=True)
+        self._slot = _slot_type(len(model.probe))
+        self.file = folder / f"{portable_stem(model.name)}.{len(model.probe)}.i8"
+        self.file.touch()
+        # Slot 0 of the file holds the probe.
+        probe, saved = self._slots(model.probe[None], np.ones(1, np.uint64)), np.fromfile(self.file, self._slot, 1)
+        if not (len(saved) and _alike(saved[0], probe[0])):
+            self.file.write_bytes(probe.tobytes())
+        self._stream = self.file.open("r+b", buffering=0)
+        self._map()
+        self._scales = np.array(self._mapped["scale"])
+        super().__init__(rows, np.array(self._mapped["hash"]))
+
+    def _map(self) -> None:
+        slots = self.file.stat().st_size // self._slot.itemsize
+        self._mapped: NDArray[np.void] = np.asarray(np.memmap(self.file, self._slot, "r", shape=(slots,)))[1:]
+
+    def _slots(self, vectors: Scores, hashes: NDArray[np.uint64]) -> NDArray[np.void]:
+        slots = np.zeros(len(vectors), self._slot)
+        slots["code"], slots["scale"] = _quantize(vectors)
+        slots["hash"] = hashes
+        return slots
+
+    def _reuse(self, ids: Ids) -> Mask:
+        wanted = self._rows["text_hash"][ids]
+        donors = np.flatnonzero(np.isin(self._hashes, wanted))
+        slot_of = dict(zip(self._hashes[donors].tolist(), donors.tolist(), strict=True))
+        known = np.isin(wanted, self._hashes[donors])
+        self._write(ids[known], self._mapped[[slot_of[text] for text in wanted[known].tolist()]])
+        return known
+
+    def _keep(self, ids: Ids, hashes: NDArray[np.uint64], vectors: Scores) -> None:
+        self._write(ids, self._slots(vectors, hashes))
 
     def _write(self, ids: Ids, slots: NDArray[np.void]) -> None:
         # Plain writes, because a full disk ends a process that writes through a map.
@@ -132,22 +204,19 @@ class Vectors:
         for row, slot in zip(ids.tolist(), slots, strict=True):
             self._stream.seek((row + 1) * self._slot.itemsize)
             self._stream.write(slot.tobytes())
-        self._hashes[ids], self._scales[ids] = slots["hash"], slots["scale"]
-        if self._valid[0] == self._rows.version:
-            self._valid[1][ids] = True
+        self._scales = grown(self._scales, self._rows.size)
+        self._scales[ids] = slots["scale"]
+        self._mark(ids, slots["hash"])
 
-    def similarities(self, query: Scores) -> tuple[Scores, Mask]:
-        """The cosine of every row with the query, and which rows have a vector at all."""
-        if self._valid[0] != self._rows.version:
-            wanted = self._rows["text_hash"]
-            self._valid = self._rows.version, (self._hashes_now() == wanted) & (wanted != 0)
+    def closeness(self, query: Scores) -> Closeness:
+        self._scales = grown(self._scales, self._rows.size)
         cosines = np.zeros(self._rows.size, np.float32)
         if size := min(self._rows.size, len(self._mapped)):
             code, scale = _quantize(query[None])
             numkong.cdist(code, self._mapped["code"][:size], metric="dot", out=cosines[None, :size])
             cosines[:size] *= self._scales[:size]
             cosines *= scale[0]
-        return cosines, self._valid[1]
+        return Closeness(self._valid_now(), cosines.__getitem__, partial(top, cosines))
 
     def close(self) -> None:
         self._stream.close()
@@ -156,4 +225,4 @@ class Vectors:
 
 def _alike(first: Any, second: Any) -> bool:
     cosine = first["code"].astype(np.float32) @ second["code"] * first["scale"] * second["scale"]
-    return bool(cosine > _SAME_MODEL or np.array_equal(first["code"], second["code"]))
+    return bool(cosine > SAME_MODEL or np.array_equal(first["code"], second["code"]))

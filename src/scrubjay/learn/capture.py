@@ -59,7 +59,7 @@ def turn_end(space: Space, view: View, request: TurnEndRequest) -> TurnEndRespon
     turn, jobs, name = copy(request), space.store.jobs, job_id("extract", request.episode)
     # The agent decides who may lend a model, so a token cannot choose it.
     turn.steps, turn.agent = without_our_own(request.steps), request.agent if view.is_owner else view.name
-    with space.lock:
+    with space.writing():
         episode, job = episode_for(space, view, turn), jobs.get(name)
         agent = episode.agent or (job and job.agent) or turn.agent
         if request.learn and turn.agent not in (None, agent):

@@ -1,12 +1,13 @@
 """Runs jobs: on the configured model in the background, or step by step for a caller who lends its own."""
 
 import logging
+import math
+import sys
 import threading
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, TypeVar
 
 from scrubjay.domain.claim import new_id
@@ -23,14 +24,16 @@ from scrubjay.learn.model import ConfiguredModel
 from scrubjay.learn.skills import evolve
 from scrubjay.learn.tidy import tidy
 from scrubjay.learn.work import Done, Work, view_for
-from scrubjay.store.jobs import MARKER_FILE
+from scrubjay.store.database import DATABASE_UNAVAILABLE
+from scrubjay.store.jobs import LEASE_SECONDS as HELD_SECONDS
+from scrubjay.store.stores import Stores
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 # A lender that takes longer than this over one completion is taken to be gone.
 LEASE_SECONDS = 300
-_TICK_SECONDS = 1
+_TICK_SECONDS, _ASK_SECONDS = 1, 2
 _CLOSE_SECONDS = 2
 # Before each stage a job waits for a lull in requests, but no longer than this.
 _YIELD_SECONDS = 0.25
@@ -65,22 +68,20 @@ class _Run:
     # Keeps the space open.
     resources: ExitStack
     lender: View | None
-    lease: float
+    holder: str
     ask: Ask | None = None
     expires: float = 0
     replies: list[Any] = field(default_factory=list)
 
 
 def _holds_lease(run: _Run) -> bool:
-    with run.work.space.lock:
-        job = run.work.space.store.jobs.get(run.work.job.id)
-    return bool(job and job.leased_until == run.lease)
+    return run.work.space.store.jobs.renew(run.work.job.id, run.holder)
 
 
 class Learner:
     def __init__(
         self,
-        folder: Path,
+        stores: Stores,
         use: Callable[[str], AbstractContextManager[Space]],
         model: ConfiguredModel | None,
         daily_tokens: int,
@@ -90,10 +91,18 @@ class Learner:
         self._use = use
         self._lent: dict[str, _Run] = {}
         # When each space should next be looked at.
-        self._due = {marker.read_text(encoding="utf-8"): 0.0 for marker in folder.glob(f"*/{MARKER_FILE}")}
+        self._due: dict[str, float] = {}
+        self._stores, self._running = stores, dict[str, _Run]()
         self._wake, self._closed = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._keep_working, name="scrubjay-learn", daemon=True)
         self._thread.start()
+        threading.Thread(target=self._keep_leases, name="scrubjay-leases", daemon=True).start()
+
+    def _keep_leases(self) -> None:
+        while not self._closed.wait(HELD_SECONDS / 4):
+            for run in self._running.copy().values():
+                with suppress(ScrubjayError):
+                    _holds_lease(run)
 
     def notice(self, space: Space, needs_model: bool = True) -> None:
         if self.model or not needs_model:
@@ -101,19 +110,26 @@ class Learner:
             self._wake.set()
 
     def _keep_working(self) -> None:
+        asked = -math.inf
         while not self._closed.is_set():
             self._wake.clear()
+            # In a database, other daemons queue jobs too, and may die with one.
+            if time.monotonic() - asked > (_ASK_SECONDS if self._stores.database else sys.maxsize):
+                asked = time.monotonic()
+                with suppress(ScrubjayError):
+                    self._due |= dict.fromkeys(self._stores.with_jobs(any_kind=bool(self.model)), 0.0)
             for name in [name for name, run in self._lent.copy().items() if run.expires < time.time()]:
                 if run := self._lent.pop(name, None):
-                    self._end(run, ModelError("The lender did not reply in time."))
+                    with suppress(ScrubjayError):
+                        self._end(run, ModelError("The lender did not reply in time."))
             for name in [name for name, when in self._due.copy().items() if when <= time.time()]:
                 del self._due[name]
                 try:
                     with self._use(name) as space:
                         self._work_once(space)
                         self._plan_next(space)
-                except Exception:
-                    if not self._closed.is_set():
+                except Exception as error:
+                    if not self._closed.is_set() and getattr(error, "code", None) != DATABASE_UNAVAILABLE:
                         log.exception("Jobs in the space %s could not be run", name)
             if not any(when <= time.time() for when in self._due.copy().values()):
                 self._wake.wait(_TICK_SECONDS)
@@ -147,14 +163,17 @@ class Learner:
         return not self._closed.is_set()
 
     def _claim(self, space: Space, jobs: list[Any], lender: View | None) -> _Run | None:
-        now = time.time()
-        if not (job := next((job for job in jobs if max(job.not_before, job.leased_until) <= now), None)):
+        now, holder = time.time(), new_id("run_")
+        if not (
+            job := space.store.jobs.claim([j.id for j in jobs if max(j.not_before, j.leased_until) <= now], holder)
+        ):
             return None
-        space.store.jobs.set(job.id, leased_until=now + _DAY)
         labels, resources = Labels(**job.labels), ExitStack()
         resources.enter_context(self._use(space.name))
         work = Work(space, view_for(space, labels, lender is None or lender.personal), job, labels, self.learns_skills)
-        return _Run(work, _KINDS[job.kind](work), resources, lender, now + _DAY)
+        self._running[holder] = run = _Run(work, _KINDS[job.kind](work), resources, lender, holder)
+        resources.callback(self._running.pop, holder)
+        return run
 
     def _charge(self, space: Space, ask: Ask, reply: Reply | ModelError) -> None:
         with space.lock:
@@ -174,7 +193,7 @@ class Learner:
             if isinstance(reply, ModelError):
                 raise reply
             if not _holds_lease(run):
-                raise ModelError("A purge ended it.")
+                raise ModelError("A purge ended it, or another daemon has taken it over.")
             run.ask = run.talk.send(reply) if reply else next(run.talk)
             self._check_cap(space, run.ask)
         except StopIteration as finished:

@@ -16,7 +16,6 @@ from scrubjay.recall.signals import WEIGHTS, Dense, measure, neighbours
 _CANDIDATES = 50
 # Keyword candidates are drawn this many times over, to find enough of those that the query's cues favour.
 _DEPTH = 2
-_SAMPLE_STRIDE = 32
 _WEEK = 7 * 86_400
 
 
@@ -33,17 +32,6 @@ class Ranking:
     strength: Scores
     # For each step that a later claim has overtaken, that claim's row.
     outdated: dict[int, int] = field(default_factory=dict)
-
-
-def top(scores: Scores, allowed: Mask, count: int) -> Ids:
-    """The best of a sample bound the best of all from below, which spares sorting most of a large space."""
-    sample = scores[::_SAMPLE_STRIDE][allowed[::_SAMPLE_STRIDE]]
-    if len(sample) > count:
-        ids = np.flatnonzero(scores >= np.partition(sample, -count)[-count])
-        ids = ids[allowed[ids]]
-    else:
-        ids = np.flatnonzero(allowed)
-    return ids[np.argpartition(scores[ids], -count)[-count:]] if len(ids) > count else ids
 
 
 def _favoured(rows: Rows, cues: Cues) -> Mask:
@@ -67,9 +55,12 @@ def rank(
         committed, recent = space.index.keywords.best(match, searched, _DEPTH * count)
         found += [part for ids in (committed, recent) for part in (ids[:count], ids[favoured[ids]][:count])]
     if dense:
-        embedded = searched & dense.valid
-        found += [closest := top(dense.cosines, embedded, count), top(dense.cosines, embedded & favoured, count)]
-        floor = float(dense.cosines[closest].min(initial=1)) if len(closest) == count else 0.0
+        embedded = searched & dense.closeness.valid
+        found += [
+            closest := dense.closeness.nearest(embedded, count),
+            dense.closeness.nearest(embedded & favoured, count),
+        ]
+        floor = float(dense.closeness.of(closest).min(initial=1)) if len(closest) == count else 0.0
     ids = np.unique(np.concatenate(found))
     successions = Successions(space, selection, ids, literal)
     # By keywords alone, a hit has one of them. Only vectors can vouch for a neighbour that has none.

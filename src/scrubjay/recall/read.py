@@ -33,7 +33,7 @@ def visible_source(space: Space, view: View, path: str) -> Source:
     """The indexed source at this path, as its file is now. The caller holds the space's lock."""
     path = clean_path(space, path)
     if not is_episode_path(path) or "\0" in path:
-        space.store.pages.locate(path)
+        space.store.check_path(path)
     # Where the file system ignores letter case, another spelling must not become a second page.
     if path not in space.store.ledger.documents and space.store.stamp(path):
         space.store.rescan()

@@ -57,10 +57,10 @@ def retrieve(
 
 def _dense(space: Space, query: str, vector: Scores, allowed: Mask, shortfalls: Shortfalls) -> Dense:
     assert space.vectors
-    cosines, valid = space.vectors.similarities(vector)
-    if pending := np.count_nonzero(allowed > valid):
+    closeness = space.vectors.closeness(vector)
+    if pending := np.count_nonzero(allowed > closeness.valid):
         shortfalls.add("embeddings_pending", f"Not yet embedded, and found by keyword only: {pending} passages.")
-    return Dense(cosines, valid, space.embedding.coverage(query))
+    return Dense(closeness, space.embedding.coverage(query))
 
 
 def search(space: Space, view: View, request: SearchRequest) -> SearchResponse:

@@ -10,6 +10,7 @@ from scrubjay.index.keywords import Match
 from scrubjay.index.rows import ASKS, ASSISTANT, CLAIM, CONTINUES, EXTERNAL, TIMED, Ids, Mask, Rows, Scores
 from scrubjay.index.space import Space
 from scrubjay.index.terms import character_terms
+from scrubjay.index.vectors import Closeness
 from scrubjay.recall.cues import Cues
 from scrubjay.recall.salience import strengths
 from scrubjay.recall.selection import times
@@ -58,10 +59,8 @@ _LONG_PAGE = 64
 
 @dataclass(frozen=True)
 class Dense:
-    """Each row's cosine with the query, which rows have one, and how well the model reads the query."""
-
-    cosines: Scores
-    valid: Mask
+    closeness: Closeness
+    # How well the model reads the query.
     coverage: float
 
 
@@ -112,13 +111,13 @@ def measure(
     sources = np.unique(rows["source"][ids], return_inverse=True)
     if dense:
         # One that still waits for its vector is taken to be a fair candidate.
-        known, trust = dense.valid[ids], dense.coverage**2
-        above = (dense.cosines[ids] - floor) / max(dense.cosines[ids].max() - floor, 0.05)
+        known, cosines, trust = dense.closeness.valid[ids], dense.closeness.of(ids), dense.coverage**2
+        above = (cosines - floor) / max(cosines.max() - floor, 0.05)
         meaning = np.where(known, above.clip(-1), 0.3) * trust
         best = np.full(len(sources[0]), -1.0)
         np.maximum.at(best, sources[1], meaning.astype(np.float64))
         signals |= {"meaning": meaning, "source_meaning": best[sources[1]]}
-        strength = np.maximum(strength, dense.cosines[ids] * known * dense.coverage)
+        strength = np.maximum(strength, cosines * known * dense.coverage)
     if cues.periods:
         signals["told_then"], signals["about_then"] = in_periods(space, ids, cues.periods)
     if cues.asks_when:

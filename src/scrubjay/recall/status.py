@@ -35,7 +35,7 @@ def status(space: Space, view: View, wait: float = 0) -> StatusResponse:
         embeddable = _count(passages & (index.rows["text_hash"] != 0))
         troubled = index.sources.select("problems", lambda source: source.header.problem is not None)
         faults = [fault for fault in (space.failure, store.pages_missing) if fault]
-        notes = [space.watcher.problem if not faults else None]
+        notes = [space.watcher.problem if space.watcher and not faults else None]
         if embedding.problem:
             notes.append(
                 f"Search is degraded to keywords only: the embedding model is unavailable ({embedding.problem})."
@@ -47,7 +47,7 @@ def status(space: Space, view: View, wait: float = 0) -> StatusResponse:
         return StatusResponse(
             version=__version__,
             space=space.name,
-            pages_folder=str(store.pages.root) if view.is_owner else None,
+            pages_folder=str(store.pages_folder) if view.is_owner and store.pages_folder else None,
             corpus_files=_count(pages),
             session_files=_count(episodes),
             claims=_count(claims),

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import sqlalchemy as sql
 
-from scrubjay.store.ledger import Ledger, conversations
+from scrubjay.store.ledger import Ledger
+from scrubjay.store.schema import conversations
 
 _MOST_GIVEN = 2000
 _KEPT_SECONDS = 30 * 86_400
@@ -28,9 +29,9 @@ class Conversations:
 
     def get(self, name: str, compacted_at: int | None) -> Conversation:
         """With `compacted_at`, it starts afresh."""
+        for row in self._ledger.rows(_READ, conversation=name) if compacted_at is None else ():
+            return Conversation(name, row.compacted_at, row.given)
         with self._ledger.transaction() as database:
-            if compacted_at is None and (row := database.execute(_READ, {"conversation": name}).first()):
-                return Conversation(name, row.compacted_at, row.given)
             fresh = Conversation(name, -1 if compacted_at is None else compacted_at, [])
             gone = (conversations.c.id == name) | (conversations.c.used < time.time() - _KEPT_SECONDS)
             database.execute(conversations.delete().where(gone))

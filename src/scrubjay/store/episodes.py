@@ -1,9 +1,10 @@
-"""Episode files: a header line, then one step a line. A batch is appended whole or not at all."""
+"""An episode is a header line, then one step a line. A batch is appended whole or not at all."""
 
 import codecs
-import os
+from abc import ABC, abstractmethod
 from collections import OrderedDict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -13,13 +14,12 @@ import xxhash
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import PydanticSerializationError, from_json, to_json
 
-from scrubjay.disk import replace_private, sync_folder
 from scrubjay.domain import limits
 from scrubjay.domain.episode import Episode, Step, episode_path
 from scrubjay.domain.errors import Conflict, Malformed, TooLarge
 from scrubjay.domain.moments import format_moment, now
 from scrubjay.domain.view import SENSITIVITIES, Labels
-from scrubjay.store.files import Folder
+from scrubjay.store.ledger import Ledger
 
 _STEP = TypeAdapter(Step)
 _CONTENT = ("role", "speaker", "at", "text", "action", "observation", "info")
@@ -48,6 +48,8 @@ class _Known:
     contents: dict[int, int] = field(default_factory=dict)
     ids: set[str] = field(default_factory=set)
     next_number: int = 0
+    rewritten: int = 0
+    cursor: Cursor = Cursor()  # noqa: RUF009
 
     def add(self, step: Mapping[str, Any], content: int) -> None:
         self.contents[step["step"]] = content
@@ -56,7 +58,7 @@ class _Known:
             self.ids.add(step["id"])
 
 
-def _dump(value: object) -> bytes:
+def dump(value: object) -> bytes:
     return to_json(value, inf_nan_mode="strings")
 
 
@@ -67,10 +69,10 @@ def _sorted(value: Any) -> Any:
 
 
 def step_digest(step: Mapping[str, Any]) -> int:
-    return xxhash.xxh3_64_intdigest(_dump([_sorted(step.get(name)) for name in _CONTENT]))
+    return xxhash.xxh3_64_intdigest(dump([_sorted(step.get(name)) for name in _CONTENT]))
 
 
-def _parse(line: bytes) -> dict[str, Any] | None:
+def parse_step(line: bytes) -> dict[str, Any] | None:
     try:
         record = from_json(line)
         recorded = record.pop("recorded", None)
@@ -82,64 +84,75 @@ def _parse(line: bytes) -> dict[str, Any] | None:
     return step if step.get("step") is not None else None
 
 
-class Episodes:
-    def __init__(self, folder: Folder) -> None:
-        self._folder = folder
+def header_line(episode: Episode) -> bytes:
+    labels = {"project": episode.labels.project, "sensitivity": episode.labels.sensitivity}
+    header = {"episode": episode.name, **labels, "agent": episode.agent, "channel": episode.channel}
+    return dump({name: value for name, value in header.items() if value}) + b"\n"
+
+
+def parse_header(path: str, line: bytes) -> Episode:
+    """An episode whose header cannot be understood is sealed."""
+    with suppress(ValueError, KeyError, AttributeError, TypeError):
+        head = from_json(line.removeprefix(codecs.BOM_UTF8))
+        names = {name: head.get(name) for name in ("episode", "project", "agent", "channel")}
+        if head["sensitivity"] in SENSITIVITIES and all(isinstance(name, str | None) for name in names.values()):
+            labels = Labels(names["project"], head["sensitivity"])
+            return Episode(names["episode"] or path, labels, names["agent"], names["channel"])
+    return Episode(Path(path).stem, Labels(sealed=True))
+
+
+def blank_line(number: int) -> bytes:
+    """A removed step's number stays taken, so that no reference finds another."""
+    return dump({"step": number, "info": {"purged": True}}) + b"\n"
+
+
+class Episodes(ABC):
+    """Each way of writing also records the path in the change sequence."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
         self._known: OrderedDict[str, _Known] = OrderedDict()
 
-    def _file(self, path: str) -> Path:
-        return self._folder.locate(path.partition("/")[2])
+    @abstractmethod
+    def raw_lines(self, path: str, offset: int = 0) -> Iterator[bytes]:
+        """With their endings. An episode that is not there has none."""
 
-    def stamp(self, path: str) -> str | None:
-        return self._folder.stamp(path.partition("/")[2])
+    @abstractmethod
+    def _lines_at(self, path: str, offsets: Sequence[int]) -> list[bytes]: ...
 
-    def read(self, path: str) -> bytes | None:
-        return self._folder.read(path.partition("/")[2])
+    @abstractmethod
+    def _add(self, path: str, lines: list[bytes]) -> None: ...
+
+    @abstractmethod
+    def _replace(self, path: str, lines: list[bytes] | None) -> None:
+        """None deletes it."""
 
     def header(self, path: str) -> Episode | None:
-        """An episode whose header cannot be understood is sealed."""
-        try:
-            with self._file(path).open("rb") as stream:
-                head = from_json(stream.readline().removeprefix(codecs.BOM_UTF8))
-            names = {name: head.get(name) for name in ("episode", "project", "agent", "channel")}
-            if head["sensitivity"] in SENSITIVITIES and all(isinstance(name, str | None) for name in names.values()):
-                labels = Labels(names["project"], head["sensitivity"])
-                return Episode(names["episode"] or path, labels, names["agent"], names["channel"])
-        except FileNotFoundError:
-            return None
-        except (ValueError, KeyError, AttributeError):
-            pass
-        return Episode(Path(path).stem, Labels(sealed=True))
+        (line,) = self._lines_at(path, [0])
+        document = self._ledger.documents.get(path)
+        return parse_header(path, line) if line or (document and document.stamp) else None
 
     def lines(self, path: str, after: Cursor) -> Iterator[Line]:
-        with self._file(path).open("rb") as stream:
-            stream.seek(after.offset)
-            offset = after.offset
-            for number, line in enumerate(stream, after.line + 1):
-                # The next append gives a torn line its ending.
-                start, offset = offset, offset + len(line) + (not line.endswith(b"\n"))
-                if number > 1 and line.strip():
-                    yield Line(start, Cursor(offset, number), _parse(line))
+        offset = after.offset
+        for number, line in enumerate(self.raw_lines(path, offset), after.line + 1):
+            # The next append gives a torn line its ending.
+            start, offset = offset, offset + len(line) + (not line.endswith(b"\n"))
+            if number > 1 and line.strip():
+                yield Line(start, Cursor(offset, number), parse_step(line))
 
     def slice(self, path: str, after: Cursor, most: int) -> list[Line]:
         return list(islice(self.lines(path, after), most))
 
     def steps_at(self, path: str, offsets: Sequence[int]) -> list[dict[str, Any] | None]:
-        with self._file(path).open("rb") as stream:
-            return [_parse(stream.readline()) for offset in offsets if stream.seek(offset)]
+        return list(map(parse_step, self._lines_at(path, offsets)))
 
     def remove(self, path: str, numbers: Collection[int] | None) -> None:
-        """Delete an episode, or some of its steps. Their numbers stay taken, so that no reference finds another."""
-        file = self._file(path)
-        if numbers is None:
-            file.unlink()
-            sync_folder(file.parent)
-            return
-        head, *lines = file.read_bytes().split(b"\n")
-        for place, step in enumerate(map(_parse, lines)):
-            if step and step["step"] in numbers:
-                lines[place] = _dump({"step": step["step"], "info": {"purged": True}})
-        replace_private(file, b"\n".join([head, *lines]))
+        """Delete an episode, or some of its steps."""
+        lines = None if numbers is None else list(self.raw_lines(path))
+        for place, step in enumerate(map(parse_step, lines or ())):
+            if lines and numbers and place and step and step["step"] in numbers:
+                lines[place] = blank_line(step["step"])
+        self._replace(path, lines)
 
     def append(
         self, episode: Episode, steps: Sequence[Mapping[str, Any]], before: BeforeAppend | None = None
@@ -155,7 +168,7 @@ class Episodes:
             number = step.get("step", batch.next_number)
             record = {"step": number, **step} if "at" in step else {"step": number, **step, "recorded": recorded}
             try:
-                line, content = _dump(record), step_digest(step)
+                line, content = dump(record), step_digest(step)
             except PydanticSerializationError as error:
                 raise Malformed("invalid_request", f"steps[{position}] is not JSON: {error}") from None
             if (earlier := known.contents.get(number, batch.contents.get(number))) is not None:
@@ -173,40 +186,24 @@ class Episodes:
         if before:
             before(list(batch.contents), [step["step"] for step in steps if step.get("step") in known.contents])
         if lines:
-            self._write(episode, known.stamp is None, b"".join(lines))
+            self._add(path, lines) if known.stamp else self._replace(path, [header_line(episode), *lines])
             known.contents.update(batch.contents)
             known.ids.update(batch.ids)
-            known.next_number, known.stamp = batch.next_number, self.stamp(path)
+            known.next_number, known.stamp = batch.next_number, self._ledger.documents[path].stamp
+            known.rewritten = self._ledger.documents[path].rewritten
         return len(lines), len(known.contents)
 
-    def _write(self, episode: Episode, is_new: bool, data: bytes) -> None:
-        file = self._file(episode_path(episode.name))
-        if is_new:
-            labels = {"project": episode.labels.project, "sensitivity": episode.labels.sensitivity}
-            header = {"episode": episode.name, **labels, "agent": episode.agent, "channel": episode.channel}
-            replace_private(file, _dump({name: value for name, value in header.items() if value}) + b"\n" + data)
-            return
-        with file.open("r+b", buffering=0) as stream:
-            size = stream.seek(0, os.SEEK_END)
-            stream.seek(max(size - 1, 0))
-            # A crash may have torn the last line. Ending it keeps the damage to that line.
-            remaining = memoryview(data if stream.read(1) == b"\n" else b"\n" + data)
-            try:
-                while remaining:
-                    remaining = remaining[stream.write(remaining) :]
-                os.fsync(stream.fileno())
-            except OSError:
-                stream.truncate(size)
-                raise
-
     def _load(self, path: str) -> _Known:
-        known, stamp = self._known.pop(path, None), self.stamp(path)
-        if known is None or known.stamp != stamp:
-            known = _Known(stamp)
-            for _, _, step in self.lines(path, Cursor()) if stamp else ():
-                if step:
-                    known.add(step, step_digest(step))
-        self._known[path] = known
+        known, document = self._known.pop(path, None), self._ledger.documents.get(path)
+        stamp, rewritten = (document.stamp, document.rewritten) if document else (None, 0)
+        if known is None or known.rewritten != rewritten or not stamp:
+            known = _Known(None, rewritten=rewritten)
+        # Where another daemon has only added to it, the rest is enough.
+        for _, end, step in self.lines(path, known.cursor) if known.stamp != stamp else ():
+            known.cursor = end
+            if step:
+                known.add(step, step_digest(step))
+        known.stamp, self._known[path] = stamp, known
         if len(self._known) > _OPEN_EPISODES:
             self._known.popitem(last=False)
         return known

@@ -25,6 +25,16 @@ def _stamp(status: os.stat_result) -> str:
     return f"{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_size}:{status.st_ino}"
 
 
+def check_path(path: str, accepts: Callable[[str], bool]) -> None:
+    parts = path.split("/")
+    if "\0" in path or any(not part or _is_skipped(part) for part in parts) or not accepts(path):
+        raise Invalid(
+            "invalid_path",
+            f"{path[:200]!r} is not a page's path. One is relative, ends in .md and has no part that starts"
+            " with a dot.",
+        )
+
+
 class Folder:
     """Hidden entries and symbolic links are not part of a folder."""
 
@@ -33,15 +43,9 @@ class Folder:
         self.accepts = accepts
 
     def locate(self, path: str) -> Path:
-        parts = path.split("/")
-        if "\0" in path or any(not part or _is_skipped(part) for part in parts) or not self.accepts(path):
-            raise Invalid(
-                "invalid_path",
-                f"{path[:200]!r} is not a page's path. One is relative, ends in .md and has no part that starts"
-                " with a dot.",
-            )
+        check_path(path, self.accepts)
         file = str(self.root)
-        for part in parts:
+        for part in path.split("/"):
             file = os.path.join(file, _native(part))
             # On Windows a backslash or a drive inside a part would move elsewhere.
             if os.path.basename(file) != _native(part) or os.path.islink(file):

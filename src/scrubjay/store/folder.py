@@ -1,51 +1,101 @@
-"""A space's files. Whoever changes one, it ends up in the change sequence."""
+"""The default store: a folder of Markdown, a folder of JSON Lines, and SQLite for the ledger."""
 
-import threading
-from collections.abc import Iterable, Mapping, Sequence
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-from scrubjay.disk import make_folders, replace_private
+from scrubjay.disk import make_folders, replace_private, sync_folder, write_synced
 from scrubjay.domain import limits
 from scrubjay.domain.change import Change
-from scrubjay.domain.episode import EPISODES, Episode, episode_path, is_episode_path
+from scrubjay.domain.episode import EPISODES, is_episode_path
 from scrubjay.domain.errors import Unavailable
 from scrubjay.domain.page import is_page_path
-from scrubjay.domain.text import content_hash
-from scrubjay.store.conversations import Conversations
-from scrubjay.store.episodes import BeforeAppend, Episodes
+from scrubjay.store.database import Database
+from scrubjay.store.episodes import Episodes
 from scrubjay.store.files import Folder
-from scrubjay.store.jobs import Jobs
-from scrubjay.store.journal import Journal
+from scrubjay.store.folder_journal import FolderJournal
 from scrubjay.store.ledger import Ledger
-from scrubjay.store.records import Records
+from scrubjay.store.store import Staged, Store
 
 LEDGER_FILE = "state.db"
-CUES_FILE = "MEMORY.md"
+# Once this is among an import's files, start-up finishes the import instead of dropping it.
+_DECIDED = "decided"
 
 
-class Store:
+class _EpisodeFiles(Episodes):
+    def __init__(self, ledger: Ledger, root: Path) -> None:
+        super().__init__(ledger)
+        self.folder = Folder(root, lambda name: is_episode_path(f"{EPISODES}/{name}"))
+
+    def file(self, path: str) -> Path:
+        return self.folder.locate(path.partition("/")[2])
+
+    def stamp(self, path: str) -> str | None:
+        return self.folder.stamp(path.partition("/")[2])
+
+    def raw_lines(self, path: str, offset: int = 0) -> Iterator[bytes]:
+        with suppress(FileNotFoundError), self.file(path).open("rb") as stream:
+            stream.seek(offset)
+            yield from stream
+
+    def _lines_at(self, path: str, offsets: Sequence[int]) -> list[bytes]:
+        with suppress(FileNotFoundError), self.file(path).open("rb") as stream:
+            return [stream.readline() for offset in offsets if stream.seek(offset) >= 0]
+        return [b""] * len(offsets)
+
+    def _add(self, path: str, lines: list[bytes]) -> None:
+        with self.file(path).open("r+b", buffering=0) as stream:
+            size = stream.seek(0, os.SEEK_END)
+            stream.seek(max(size - 1, 0))
+            # A crash may have torn the last line. Ending it keeps the damage to that line.
+            remaining = memoryview(b"".join(lines if stream.read(1) == b"\n" else [b"\n", *lines]))
+            try:
+                while remaining:
+                    remaining = remaining[stream.write(remaining) :]
+                os.fsync(stream.fileno())
+            except OSError:
+                stream.truncate(size)
+                raise
+        self._ledger.record({path: self.stamp(path)}, appended=True)
+
+    def _replace(self, path: str, lines: list[bytes] | None) -> None:
+        if lines is None:
+            self.file(path).unlink()
+            sync_folder(self.folder.root)
+        else:
+            replace_private(self.file(path), b"".join(lines))
+        self._ledger.record({path: self.stamp(path)})
+
+
+class FolderStore(Store):
+    episodes: _EpisodeFiles
+    journal: FolderJournal
+
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        # One lock for the space: its store and its index change together.
-        self.lock = threading.RLock()
-        make_folders(folder / EPISODES)
-        self.ledger = Ledger(folder / LEDGER_FILE)
-        self.own_pages = folder.resolve() / "pages"
-        self.pages = Folder(Path(self.ledger.settings.get("pages", self.own_pages)), is_page_path)
-        if self.pages.root == self.own_pages:
-            make_folders(self.own_pages)
-        self._episode_files = Folder(folder / EPISODES, lambda path: is_episode_path(f"{EPISODES}/{path}"))
-        self.episodes = Episodes(self._episode_files)
-        self.journal = Journal(self.ledger, self.pages, self.stamp)
-        self.standing = self.journal.standing
-        self.conversations = Conversations(self.ledger)
-        self.jobs = Jobs(self.ledger, folder)
-        self.records = Records(self.ledger)
-        self.skipped: dict[str, str] = {}
-        if not self.pages_missing:
-            self.journal.recover()
-        self.rescan()
+        make_folders(folder)
+        database = Database(folder / LEDGER_FILE)
+        try:
+            ledger = Ledger(database, "")
+            make_folders(folder / EPISODES)
+            self.own_pages = folder.resolve() / "pages"
+            self.pages = Folder(Path(ledger.settings.get("pages", self.own_pages)), is_page_path)
+            self.pages_folder = self.pages.root
+            if self.pages.root == self.own_pages:
+                make_folders(self.own_pages)
+            self.episodes = _EpisodeFiles(ledger, folder / EPISODES)
+            self.journal = FolderJournal(ledger, self.pages, self.stamp)
+            super().__init__(folder, ledger)
+            if not self.pages_missing:
+                self.journal.recover()
+                if (self.staging_folder() / _DECIDED).exists():
+                    self.restore(Staged(self.staging_folder()))
+                shutil.rmtree(self.staging_folder(), ignore_errors=True)
+            self.rescan()
+        except BaseException:
+            database.close()
+            raise
 
     @property
     def pages_missing(self) -> str | None:
@@ -55,30 +105,26 @@ class Store:
         return f"The pages folder {self.pages.root} is missing. Restore it, or run `scrubjay init --pages DIR`."
 
     def read(self, path: str) -> bytes | None:
-        return self.episodes.read(path) if is_episode_path(path) else self.pages.read(path, limits.PAGE_BYTES)
+        if is_episode_path(path):
+            return self.episodes.folder.read(path.partition("/")[2])
+        return self.pages.read(path, limits.PAGE_BYTES)
 
     def stamp(self, path: str) -> str | None:
         return self.episodes.stamp(path) if is_episode_path(path) else self.pages.stamp(path)
 
+    def check_path(self, path: str) -> None:
+        self.pages.locate(path)
+
+    def is_in_the_way(self, path: str) -> bool:
+        file = self.pages.locate(path)
+        return file.is_dir() or any(map(Path.is_file, file.parents))
+
     def commit(self, change: Change) -> None:
         if problem := self.pages_missing:
             raise Unavailable("pages_missing", problem)
-        self.journal.apply(change)
-        if change.tombstones:
-            self.save_cues(None)
-
-    def append(
-        self, episode: Episode, steps: Sequence[Mapping[str, Any]], before: BeforeAppend | None
-    ) -> tuple[int, int]:
-        path = episode_path(episode.name)
-        self.refresh([path])
-        added, total = self.episodes.append(episode, steps, before)
-        if added:
-            self.ledger.record({path: self.stamp(path)}, appended=True)
-        return added, total
+        super().commit(change)
 
     def refresh(self, paths: Iterable[str]) -> None:
-        """Notice what others did to these files."""
         with self.lock:
             changed = {}
             for path in paths:
@@ -91,9 +137,8 @@ class Store:
                 self.ledger.record(changed)
 
     def rescan(self) -> None:
-        """Notice what others did to any file."""
         found, self.skipped = self.pages.scan()
-        found |= {f"{EPISODES}/{path}": stamp for path, stamp in self._episode_files.scan()[0].items()}
+        found |= {f"{EPISODES}/{path}": stamp for path, stamp in self.episodes.folder.scan()[0].items()}
         with self.lock:
             known = {path: document.stamp for path, document in self.ledger.documents.items() if document.stamp}
             self.refresh(sorted({path for path, _ in found.items() ^ known.items()}))
@@ -101,17 +146,49 @@ class Store:
     def use_pages(self, root: Path) -> None:
         with self.lock:
             self.ledger.set("pages", str(root))
-            self.pages.root = root
+            self.pages.root = self.pages_folder = root
             self.rescan()
 
-    def save_cues(self, text: str | None) -> bool:
-        """Write MEMORY.md, or with None remove it, unless it is not byte for byte what we last wrote."""
-        file = self.folder / CUES_FILE
-        if file.exists() and content_hash(file.read_bytes()) != self.ledger.settings.get("cues"):
-            return False
-        if text is None:
-            file.unlink(missing_ok=True)
+    def restore(self, staged: Staged) -> None:
+        """Every file is first put beside its place, where the disk may still refuse. The rest is renaming."""
+        if problem := self.pages_missing:
+            raise Unavailable("pages_missing", problem)
+        places = [
+            (file, self.episodes.file(path) if is_episode_path(path) else self.pages.locate(path), modified)
+            for file, path, modified in staged.files()
+        ]
+        beside = {target: target.with_name(f".import-{file.name}.tmp") for file, target, _ in places}
+        if not (staged.folder / _DECIDED).exists():
+            try:
+                for file, target, modified in places:
+                    make_folders(target.parent)
+                    shutil.move(file, beside[target])
+                    os.utime(beside[target], ns=(modified, modified))
+                for file in (*beside.values(), staged.folder / "files", staged.folder / "rows"):
+                    with file.open("r+b") as stream:
+                        os.fsync(stream.fileno())
+                for parent in {target.parent for target in beside}:
+                    sync_folder(parent)
+                with self.ledger.transaction():
+                    self.records.restore(staged.rows())
+                    write_synced(staged.folder / _DECIDED, b"")
+                    sync_folder(staged.folder)
+            except BaseException:
+                (staged.folder / _DECIDED).unlink(missing_ok=True)
+                for file in beside.values():
+                    with suppress(OSError):
+                        file.unlink()
+                raise
         else:
-            replace_private(file, data := f"{text}\n".encode())
-            self.ledger.set("cues", content_hash(data))
-        return True
+            self.records.restore(staged.rows())
+        for target, file in beside.items():
+            with suppress(FileNotFoundError):
+                os.replace(file, target)
+        for parent in {target.parent for target in beside}:
+            sync_folder(parent)
+        (staged.folder / _DECIDED).unlink()
+        self.standing.reload()
+        self.rescan()
+
+    def close(self) -> None:
+        self.ledger.database.close()

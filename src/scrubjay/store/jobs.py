@@ -4,6 +4,7 @@ import hashlib
 import json
 import time
 from collections.abc import Collection
+from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal
@@ -13,12 +14,16 @@ import sqlalchemy as sql
 from scrubjay.disk import replace_private
 from scrubjay.domain.job import JobKind
 from scrubjay.domain.view import Labels
-from scrubjay.store.ledger import Ledger, counters, job_steps, jobs
+from scrubjay.store.ledger import Ledger
+from scrubjay.store.schema import counters, job_steps, jobs
 
 # Names the space, so that a restarted daemon can find its jobs without opening every space.
 MARKER_FILE = "has-jobs"
 # About a day, so that a night offline needs no `jobs retry`.
 _MOST_ATTEMPTS = 30
+# A run renews its lease well within this time, unless its daemon has died.
+LEASE_SECONDS = 20
+_MOST_OFFERED = 64
 _FIRST_PAUSE, _LONGEST_PAUSE = 2, 3600
 _WAITING = jobs.c.status.in_(("pending", "retrying"))
 _THIS = jobs.c.id == sql.bindparam("job")
@@ -38,16 +43,18 @@ def job_id(kind: JobKind, scope: str) -> str:
 
 
 class Jobs:
-    def __init__(self, ledger: Ledger, folder: Path) -> None:
-        self._ledger, self._marker = ledger, folder / MARKER_FILE
+    def __init__(self, ledger: Ledger, folder: Path | None) -> None:
+        """With a folder, no other process has these jobs."""
+        self._ledger, self._marker = ledger, folder and folder / MARKER_FILE
         # A space stays open while a job runs, so any lease that is here now belonged to a process that died.
-        self._end_leases()
+        if folder and ledger.rows(jobs.select().where(jobs.c.leased_until > 0).limit(1)):
+            self._end_leases()
 
     def put(
         self, space: str, kind: JobKind, scope: str, labels: Labels, agent: str | None, reason: str, **detail: Any
     ) -> str:
         """There is one job for each kind and scope. Putting it again wakes it if it had ended, well or not."""
-        if not self._marker.exists():
+        if self._marker and not self._marker.exists():
             replace_private(self._marker, space.encode())
         name, fields = job_id(kind, scope), {"reason": reason, "detail": detail, "updated": time.time()}
         with self._ledger.transaction() as database:
@@ -63,8 +70,21 @@ class Jobs:
         return name
 
     def get(self, name: str) -> Any:
-        with self._ledger.transaction() as database:
-            return database.execute(_READ, {"job": name}).first()
+        return next(iter(self._ledger.rows(_READ, job=name)), None)
+
+    def claim(self, names: list[str], holder: str) -> Any:
+        """The oldest of these that is due and that no other run has. Daemons that ask at once get different ones."""
+        now = time.time()
+        free = _WAITING, jobs.c.id.in_(names[:_MOST_OFFERED]), jobs.c.not_before <= now, jobs.c.leased_until <= now
+        oldest = sql.select(jobs.c.id).where(*free).order_by(jobs.c.updated).limit(1).with_for_update(skip_locked=True)
+        taking = jobs.update().where(jobs.c.id == oldest.correlate(None).scalar_subquery())
+        taking = taking.values(holder=holder, leased_until=now + LEASE_SECONDS).returning(jobs)
+        return next(iter(self._ledger.rows(taking)), None) if names else None
+
+    def renew(self, name: str, holder: str) -> bool:
+        """Whether this run still has the job."""
+        ours = jobs.update().where(jobs.c.id == name, jobs.c.holder == holder, jobs.c.leased_until > 0)
+        return bool(self._ledger.rows(ours.values(leased_until=time.time() + LEASE_SECONDS).returning(jobs.c.id)))
 
     def enrol(self, name: str, numbers: Collection[int]) -> None:
         """Let a job read these steps. Those that it already has keep their state."""
@@ -148,9 +168,7 @@ class Jobs:
         self._ledger.execute(jobs.update().where(jobs.c.leased_until > 0).values(leased_until=0))
 
     def counter(self, name: str) -> int | None:
-        with self._ledger.transaction() as database:
-            value: int | None = database.execute(_READ_COUNTER, {"counter": name}).scalar()
-        return value
+        return next((int(row.value) for row in self._ledger.rows(_READ_COUNTER, counter=name)), None)
 
     def set_counter(self, name: str, value: int) -> None:
         with self._ledger.transaction() as database:
@@ -160,7 +178,18 @@ class Jobs:
     def spend(self, tokens: int = 0) -> int:
         """Adds to the tokens spent on models today, in UTC, and returns them."""
         name = f"tokens {int(time.time() // 86_400)}"
-        total = (self.counter(name) or 0) + tokens
-        if tokens:
-            self.set_counter(name, total)
+        with self._ledger.exclusively() if tokens else nullcontext():
+            total = (self.counter(name) or 0) + tokens
+            if tokens:
+                self.set_counter(name, total)
         return total
+
+    def use_once(self, name: str, until: float) -> bool:
+        """Whether nobody has used this name before. It is remembered until that time."""
+        with self._ledger.transaction() as database:
+            database.execute(
+                counters.delete().where(counters.c.name.startswith("once "), counters.c.value < time.time())
+            )
+            if is_new := self.counter(f"once {name}") is None:
+                self.set_counter(f"once {name}", int(until) + 1)
+        return is_new

@@ -1,119 +1,23 @@
-"""A space's database: the change sequence and the journal. Callers hold the space's lock."""
+"""A space's part of a database: its settings and its change sequence, and the transactions that all else uses."""
 
-import json
-import sqlite3
+import threading
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import sqlalchemy as sql
-from sqlalchemy import JSON, BigInteger, Column, Integer, Table, Text
-from sqlalchemy.exc import DatabaseError
 
-from scrubjay.domain.errors import Unavailable
+from scrubjay.store.database import Database
+from scrubjay.store.schema import documents, settings, spaces
 
-FORMAT = 1
-
-schema = sql.MetaData()
-settings = Table("settings", schema, Column("name", Text, primary_key=True), Column("value", Text, nullable=False))
-documents = Table(
-    "documents",
-    schema,
-    Column("path", Text, primary_key=True),
-    Column("sequence", BigInteger, nullable=False),
-    Column("rewritten", BigInteger, nullable=False),
-    Column("stamp", Text),
-)
-changes = Table(
-    "changes",
-    schema,
-    Column("number", Integer, primary_key=True),
-    Column("id", Text, nullable=False, unique=True),
-    Column("state", Text, nullable=False, index=True),
-    Column("op", Text, nullable=False),
-    Column("at", Text, nullable=False),
-    Column("actor", Text, nullable=False),
-    Column("provenance", JSON, nullable=False),
-    # What else holds once it is done: the change that it undoes, the proposal that it applies, the episodes it affects.
-    Column("effects", JSON, nullable=False),
-)
-edits = Table(
-    "edits",
-    schema,
-    Column("change_id", Text, primary_key=True),
-    Column("position", Integer, primary_key=True),
-    Column("path", Text, nullable=False, index=True),
-    Column("before", Text),
-    Column("after", Text),
-    Column("labels", JSON, nullable=False),
-    Column("splices", JSON, nullable=False),
-)
-events = Table(
-    "events",
-    schema,
-    Column("change_id", Text, primary_key=True),
-    Column("position", Integer, primary_key=True),
-    Column("target", Text, nullable=False, index=True),
-    Column("path", Text, nullable=False, index=True),
-    Column("event", Text, nullable=False),
-    Column("detail", JSON, nullable=False),
-)
-tombstones = Table(
-    "tombstones",
-    schema,
-    Column("change_id", Text, primary_key=True),
-    Column("digest", Text, primary_key=True),
-)
-proposals = Table(
-    "proposals",
-    schema,
-    Column("id", Text, primary_key=True),
-    Column("status", Text, nullable=False, index=True),
-    Column("at", Text, nullable=False),
-    Column("body", JSON, nullable=False),
-    Column("outcome", JSON, nullable=False),
-)
-conversations = Table(
-    "conversations",
-    schema,
-    Column("id", Text, primary_key=True),
-    Column("compacted_at", BigInteger, nullable=False),
-    Column("given", JSON, nullable=False),
-    Column("used", sql.Float, nullable=False),
-)
-jobs = Table(
-    "jobs",
-    schema,
-    Column("id", Text, primary_key=True),
-    Column("kind", Text, nullable=False),
-    Column("scope", Text, nullable=False),
-    Column("labels", JSON, nullable=False),
-    Column("agent", Text),
-    Column("reason", Text, nullable=False),
-    Column("detail", JSON, nullable=False),
-    Column("status", Text, nullable=False, default="pending", index=True),
-    Column("attempts", Integer, nullable=False, default=0),
-    Column("last_error", Text),
-    Column("not_before", sql.Float, nullable=False, default=0),
-    Column("leased_until", sql.Float, nullable=False, default=0),
-    Column("updated", sql.Float, nullable=False),
-)
-# The steps that each job may show to a model. They outlive the job, so that none is learned twice.
-job_steps = Table(
-    "job_steps",
-    schema,
-    Column("job", Text, primary_key=True),
-    Column("step", BigInteger, primary_key=True),
-    Column("state", Text, nullable=False, default="waiting"),
-    sql.Index("job_steps_by_state", "job", "state", "step"),
-)
-counters = Table(
-    "counters", schema, Column("name", Text, primary_key=True), Column("value", BigInteger, nullable=False)
-)
+# The setting that counts purges.
+PURGES = "purges"
+_COLUMNS = sql.select(documents.c.path, documents.c.sequence, documents.c.rewritten, documents.c.stamp)
+_NEWER = _COLUMNS.where(documents.c.sequence > sql.bindparam("seen")).order_by(documents.c.sequence)
 _INSERT_DOCUMENT = documents.insert()
 _UPDATE_DOCUMENT = documents.update().where(documents.c.path == sql.bindparam("known_path"))
+_HEAD, _SET_HEAD = sql.select(spaces.c.sequence, spaces.c.revision), spaces.update()
 
 
 class Document(NamedTuple):
@@ -132,92 +36,147 @@ class Document(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, file: Path) -> None:
-        self._file = file
-        self._engine = sql.create_engine(
-            "sqlite://",
-            creator=self._connect,
-            poolclass=sql.StaticPool,
-            hide_parameters=True,
-            json_serializer=lambda value: json.dumps(value, ensure_ascii=False),
-        )
-        try:
-            self._connection = self._engine.connect()
+    """What it keeps in memory changes only after a commit."""
+
+    def __init__(self, database: Database, space: str) -> None:
+        self.database, self.space = database, space
+        # One lock for the space: its store and its index change together.
+        self.lock = threading.RLock()
+        self.settings: dict[str, str] = {}
+        # In order of sequence, which a dict keeps as long as each update moves its entry to the end.
+        self.documents: dict[str, Document] = {}
+        self.sequence, self._revision = 0, -1
+        self.on_revised: Callable[[], None] = lambda: None
+        self._connection: sql.Connection | None = None
+        self._is_exclusive = False
+        self._after_commit: list[Callable[[], None]] | None = None
+        self._load()
+        if not self.settings:
+            with self.transaction() as connection:
+                if not self.settings:
+                    connection.execute(spaces.insert(), {"sequence": 0, "revision": 0})
+                    connection.execute(settings.insert(), {"name": "id", "value": uuid.uuid4().hex})
             self._load()
-        except BaseException as error:
-            self._engine.dispose()
-            if isinstance(error, DatabaseError):
-                raise self._failure(error) from error
-            raise
 
-    def _connect(self) -> sqlite3.Connection:
-        connection = sqlite3.connect(self._file, check_same_thread=False)
-        try:
-            connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON")
-        except sqlite3.Error:
-            connection.close()
-            raise
-        return connection
+    @contextmanager
+    def connected(self) -> Iterator[sql.Connection]:
+        with self.lock:
+            if self._connection is not None:
+                with self.database.failures():
+                    yield self._connection
+                return
+            try:
+                with self.database.connect(self.space) as self._connection:
+                    yield self._connection
+            finally:
+                self._connection = None
 
-    def _load(self) -> None:
-        with self.transaction() as database:
-            settings.create(database, checkfirst=True)
-            self.settings: dict[str, str] = {row.name: row.value for row in database.execute(settings.select())}
-            if int(self.settings.get("format", FORMAT)) > FORMAT:
-                raise Unavailable("newer_format", f"{self._file} was written by a newer scrubjay; upgrade to open it.")
-            schema.create_all(database)
-            rows = database.execute(documents.select().order_by(documents.c.sequence))
-            # In order of sequence, which a dict keeps as long as each update moves its entry to the end.
-            self.documents = {row.path: Document(*row) for row in rows}
-        self.sequence = max((document.sequence for document in self.documents.values()), default=0)
-        for name, value in (("format", str(FORMAT)), ("id", uuid.uuid4().hex)):
-            if name not in self.settings:
-                self.set(name, value)
+    @contextmanager
+    def exclusively(self) -> Iterator[None]:
+        """No other thread or daemon writes meanwhile, and all that they wrote is known.
 
-    def _failure(self, error: DatabaseError) -> Unavailable:
-        return Unavailable("storage_error", f"{self._file} cannot be used: {error.orig}.")
+        So places in the sequence are committed in order, and a reader that has seen one has seen all before it.
+        """
+        with self.lock:
+            if self._is_exclusive or not self.database.is_shared:
+                yield
+                return
+            with self.connected() as connection, self.database.locked(connection, "space", self.space):
+                self._is_exclusive = True
+                try:
+                    self._load()
+                    yield
+                finally:
+                    self._is_exclusive = False
 
     @contextmanager
     def transaction(self) -> Iterator[sql.Connection]:
-        if self._connection.in_transaction():
-            yield self._connection
-            return
-        try:
-            with self._connection.begin():
-                yield self._connection
-        except DatabaseError as error:
-            raise self._failure(error) from error
+        with self.exclusively(), self.connected() as connection:
+            if self._after_commit is not None:
+                yield connection
+                return
+            pending: list[Callable[[], None]] = []
+            self._after_commit = pending
+            try:
+                with self.database.transaction(connection):
+                    yield connection
+            finally:
+                self._after_commit = None
+            for act in pending:
+                act()
 
-    def execute(self, statement: sql.Executable) -> None:
-        with self.transaction() as database:
-            database.execute(statement)
+    def execute(self, statement: sql.Executable, parameters: Any = None) -> int:
+        with self.transaction() as connection:
+            return connection.execute(statement, parameters).rowcount
 
-    def rows(self, query: sql.Select[Any] | sql.Select[*tuple[Any, ...]]) -> list[Any]:
-        with self.transaction() as database:
-            return list(database.execute(query))
+    def rows(self, query: sql.Executable, **parameters: Any) -> list[Any]:
+        with self.connected() as connection:
+            return list(connection.execute(query, parameters))
 
-    def set(self, name: str, value: str) -> None:
-        with self.transaction() as database:
-            database.execute(settings.delete().where(settings.c.name == name))
-            database.execute(settings.insert(), {"name": name, "value": value})
-        self.settings[name] = value
+    def sync(self) -> None:
+        """Learn what other daemons have written."""
+        if self.database.is_shared:
+            self._load()
 
-    def record(self, stamps: dict[str, str | None], *, appended: bool = False) -> None:
-        """Give each of these paths the next place in the change sequence."""
-        recorded: list[Document] = []
-        for sequence, (path, stamp) in enumerate(stamps.items(), self.sequence + 1):
-            known = self.documents.get(path)
-            recorded.append(Document(path, sequence, known.rewritten if known and appended else sequence, stamp))
-        new = [document._asdict() for document in recorded if document.path not in self.documents]
-        old = [{**item._asdict(), "known_path": item.path} for item in recorded if item.path in self.documents]
-        with self.transaction() as database:
-            for statement, rows in ((_INSERT_DOCUMENT, new), (_UPDATE_DOCUMENT, old)):
-                if rows:
-                    database.execute(statement, rows)
+    def _load(self) -> None:
+        with self.connected():
+            sequence, revision = next(iter(self.rows(_HEAD)), (0, -1))
+            known = self.settings
+            if is_revised := revision != self._revision:
+                known = {row.name: row.value for row in self.rows(settings.select())}
+            # A purge leaves no row for what it took away.
+            is_purged = known.get(PURGES) != self.settings.get(PURGES)
+            if sequence != self.sequence or is_purged:
+                found = [Document(*row) for row in self.rows(_NEWER, seen=0 if is_purged else self.sequence)]
+                sequence = max(sequence, found[-1].sequence if found else 0, self.sequence + is_purged)
+                gone = self.documents.keys() - {document.path for document in found} if is_purged else ()
+                newer = [document for document in found if document != self.documents.get(document.path)]
+                self._note([*newer, *(Document(path, sequence, sequence, None) for path in gone)], sequence)
+            if is_revised:
+                self.settings = known
+                self.on_revised()
+                self._revision = revision
+
+    def _note(self, recorded: list[Document], sequence: int) -> None:
         for document in recorded:
             self.documents.pop(document.path, None)
             self.documents[document.path] = document
-            self.sequence = document.sequence
+        self.sequence = sequence
+
+    def _then(self, act: Callable[[], None]) -> None:
+        assert self._after_commit is not None
+        self._after_commit.append(act)
+
+    def revise(self) -> None:
+        """Have the other daemons read the settings and the standing again."""
+        with self.transaction() as connection:
+            connection.execute(_SET_HEAD.values(revision=spaces.c.revision + 1))
+            self._then(lambda: setattr(self, "_revision", self._revision + 1))
+
+    def set(self, name: str, value: str) -> None:
+        with self.transaction() as connection:
+            connection.execute(settings.delete().where(settings.c.name == name))
+            connection.execute(settings.insert(), {"name": name, "value": value})
+            self.revise()
+            self._then(lambda: self.settings.update({name: value}))
+
+    def record(self, stamps: Mapping[str, str | None], *, appended: bool = False) -> None:
+        """Give each of these paths the next place in the change sequence. A transaction does this once."""
+        with self.transaction() as connection:
+            recorded: list[Document] = []
+            for sequence, (path, stamp) in enumerate(stamps.items(), self.sequence + 1):
+                known = self.documents.get(path)
+                recorded.append(Document(path, sequence, known.rewritten if known and appended else sequence, stamp))
+            for document in recorded:
+                fields = document._asdict()
+                is_known = document.path in self.documents
+                if not (
+                    is_known and connection.execute(_UPDATE_DOCUMENT, fields | {"known_path": document.path}).rowcount
+                ):
+                    connection.execute(_INSERT_DOCUMENT, fields)
+            if recorded:
+                connection.execute(_SET_HEAD, {"sequence": recorded[-1].sequence})
+                self._then(lambda: self._note(recorded, recorded[-1].sequence))
 
     def changed_since(self, sequence: int) -> Iterable[Document]:
         """What changed after `sequence`, oldest first. The index is fed by this and nothing else."""
@@ -230,16 +189,16 @@ class Ledger:
 
     def erase_deleted(self) -> None:
         """Leave no trace of deleted rows and files, in the database or in its log."""
-        with self.transaction() as database:
-            database.execute(documents.delete().where(documents.c.stamp.is_(None)))
+        with self.transaction() as connection:
+            connection.execute(documents.delete().where(documents.c.stamp.is_(None)))
+            connection.execute(_SET_HEAD, {"sequence": self.sequence + 1})
+            self.set(PURGES, str(int(self.settings.get(PURGES, 0)) + 1))
         self.documents = {path: document for path, document in self.documents.items() if document.stamp}
+        self.sequence += 1
         self.vacuum()
 
     def vacuum(self) -> None:
-        with self.transaction() as database:
-            database.exec_driver_sql("VACUUM")
-            database.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
-
-    def close(self) -> None:
-        self._connection.close()
-        self._engine.dispose()
+        """Postgres does so by itself."""
+        with self.connected() as connection:
+            for statement in () if self.database.is_postgres else ("VACUUM", "PRAGMA wal_checkpoint(TRUNCATE)"):
+                connection.exec_driver_sql(statement)

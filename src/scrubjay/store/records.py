@@ -1,7 +1,7 @@
 """Reads the journal, keeps the proposals, and scrubs both for a purge."""
 
 import json
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 import sqlalchemy as sql
@@ -9,7 +9,9 @@ import sqlalchemy as sql
 from scrubjay.domain.change import Splice
 from scrubjay.domain.moments import format_moment, parse_moment
 from scrubjay.domain.view import Labels, View
-from scrubjay.store.ledger import Ledger, changes, edits, events, jobs, proposals
+from scrubjay.store.journal import INSERT_CHANGE
+from scrubjay.store.ledger import Ledger
+from scrubjay.store.schema import changes, edits, events, job_steps, jobs, proposals, tombstones
 
 _TELLING_CHARS = 12
 _APPLIED = changes.c.state != "intent"
@@ -19,6 +21,19 @@ _EVENTS = (
     .where(_APPLIED, events.c.target == sql.bindparam("target"))
     .order_by(changes.c.number, events.c.position)
 )
+_CHANGES_AT_ONCE = 500
+_PARTS = {"edits": edits, "events": events, "tombstones": tombstones}
+_OTHERS = {"proposal": proposals, "job": jobs, "job_step": job_steps}
+
+
+def _fields(row: Any) -> dict[str, Any]:
+    """Without what only places it in this ledger."""
+    ours = ("space", "number", "change_id", "holder", "leased_until")
+    return {name: value for name, value in row._asdict().items() if name not in ours}
+
+
+def _has(column: sql.Column[Any], text: str) -> sql.ColumnElement[bool]:
+    return sql.cast(column, sql.Text).contains(json.dumps(text, ensure_ascii=False)[:-1], autoescape=True)
 
 
 class Records:
@@ -36,8 +51,7 @@ class Records:
 
     def events_of(self, target: str) -> list[Any]:
         """Oldest first, each with the columns of its change."""
-        with self._ledger.transaction() as database:
-            return list(database.execute(_EVENTS, {"target": target}))
+        return self._ledger.rows(_EVENTS, target=target)
 
     def changes_of(self, target: str) -> list[Any]:
         """Those that touched this claim or this page, newest first."""
@@ -48,10 +62,65 @@ class Records:
 
     def changes_in(self, session: str) -> list[Any]:
         """Those of one pass that are still in force, newest first."""
-        its = changes.c.provenance["session_id"].as_string() == session
-        return self._ledger.rows(
-            changes.select().where(its, changes.c.state == "done").order_by(changes.c.number.desc())
+        query = changes.select().where(_has(changes.c.provenance, session), changes.c.state == "done")
+        rows = self._ledger.rows(query.order_by(changes.c.number.desc()))
+        return [row for row in rows if row.provenance.get("session_id") == session]
+
+    def citing(self, episode: str) -> list[Any]:
+        """The events whose evidence may be in this episode, oldest first."""
+        query = (
+            events.select()
+            .join(changes, changes.c.id == events.c.change_id)
+            .where(_has(events.c.detail, f"{episode}#"))
         )
+        return self._ledger.rows(query.order_by(changes.c.number))
+
+    def latest(self, most: int, before: int = 2**62) -> list[Any]:
+        query = changes.select().where(_APPLIED, changes.c.number < before)
+        return self._ledger.rows(query.order_by(changes.c.number.desc()).limit(most))
+
+    def whole(self) -> Iterator[dict[str, Any]]:
+        """Each change with its edits, events and tombstones, oldest first, in the form that `restore` takes."""
+        query, after = changes.select().where(_APPLIED).order_by(changes.c.number).limit(_CHANGES_AT_ONCE), 0
+        while rows := self._ledger.rows(query.where(changes.c.number > after)):
+            found: dict[str, dict[str, Any]] = {row.id: _fields(row) | {name: [] for name in _PARTS} for row in rows}
+            for name, table in _PARTS.items():
+                parts = table.select().where(table.c.change_id.in_(found)).order_by(*table.primary_key)
+                for part in self._ledger.rows(parts):
+                    found[part.change_id][name].append(_fields(part))
+            yield from found.values()
+            after = rows[-1].number
+
+    def all_of(self, name: str) -> list[dict[str, Any]]:
+        return list(map(_fields, self._ledger.rows(_OTHERS[name].select().order_by(*_OTHERS[name].primary_key))))
+
+    def change_ids(self) -> set[str]:
+        return {row.id for row in self._ledger.rows(sql.select(changes.c.id))}
+
+    def restore(self, rows: Iterable[tuple[str, dict[str, Any]]]) -> None:
+        """Add rows of another ledger. Those that are here already stay as they are."""
+        with self._ledger.transaction() as database:
+            known = self.change_ids()
+            keys = {
+                name: set(map(tuple, database.execute(sql.select(*list(t.primary_key)[1:]))))
+                for name, t in _OTHERS.items()
+            }
+            for name, row in rows:
+                if name == "setting":
+                    self._ledger.set(row["name"], row["value"])
+                elif name in _OTHERS:
+                    if (key := tuple(row[c.name] for c in list(_OTHERS[name].primary_key)[1:])) not in keys[name]:
+                        database.execute(_OTHERS[name].insert(), row)
+                        keys[name].add(key)
+                elif row["id"] not in known:
+                    known.add(row["id"])
+                    database.execute(INSERT_CHANGE, {key: value for key, value in row.items() if key not in _PARTS})
+                    for part, table in _PARTS.items():
+                        if row[part]:
+                            database.execute(table.insert(), [item | {"change_id": row["id"]} for item in row[part]])
+                elif row["state"] == "undone":
+                    database.execute(changes.update().where(changes.c.id == row["id"]).values(state="undone"))
+            self._ledger.revise()
 
     def compact(self, before: float) -> tuple[int, int, int]:
         """Events and tombstones stay, as evidence and forgetting rest on them. Rejections stay, or would recur."""
@@ -121,6 +190,7 @@ class Records:
                 else:
                     continue
                 tainted.add(row.change_id)
+            self._ledger.revise()
             about = events.c.target.in_(targets) | events.c.path.in_(targets)
             tainted.update(database.scalars(sql.select(events.c.change_id).where(about)))
             database.execute(events.delete().where(about))

@@ -13,8 +13,10 @@ from scrubjay.domain.episode import step_text
 from scrubjay.domain.moments import seconds
 from scrubjay.domain.view import Labels
 from scrubjay.store.episodes import step_digest
-from scrubjay.store.ledger import Ledger, changes, events, tombstones
+from scrubjay.store.ledger import Ledger
+from scrubjay.store.schema import changes, events, tombstones
 
+SALTS = "salts"
 Fate = Literal["forgotten", "purged"]
 # A shorter step without a time, such as "thanks", is also said in other conversations.
 _DISTINCTIVE_CHARS = 40
@@ -24,12 +26,16 @@ class Standing:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self.reload()
+        ledger.on_revised = self.reload
 
     def reload(self) -> None:
+        # What came with an import was hashed with the salt of the space that it came from.
+        self.salts = [self._ledger.settings["id"], *self._ledger.settings.get(SALTS, "").split()]
         done = changes.c.state == "done"
         marks = sql.select(tombstones.c.digest, changes.c.op).join(changes, changes.c.id == tombstones.c.change_id)
+        buried = self._ledger.rows(marks.where(done))
         self._fates: dict[str, Fate] = {}
-        for digest, op in self._ledger.rows(marks.where(done)):
+        for digest, op in buried:
             self._bury(digest, op)
         # For each claim or page, when its salience was moved and by how much.
         self.nudges: defaultdict[int, list[tuple[float, float]]] = defaultdict(list)
@@ -56,28 +62,33 @@ class Standing:
         if "salience" in detail:
             self.nudges[target_number(target)].append((seconds(at), detail["salience"]))
 
-    def _digest(self, text: str) -> str:
+    def _digests(self, names: list[str], salts: list[str]) -> list[str]:
         """Salted, so that one table of guesses does not fit every space."""
-        return hashlib.sha256(f"{self._ledger.settings['id']} {text}".encode()).hexdigest()[:32]
-
-    def _reaches(self, what: str, labels: Labels, everywhere: bool) -> list[str]:
-        """Only the owner's tombstones reach beyond the labels of what they stand for."""
-        return [self._digest(f"{reach} {what}") for reach in (labels, "")[: 1 + everywhere]]
+        return [hashlib.sha256(f"{salt} {name}".encode()).hexdigest()[:32] for salt in salts for name in names]
 
     def text_digests(self, text: str, labels: Labels, everywhere: bool = True) -> list[str]:
-        return self._reaches(f"text {gist(text)}", labels, everywhere)
+        return self._digests(_reaches(f"text {gist(text)}", labels, everywhere), self.salts[:1])
 
     def step_digests(self, path: str, step: Mapping[str, Any], labels: Labels, everywhere: bool = True) -> list[str]:
-        what = f"step {step_digest(step)}"
-        distinctive = step.get("at") or len(step_text(step)) >= _DISTINCTIVE_CHARS
-        return [self._digest(f"{path} {what}"), *(self._reaches(what, labels, everywhere) if distinctive else ())]
+        return self._digests(_step_names(path, step, labels, everywhere), self.salts[:1])
 
-    def _fate(self, digests: list[str]) -> Fate | None:
-        fates = list(map(self._fates.get, digests))
+    def _fate(self, names: list[str]) -> Fate | None:
+        fates = list(map(self._fates.get, self._digests(names, self.salts)))
         return "purged" if "purged" in fates else "forgotten" if any(fates) else None
 
     def text_fate(self, text: str, labels: Labels) -> Fate | None:
-        return self._fate(self.text_digests(text, labels)) if self._fates else None
+        return self._fate(_reaches(f"text {gist(text)}", labels, True)) if self._fates else None
 
     def step_fate(self, path: str, step: Mapping[str, Any], labels: Labels) -> Fate | None:
-        return self._fate(self.step_digests(path, step, labels)) if self._fates else None
+        return self._fate(_step_names(path, step, labels, True)) if self._fates else None
+
+
+def _reaches(what: str, labels: Labels, everywhere: bool) -> list[str]:
+    """Only the owner's tombstones reach beyond the labels of what they stand for."""
+    return [f"{reach} {what}" for reach in (labels, "")[: 1 + everywhere]]
+
+
+def _step_names(path: str, step: Mapping[str, Any], labels: Labels, everywhere: bool) -> list[str]:
+    what = f"step {step_digest(step)}"
+    distinctive = step.get("at") or len(step_text(step)) >= _DISTINCTIVE_CHARS
+    return [f"{path} {what}", *(_reaches(what, labels, everywhere) if distinctive else ())]

@@ -8,7 +8,7 @@ import watchfiles
 
 from scrubjay.domain.errors import ScrubjayError
 from scrubjay.domain.page import is_page_path
-from scrubjay.store.folder import Store
+from scrubjay.store.folder import FolderStore
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +22,7 @@ _RESCAN_SECONDS = 30
 
 
 class Watcher:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: FolderStore) -> None:
         self._store = store
         self._stop = threading.Event()
         self.problem: str | None = None

@@ -8,10 +8,13 @@ from scrubjay.domain.errors import Conflict, Invalid
 from scrubjay.domain.page import is_page_path
 from scrubjay.index.space import Space
 from scrubjay.store.files import Folder
+from scrubjay.store.folder import FolderStore
 
 
 def adopt(space: Space, home: Path, folder: str, move_pages: bool) -> None:
     store, home = space.store, home.resolve()
+    if not isinstance(store, FolderStore):
+        raise Invalid("invalid_pages_folder", "This space is in a database. Bring a folder in with `scrubjay import`.")
     if "\0" in folder or not Path(folder).is_absolute() or not Path(folder).is_dir():
         raise Invalid("invalid_pages_folder", f"{folder!r} is not the full path of a folder.")
     vault = Folder(Path(folder).resolve(), is_page_path)

@@ -101,7 +101,7 @@ def plan_write(space: Space, view: View, request: WriteRequest, redacting: bool 
 
 def _open(plan: Plan, request: WriteRequest) -> Edit:
     space, view = plan.space, plan.view
-    space.store.pages.locate(request.target)
+    space.store.check_path(request.target)
     try:
         source = visible_source(space, view, request.target)
     except NotFound:

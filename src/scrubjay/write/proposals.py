@@ -158,7 +158,7 @@ def apply_proposal(space: Space, view: View, request: VerdictRequest) -> Verdict
 
 def reject_proposal(space: Space, view: View, request: VerdictRequest) -> VerdictResponse:
     await_index(space)
-    with space.lock:
+    with space.writing():
         row = _pending(space, view, request.proposal_id)
         if row.body["view"]["name"] != view.name:
             view.require("review", "Rejecting another's proposal")

@@ -188,7 +188,6 @@ def _erase(plan: Plan, erasure: _Erasure) -> None:
         store.commit(plan.change)
     for path, steps in erasure.steps.items():
         store.episodes.remove(path, steps)
-    store.refresh(erasure.steps)
     if not whole:
         store.commit(plan.change)
     # Once more, for the purge's own entry: it names the page, and its reason may quote it.

@@ -11,7 +11,7 @@ from scrubjay.store.episodes import BeforeAppend
 
 def ingest(space: Space, view: View, request: IngestRequest, before: BeforeAppend | None = None) -> IngestResponse:
     path = episode_path(request.episode)
-    with space.lock:
+    with space.writing():
         episode = episode_for(space, view, request)
         steps = [
             step for step in request.steps if space.store.standing.step_fate(path, step, episode.labels) != "purged"

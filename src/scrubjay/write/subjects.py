@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass
 from itertools import count
-from pathlib import Path
 
 from scrubjay.domain import limits
 from scrubjay.domain.errors import Invalid, Rejected
@@ -126,8 +125,8 @@ def _matches(space: Space, view: View, subject: str, family: str | None, labels:
 
 
 def check_new_path(space: Space, path: str) -> None:
-    file = space.store.pages.locate(path)
-    if path.count("/") > limits.NESTING or file.is_dir() or any(map(Path.is_file, file.parents)):
+    space.store.check_path(path)
+    if path.count("/") > limits.NESTING or space.store.is_in_the_way(path):
         raise Invalid("invalid_path", f"{path[:200]!r} is too deep, is a folder, or leads through a file.")
     if not all(map(is_portable, path.split("/"))):
         raise Invalid("invalid_path", f"{path[:200]!r} would not be a valid file name on every system.")

@@ -6,7 +6,7 @@ from typing import cast
 
 from scrubjay.api.registry import REGISTRY, Call, operation
 from scrubjay.domain.blocks import ActiveMemoryRequest, CuesRequest
-from scrubjay.domain.errors import NotFound
+from scrubjay.domain.errors import Conflict, NotFound
 from scrubjay.domain.job import (
     CapabilitiesRequest,
     CapabilitiesResponse,
@@ -35,7 +35,7 @@ from scrubjay.domain.job import (
     TurnEndResponse,
 )
 from scrubjay.domain.writes import ChangeRequest, ChangeResponse
-from scrubjay.hosts.transcripts import of_records
+from scrubjay.hosts.transcripts import episode_name, of_records
 from scrubjay.learn import capture as capturing
 from scrubjay.learn import dream as dreaming
 from scrubjay.learn.model import REJECTS_TOOLS
@@ -93,16 +93,24 @@ def turn_end(call: Call, request: TurnEndRequest) -> TurnEndResponse:
 @operation("write")
 def capture(call: Call, request: CaptureRequest) -> TurnEndResponse:
     """End a turn that is given as a host's own records."""
-    episode, steps = of_records(request.host, request.session, request.records, request.sensitivity)
-    labels = {"project": request.project, "sensitivity": request.sensitivity}
-    turn = {"episode": episode, "steps": steps, "agent": request.host, "channel": request.host, **labels}
-    return turn_end(call, cast(TurnEndRequest, REGISTRY["turn_end"].parse(turn)))
+    host, sensitivity = request.host, request.sensitivity
+    turn: dict[str, object] = {"steps": of_records(host, request.records), "agent": host, "channel": host}
+    turn |= {"project": request.project, "sensitivity": sensitivity}
+
+    def end(moved_to: str | None) -> TurnEndResponse:
+        episode = episode_name(host, request.session, sensitivity, moved_to)
+        return turn_end(call, cast(TurnEndRequest, REGISTRY["turn_end"].parse(turn | {"episode": episode})))
+
+    try:
+        return end(None)
+    except Conflict:
+        return end(request.project or "")
 
 
 @operation("write", also=["POST agent-end"])
 def session_end(call: Call, request: SessionEndRequest) -> IdleResponse:
     """Note that a conversation or an agent has ended, and dream if that is due."""
-    with call.space.lock:
+    with call.space.writing():
         dreaming.note_ended(call.space, request.episode)
     return idle(call, IdleRequest())
 
@@ -112,7 +120,7 @@ def idle(call: Call, request: IdleRequest) -> IdleResponse:
     """Dream in the background, if 24 hours or 5 conversations have passed."""
     if request.force:
         call.view.require("review", "Forcing a dream")
-    with call.space.lock:
+    with call.space.writing():
         queued, reason = dreaming.queue_dream(call.space, request.force)
     call.learner.notice(call.space, needs_model=not queued)
     return IdleResponse(dream_queued=queued, reason=reason)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from scrubjay.hosts.installed import Installed
 from scrubjay.hosts.steps import Record, Steps, blocks, words
 from scrubjay.hosts.transcripts import Transcript, in_files
 
@@ -16,7 +17,8 @@ def source(folder: Path) -> Path:
     return folder / "projects"
 
 
-def transcripts(place: Path, since: float, session: str | None = None) -> Iterator[Transcript]:
+def transcripts(installed: Installed, since: float, session: str | None = None) -> Iterator[Transcript]:
+    place = Path(installed.source)
     return in_files(place, 1, take, since)
 
 

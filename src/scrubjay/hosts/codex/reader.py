@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from scrubjay.hosts.installed import Installed
 from scrubjay.hosts.steps import Record, Steps, blocks, words
 from scrubjay.hosts.transcripts import Transcript, in_files
 
@@ -19,7 +20,8 @@ def source(folder: Path) -> Path:
     return folder
 
 
-def transcripts(place: Path, since: float, session: str | None = None) -> Iterator[Transcript]:
+def transcripts(installed: Installed, since: float, session: str | None = None) -> Iterator[Transcript]:
+    place = Path(installed.source)
     for folder in ("sessions", "archived_sessions"):
         yield from in_files(place / folder, 3, take, since)
 

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from scrubjay.hosts.installed import Installed
 from scrubjay.hosts.steps import Record, Steps, words
 from scrubjay.hosts.transcripts import Transcript, changed_since, offer, reading
 
@@ -20,6 +21,7 @@ _MESSAGES = "SELECT * FROM messages WHERE session_id = ? ORDER BY id"
 _SUMMARIES = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY]", "[PRIOR CONTEXT")
 _AFTER_SUMMARY = "not the summary above ---"
 _NOT_THE_USERS = ("[System:", "[SYSTEM:", "[IMPORTANT:", "[Your active task list")
+_WITH_A_SKILL = "alongside the skill invocation: "
 # The rows of one compaction are stamped within this time.
 _BATCH_SECONDS = 0.05
 
@@ -28,7 +30,8 @@ def source(folder: Path) -> Path:
     return folder / "state.db"
 
 
-def transcripts(place: Path, since: float, session: str | None = None) -> Iterator[Transcript]:
+def transcripts(installed: Installed, since: float, session: str | None = None) -> Iterator[Transcript]:
+    place = Path(installed.source)
     if changed_since(place, since):
         with reading(place) as database:
             rows = [dict(row) for row in database.execute(_SESSIONS, {"session": session, "since": since})]
@@ -87,7 +90,10 @@ def _take(steps: Steps, row: Record) -> None:
     if role == "tool":
         steps.result(row["tool_call_id"], row["text"])
     elif role in ("user", "assistant"):
-        steps.say(name, role, words(row["text"], _NOT_THE_USERS if role == "user" else ()), at)
+        text = row["text"]
+        if role == "user" and text.startswith(_NOT_THE_USERS):
+            text = text.partition(_WITH_A_SKILL)[2].partition("\n\n[Runtime note:")[0]
+        steps.say(name, role, text, at)
         for call in json.loads(row["tool_calls"] or "[]"):
             arguments = call["function"].get("arguments")
             with suppress(ValueError, TypeError):

@@ -9,6 +9,7 @@ from pathlib import Path
 from scrubjay.domain.errors import Invalid
 from scrubjay.hosts import json_text
 from scrubjay.hosts import place as moved
+from scrubjay.hosts.installed import Installed
 from scrubjay.hosts.pi.reader import take_message
 from scrubjay.hosts.steps import Record, Steps, words
 from scrubjay.hosts.transcripts import Transcript, changed_since, offer, reading
@@ -41,8 +42,13 @@ def _labels(config: Path) -> Record | None:
     return {"project": options.get("scope") or "", "sensitivity": options.get("default_sensitivity")}
 
 
-def transcripts(place: Path, since: float, session: str | None = None) -> Iterator[Transcript]:
-    files = [file for file in place.parent.glob("agents/*/agent/openclaw-agent.sqlite") if changed_since(file, since)]
+def transcripts(installed: Installed, since: float, session: str | None = None) -> Iterator[Transcript]:
+    place = Path(installed.source)
+    files = [
+        file
+        for file in Path(installed.folder).glob("agents/*/agent/openclaw-agent.sqlite")
+        if changed_since(file, since)
+    ]
     if not files or (labels := _labels(place)) is None:
         return
     for file in files:
@@ -57,11 +63,13 @@ def transcripts(place: Path, since: float, session: str | None = None) -> Iterat
 
 
 def _read(file: Path, session: str, labels: Record, steps: Steps) -> None:
+    if steps.head.get("project") not in (None, labels.get("project", steps.head.get("project"))):
+        steps.head["moved"] = labels["project"]
     steps.head |= {"session": session, **labels}
     with reading(file) as database:
         for row in database.execute(_EVENTS, (session, steps.position)):
-            steps.position = row["seq"]
             offer(take, steps, row["event_json"] or _unpacked(row["event_zstd"]))
+            steps.position = row["seq"] + 1
 
 
 def _unpacked(frame: bytes | None) -> bytes:

@@ -2,6 +2,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from scrubjay.client.project import project_of
+from scrubjay.hosts.configs import ABSENT
 from scrubjay.hosts.edits import Edit
 from scrubjay.hosts.wiring import Wiring
 
@@ -9,6 +10,8 @@ from scrubjay.hosts.wiring import Wiring
 def edits(wiring: Wiring) -> Iterator[Edit]:
     file, plugin = Path(wiring.installed.source), wiring.folder / "scrubjay"
     config, entry = wiring.draft.config(file), ("plugins", "entries", "scrubjay")
+    if any(config.get(*at, "$include") is not ABSENT for at in ((), ("plugins",), ("plugins", "entries"))):
+        raise config.refusal("may take its plugins from another file, through $include. Move them into it first")
     workspace = config.get("agents", "defaults", "workspace")
     workspace = Path(workspace).expanduser() if isinstance(workspace, str) else wiring.folder / "workspace"
     scope = config.get(*entry, "config", "scope")

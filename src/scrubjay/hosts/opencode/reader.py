@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from scrubjay.hosts import place as moved
+from scrubjay.hosts.installed import Installed
 from scrubjay.hosts.steps import Record, Steps
 from scrubjay.hosts.transcripts import Transcript, changed_since, offer, reading
 
@@ -14,10 +15,12 @@ SELECT s.id, s.directory, max(m.time_updated) AS updated, count(*) AS messages
 FROM session s JOIN message m ON m.session_id = s.id
 WHERE s.parent_id IS NULL AND s.id = coalesce(:session, s.id) GROUP BY s.id HAVING updated >= :since
 """
+# A fork begins with copies, which keep the times of their originals.
 _PARTS = """
 SELECT p.id, m.time_created, m.data AS message, p.data AS part
-FROM message m JOIN part p ON p.message_id = m.id
-WHERE m.session_id = ? AND m.time_created >= ? ORDER BY m.time_created, m.id, p.id
+FROM message m JOIN part p ON p.message_id = m.id JOIN session s ON s.id = m.session_id
+WHERE m.session_id = ? AND m.time_created >= ? AND (m.time_created >= s.time_created OR s.title NOT LIKE '%(fork #%')
+ORDER BY m.time_created, m.id, p.id
 """
 
 
@@ -25,7 +28,8 @@ def source(folder: Path) -> Path:
     return moved("XDG_DATA_HOME", "~/.local/share") / "opencode" / "opencode.db"
 
 
-def transcripts(place: Path, since: float, session: str | None = None) -> Iterator[Transcript]:
+def transcripts(installed: Installed, since: float, session: str | None = None) -> Iterator[Transcript]:
+    place = Path(installed.source)
     if changed_since(place, since):
         with reading(place) as database:
             rows = database.execute(_SESSIONS, {"session": session, "since": since * 1000}).fetchall()

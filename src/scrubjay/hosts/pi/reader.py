@@ -1,19 +1,25 @@
 """Pi keeps a file for each session. All its branches are read, in the order in which they were written."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from scrubjay.hosts import place as moved
+from scrubjay.hosts.installed import Installed
 from scrubjay.hosts.steps import Record, Steps, blocks, words
 from scrubjay.hosts.transcripts import Transcript, in_files
+
+# What the user typed with a skill's command follows the skill.
+_SKILL = re.compile(r"(?s)^<skill name=.*?</skill>")
 
 
 def source(folder: Path) -> Path:
     return moved("PI_CODING_AGENT_SESSION_DIR", folder / "sessions")
 
 
-def transcripts(place: Path, since: float, session: str | None = None) -> Iterator[Transcript]:
+def transcripts(installed: Installed, since: float, session: str | None = None) -> Iterator[Transcript]:
+    place = Path(installed.source)
     return in_files(place, 1, take, since)
 
 
@@ -31,7 +37,7 @@ def take_message(steps: Steps, message: Record, name: str, at: Any) -> None:
     if role == "toolResult":
         steps.result(message["toolCallId"], words(content), message.get("isError"))
     elif role in ("user", "assistant"):
-        steps.say(name, role, words(content, ("<skill name=",)), at)
+        steps.say(name, role, _SKILL.sub("", words(content)), at)
         for block in blocks(content):
             if block.get("type") == "toolCall":
                 steps.call(f"{name}:{block['id']}", block["id"], block["name"], block.get("arguments"), at)

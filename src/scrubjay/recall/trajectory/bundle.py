@@ -162,7 +162,7 @@ def _ranked(
     mode = "vector" if plain else "hybrid"
     with retrieve(space, wanted, request.question, shortfalls, count=request.top_k, mode=mode) as found:
         ranking = found.ranking
-        scores = found.dense.cosines[ranking.ids] if plain and found.dense else ranking.scores
+        scores = found.dense.closeness.of(ranking.ids) if plain and found.dense else ranking.scores
         numbers, rows = space.index.rows["step"][ranking.ids].tolist(), ranking.ids.tolist()
         worth: dict[int, float] = {}
         best: dict[int, int] = {}

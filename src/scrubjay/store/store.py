@@ -1,0 +1,116 @@
+"""What every store has: a space's pages, episodes and ledger. Each change of one is in the change sequence."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from scrubjay.disk import replace_private
+from scrubjay.domain.change import Change
+from scrubjay.domain.episode import Episode, episode_path
+from scrubjay.domain.text import content_hash
+from scrubjay.store.conversations import Conversations
+from scrubjay.store.episodes import BeforeAppend, Episodes
+from scrubjay.store.jobs import Jobs
+from scrubjay.store.journal import Journal
+from scrubjay.store.ledger import Ledger
+from scrubjay.store.records import Records
+
+CUES_FILE = "MEMORY.md"
+
+
+class Staged(NamedTuple):
+    """An import that has been checked and waits in a folder: its files by their numbers, and rows for the ledger."""
+
+    folder: Path
+
+    def file(self, number: int) -> Path:
+        return self.folder / str(number)
+
+    def _lines(self, name: str) -> Iterator[Any]:
+        with (self.folder / name).open("rb") as stream:
+            yield from map(json.loads, stream)
+
+    def files(self) -> Iterator[tuple[Path, str, int]]:
+        """Each with the path that it is for, and the nanosecond at which it was last modified."""
+        return ((self.file(number), path, modified) for number, path, modified in self._lines("files"))
+
+    def rows(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        return self._lines("rows")
+
+
+class Store(ABC):
+    episodes: Episodes
+    journal: Journal
+    # Where the pages are, if they are files.
+    pages_folder: Path | None = None
+
+    def __init__(self, folder: Path, ledger: Ledger) -> None:
+        self.folder, self.ledger, self.lock = folder, ledger, ledger.lock
+        self.standing = self.journal.standing
+        self.conversations = Conversations(ledger)
+        self.jobs = Jobs(ledger, None if ledger.database.is_shared else folder)
+        self.records = Records(ledger)
+        # Files that had to be passed over, with the reason.
+        self.skipped: dict[str, str] = {}
+
+    @property
+    def pages_missing(self) -> str | None:
+        return None
+
+    @abstractmethod
+    def read(self, path: str) -> bytes | None: ...
+
+    @abstractmethod
+    def stamp(self, path: str) -> str | None:
+        """A value that changes whenever the file does, or None if there is no such file."""
+
+    @abstractmethod
+    def check_path(self, path: str) -> None:
+        """Refuse what is not a page's path here."""
+
+    @abstractmethod
+    def is_in_the_way(self, path: str) -> bool:
+        """Whether this is a folder, or leads through a file."""
+
+    @abstractmethod
+    def refresh(self, paths: Iterable[str]) -> None:
+        """Notice what others did to these files."""
+
+    @abstractmethod
+    def rescan(self) -> None:
+        """Notice what others did to any file."""
+
+    @abstractmethod
+    def restore(self, staged: Staged) -> None:
+        """Take in all of an import, or none of it. The caller has the ledger to itself."""
+
+    def staging_folder(self) -> Path:
+        return self.folder / ".incoming"
+
+    def close(self) -> None:  # noqa: B027
+        """A shared database outlives its spaces."""
+
+    def commit(self, change: Change) -> None:
+        self.journal.apply(change)
+        if change.tombstones:
+            self.save_cues(None)
+
+    def append(
+        self, episode: Episode, steps: Sequence[Mapping[str, Any]], before: BeforeAppend | None
+    ) -> tuple[int, int]:
+        self.refresh([episode_path(episode.name)])
+        return self.episodes.append(episode, steps, before)
+
+    def save_cues(self, text: str | None) -> bool:
+        """Write MEMORY.md, or with None remove it, unless it is not byte for byte what we last wrote."""
+        file = self.folder / CUES_FILE
+        if file.exists() and content_hash(file.read_bytes()) != self.ledger.settings.get("cues"):
+            return False
+        if text is None:
+            file.unlink(missing_ok=True)
+        else:
+            replace_private(file, data := f"{text}\n".encode())
+            self.ledger.set("cues", content_hash(data))
+        return True
