@@ -92,7 +92,7 @@ class StoredPages:
     def read_bytes(self):
         return self.snapshot()[self._path]
 
-    def read_text(self, encoding):
+    def read_text(self, encoding="utf-8"):
         return self.read_bytes().decode(encoding)
 
     def exists(self):
@@ -108,3 +108,7 @@ class StoredPages:
 
     def unlink(self):
         self.write_bytes(None)
+
+    def rename(self, target):
+        target.write_bytes(self.read_bytes())
+        self.unlink()

@@ -104,7 +104,7 @@ class Holder(Memory):
     """A memory as the holder of a token has it, without a daemon in between."""
 
     def __init__(self, home, view):
-        super().__init__(lambda name, request, _: home.call(name, view, request), ExitStack(), None)
+        super().__init__(lambda name, request, _, file: home.call(name, view, request, file=file), ExitStack(), None)
         self._home = home
 
     def holder(self, name, **grant):
@@ -141,6 +141,24 @@ class Cli:
         assert result.returncode == 1
         assert "Traceback" not in result.stderr
         return result.stderr
+
+
+@contextmanager
+def serving(home, *words, **variables):
+    """A daemon in the foreground. Yields its process, with what it wrote to daemon.json as `record`."""
+    home.mkdir(exist_ok=True)
+    (home / "daemon.json").unlink(missing_ok=True)
+    with (home / "daemon.log").open("ab") as log:
+        command = [COMMAND, "serve", "--home", home, *map(str, words)]
+        process = subprocess.Popen(command, env=os.environ | variables, stdout=log, stderr=log)
+    try:
+        eventually(lambda: process.poll() is not None or (home / "daemon.json").exists(), 60)
+        assert process.poll() is None, (home / "daemon.log").read_text(encoding="utf-8")
+        process.record = json.loads((home / "daemon.json").read_bytes())
+        yield process
+    finally:
+        process.terminate()
+        process.wait()
 
 
 class Http(httpx2.Client):

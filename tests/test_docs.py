@@ -43,3 +43,7 @@ def test_the_sdk_example():
 
 def test_the_trajectory_example():
     assert run_example("trajectory.py") == ["go to desk 1 [1, 2]"]
+
+
+def test_the_host_checks_example():
+    assert run_example("host_checks.py") == ["Please call me Qingchuan. ['written']", "We release on Tuesdays. []"]

@@ -16,12 +16,12 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic.dataclasses import rebuild_dataclass
 from pydantic_core import PydanticSerializationError, to_json
 
-from scrubjay.client import daemon, step_files
+from scrubjay.client import daemon, packing, step_files
 from scrubjay.client.adapters import adapt
 from scrubjay.client.catalogue import catalogue
 from scrubjay.client.connection import Connection, with_project
 from scrubjay.client.home import HomeLock, home_folder, home_in_use
-from scrubjay.domain import job
+from scrubjay.domain import browsing, job, transfer
 from scrubjay.domain.access import (
     AliasRequest,
     AliasResponse,
@@ -97,7 +97,7 @@ T = TypeVar("T")
 R = TypeVar("R", bound=Response)
 Folder = str | os.PathLike[str]
 Embed = Callable[[list[str]], Any]
-Backend = Callable[[str, Request, type[Response]], Response]
+Backend = Callable[[str, Request, type[Response], Path | None], Response]
 
 # Another program that has the home open may be about to close it.
 _OPEN_SECONDS = 60
@@ -129,6 +129,7 @@ class _Method(Generic[P, R]):
         def call(*positional: Any, **fields: Any) -> Response:
             if len(positional) > len(declared["positional"]):
                 raise TypeError(f"{self.operation}() takes only {declared['positional']} without a name")
+            file = fields.pop("file") if declared["file"] else None
             fields = {"space": memory.space, **dict(zip(declared["positional"], positional, strict=False)), **fields}
             if fields.get("pages"):
                 fields["pages"] = Path(fields["pages"]).expanduser().absolute()
@@ -139,7 +140,7 @@ class _Method(Generic[P, R]):
                 raise malformed(error) from None
             if not memory._finalizer.alive:
                 raise Unavailable("closed", "This memory is closed.")
-            return memory._backend(self.operation, request, self._response)
+            return memory._backend(self.operation, request, self._response, file)
 
         async def call_async(*positional: Any, **fields: Any) -> Response:
             return await asyncio.to_thread(call, *positional, **fields)
@@ -205,6 +206,11 @@ class _Operations:
     capabilities = _Method(job.CapabilitiesRequest, job.CapabilitiesResponse)
     compact = _Method(job.CompactRequest, job.CompactResponse)
     skill_outcome = _Method(job.SkillOutcomeRequest, ChangeResponse)
+    pages = _Method(browsing.PagesRequest, browsing.PagesResponse)
+    activity = _Method(browsing.ActivityRequest, browsing.ActivityResponse)
+    replay = _Method(transfer.ReplayRequest, transfer.ReplayResponse)
+    _export: Any = _Method(transfer.ExportRequest, transfer.Manifest, "export")
+    _import: Any = _Method(transfer.ImportRequest, transfer.ImportResponse, "import")
     ingest = _Method(IngestRequest, IngestResponse)
     status = _Method(StatusRequest, StatusResponse)
     reindex = _Method(ReindexRequest, StatusResponse)
@@ -260,16 +266,20 @@ class _Operations:
         with resources:
             home = Home(lock, embedder, **settings)
             resources.callback(home.close)
-            return cls(lambda name, request, _: home.call(name, OWNER, request), resources.pop_all(), space)
+            return cls(
+                lambda name, request, _, file: home.call(name, OWNER, request, file=file), resources.pop_all(), space
+            )
 
     @classmethod
     def _over(cls, connection: Connection, space: str | None) -> Self:
-        def backend(name: str, request: Request, response: type[Response]) -> Response:
+        def backend(name: str, request: Request, response: type[Response], file: Path | None) -> Response:
             try:
                 body = _adapter(type(request)).dump_json(request, exclude_defaults=True, warnings=False)
             except PydanticSerializationError as error:
                 raise Malformed("invalid_request", f"The request is not JSON: {error}") from None
-            return response.model_validate_json(connection.send(name, body))
+            answer = connection.send(name, body, file)
+            # An export's answer is its file.
+            return response.model_validate_json(answer) if answer else Response()
 
         resources = ExitStack()
         resources.callback(connection.close)
@@ -317,13 +327,26 @@ class Memory(_Operations):
         fields.setdefault("episode", fields.pop("episode_id", None))
         return self.evidence(str(question), mode=mode, top_k=top_k, token_budget=token_budget, **fields)
 
+    def export(self, /, file: Folder, **fields: Any) -> transfer.Manifest:
+        """Write a space, a `project` or an `episode` as one zip. `private=False` leaves private material out."""
+        manifest = packing.save_export(Path(file).expanduser(), lambda partial: self._export(file=partial, **fields))
+        return transfer.Manifest.model_validate(manifest)
+
+    def import_(self, /, file: Folder, **fields: Any) -> transfer.ImportResponse:
+        """Bring in an archive, or another system's folder or JSON, all or nothing. `dry_run=True` only reports."""
+        place = Path(file).expanduser()
+        with packing.packed(place) as packed:
+            report: transfer.ImportResponse = self._import(file=packed, **packing.with_its_project(place, fields))
+        return report
+
     def save_jsonl(self, path: Folder) -> None:
         """Write every episode to one file: a line of its labels, then a line for each step."""
         partial = Path(f"{os.fspath(path)}.partial")
         with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as stream:
             for episode in reversed(self.episodes(limit=100_000).episodes):
                 stream.write(
-                    episode.model_dump_json(exclude={"path", "steps", "last_at"}, exclude_none=True).encode() + b"\n"
+                    episode.model_dump_json(exclude={"path", "steps", "last_at", "opening"}, exclude_none=True).encode()
+                    + b"\n"
                 )
                 for offset in range(0, episode.steps, _STEPS_PER_READ):
                     steps = self.steps(episode.episode, offset=offset, limit=_STEPS_PER_READ).steps
@@ -365,6 +388,8 @@ class AsyncMemory(_Operations):
 
     ingest_trajectory = _awaited(Memory.ingest_trajectory)
     query = _awaited(Memory.query)
+    export = _awaited(Memory.export)
+    import_ = _awaited(Memory.import_)
     save_jsonl = _awaited(Memory.save_jsonl)
     load_jsonl = _awaited(Memory.load_jsonl)
 

@@ -11,6 +11,10 @@ from scrubjay.api.registry import operation
 HIDDEN = {"project": {"project": "b"}, "personal": {}, "sensitivity": {"project": "a", "sensitivity": "high"}}
 
 
+def method(memory, name):
+    return memory.import_ if name == "import" else getattr(memory, name)
+
+
 def probes(secret):
     """For each operation, requests that reach for what `secret` names."""
     path, claim, change, proposal = secret["path"], secret["claim"], secret["change"], secret["proposal"]
@@ -78,6 +82,11 @@ def probes(secret):
         "auth_list": [{}],
         "auth_revoke": [{"name": "wide"}],
         "alias": [{"project": "b", "alias": "a"}],
+        "replay": [{"episode": "secret"}],
+        "activity": [{}],
+        "pages": [{}],
+        "export": [{"file": "all.zip"}],
+        "import": [{"file": __file__}],
         "init": [{}],
         "reindex": [{}],
     }
@@ -93,7 +102,7 @@ def test_to_a_limited_token_every_operation_answers_as_if_hidden_memory_did_not_
         for name, requests in probes(secret).items():
             for number, fields in enumerate(requests):
                 try:
-                    answer = getattr(limited, name)(**fields).model_dump(exclude={"took_ms": True, "preview": {"diff"}})
+                    answer = method(limited, name)(**fields).model_dump(exclude={"took_ms": True, "preview": {"diff"}})
                 except ScrubjayError as error:
                     answer = error.body()
                 found[name, number] = json.dumps(answer).replace(secret["claim"], "").replace(secret["change"], "")
@@ -116,7 +125,7 @@ def test_a_read_only_token_is_refused_every_other_operation(owner):
     for name, requests in probes(dict.fromkeys(("path", "claim", "change", "proposal"), "x")).items():
         if OPERATIONS[name].permission != "read":
             with refused("permission_denied"):
-                getattr(reader, name)(**requests[0])
+                method(reader, name)(**requests[0])
 
 
 def test_an_operation_cannot_be_declared_without_a_permission():
@@ -196,6 +205,7 @@ def test_tokens_are_issued_listed_and_revoked_from_the_command_line(cli, home):
     assert "valid token" in cli.fails("search", "walrus", SCRUBJAY_TOKEN=token)
 
 
+@pytest.mark.on_files
 def test_a_secret_in_any_field_reaches_no_file_and_no_model(home, pages):
     secret, embedded = "sk-" + "Zx81" * 9, []
     with Memory.open(embedder=lambda texts: embedded.extend(texts) or [[1, len(text)] for text in texts]) as memory:

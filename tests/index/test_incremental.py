@@ -1,6 +1,7 @@
 import random
 import threading
 
+import pytest
 from support import eventually, paths, save, snippets, words_embedder
 
 from scrubjay import Memory
@@ -24,6 +25,7 @@ def test_one_claim_more_on_a_page_of_5000_tokenizes_and_embeds_only_that_claim(p
         assert memory.search("walrus", mode="bm25").results[0].lines == "5003-5003"
 
 
+@pytest.mark.on_files
 def test_renaming_and_reindexing_embed_nothing_again(pages):
     embedded, model = [], words_embedder(8)
     save(pages, {f"{number}.md": f"# Note {number}\n\nText {number}." for number in range(50)})

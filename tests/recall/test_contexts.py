@@ -171,6 +171,7 @@ def test_cues_are_whole_until_a_cap_and_then_recalled(memory, pages):
     assert len(memory.cues(max_lines=20).block.splitlines()) == 20
 
 
+@pytest.mark.on_files
 def test_memory_md_is_saved_but_never_over_the_users_own(memory, pages):
     memory.remember("A walrus.")
     file = pages.parent / "MEMORY.md"

@@ -27,6 +27,7 @@ def test_eight_processes_adding_to_one_page_lose_nothing(pages):
     assert all(text.count(f"- Writer {writer} says {number}. ") == 1 for writer in range(8) for number in range(50))
 
 
+@pytest.mark.on_files
 def test_a_hand_edit_during_a_write_survives(memory, pages, monkeypatch):
     memory.remember("First.", subject="Shared")
     page, write_synced, edits = pages / "notes/shared.md", journal.write_synced, [b"\nTyped by hand.\n"]
@@ -91,6 +92,7 @@ memory.remember("Interrupted.", subject="Page")
 
 
 @pytest.mark.parametrize(("moment", "survivors"), [("before", []), ("after", ["Interrupted."])])
+@pytest.mark.on_files
 def test_start_up_finishes_or_drops_a_change_that_was_cut_off_around_its_rename(pages, moment, survivors):
     assert subprocess.run([sys.executable, "-c", CRASH, moment]).returncode == 9
     with Memory.open() as memory:
@@ -100,6 +102,7 @@ def test_start_up_finishes_or_drops_a_change_that_was_cut_off_around_its_rename(
 
 
 @pytest.mark.parametrize("damage", ["catalog.db", "keywords/meta.json", "keywords", "../state.db"])
+@pytest.mark.on_files
 def test_a_damaged_index_is_rebuilt(home, pages, damage):
     save(pages, {"a.md": "A walrus."})
     with Memory.open() as memory:
@@ -119,6 +122,7 @@ def test_a_damaged_index_is_rebuilt(home, pages, damage):
         ]
 
 
+@pytest.mark.on_files
 def test_a_damaged_ledger_is_reported_and_left_alone(home, pages):
     save(pages.parent, {"state.db": b"garbage" * 1000})
     with Memory.open() as memory, refused("storage_error", "state.db"):

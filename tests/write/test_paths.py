@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import paths, refused, save, snippets
+from support import paths, refused, save, snapshot, snippets
 
 from scrubjay.domain.change import Edit
 from scrubjay.domain.view import Labels
@@ -50,7 +50,7 @@ def test_a_bad_write_changes_nothing(memory, pages, code, arguments, options):
     memory.status(wait=5)
     with refused(code):
         memory.write(*arguments, **options)
-    assert [file.read_bytes() for file in pages.rglob("*") if file.is_file()] == [b"Walrus."]
+    assert list(snapshot(pages).values()) == [b"Walrus."]
 
 
 def test_a_soft_write_is_parked_with_the_labels_of_its_target(memory):

@@ -27,6 +27,7 @@ def fill(memory):
 
 
 @pytest.mark.parametrize("what", ["claim", "page"])
+@pytest.mark.on_files
 def test_purged_text_is_in_no_file_of_ours_and_does_not_come_back(home, what):
     (term,) = query_terms("zymurgitis").content
     model, telltale = words_embedder(32), b"\x7f" * 32

@@ -77,12 +77,19 @@ def test_any_subject_gets_a_portable_page_of_its_own(memory, pages):
 )
 def test_a_claim_is_added_and_every_other_byte_stays(memory, pages, before, after):
     save(pages, {"page.md": before})
-    (pages / "page.md").chmod(0o640)
     memory.status(wait=5)
     memory.remember("Walrus.", subject="page")
     assert re.sub(rb"- Walrus\. <!--.*-->", b"CLAIM", (pages / "page.md").read_bytes()) == after
-    assert (pages / "page.md").stat().st_mode & 0o777 == 0o640
     assert snippets(memory, "walrus") == ["Walrus."]
+
+
+@pytest.mark.on_files
+def test_a_page_keeps_its_mode(memory, pages):
+    save(pages, {"page.md": "Prose."})
+    (pages / "page.md").chmod(0o640)
+    memory.status(wait=5)
+    assert memory.remember("Walrus.", subject="page").target_path == "page.md"
+    assert (pages / "page.md").stat().st_mode & 0o777 == 0o640
 
 
 def test_a_claim_with_other_labels_goes_on_a_sibling_page(memory):

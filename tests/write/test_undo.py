@@ -72,7 +72,7 @@ class Pages(RuleBasedStateMachine):
         self.pages = Path(self.folder.name) / "spaces/default/pages"
         self.prose = {subject: [f"# {subject}\r\n".encode()] for subject in SUBJECTS}
         save(self.pages, {f"{subject}.md": lines[0] for subject, lines in self.prose.items()})
-        self.memory = Memory.open(self.folder.name)
+        self.memory = Memory.open(self.folder.name, database_url=None)
         self.writes, self.forgets, self.count = {}, {}, 0
 
     def teardown(self):

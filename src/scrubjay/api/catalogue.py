@@ -44,6 +44,7 @@ def _describe(operation: Operation) -> dict[str, Any]:
         "route": operation.route,
         "permission": operation.permission,
         "tool": operation.tool,
+        "file": operation.file,
         "positional": [field.name for field in dataclasses.fields(operation.request) if not field.kw_only],
         "schema": _plain(schema, schema.get("$defs", {})),
     }

@@ -2,6 +2,7 @@
 
 import copy
 import errno
+import shutil
 import sqlite3
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
@@ -10,24 +11,29 @@ from typing import Any, TypeVar
 
 from scrubjay.api.operations import OPERATIONS
 from scrubjay.api.projects import aliases, narrowed
+from scrubjay.api.rates import Rates
 from scrubjay.api.registry import Call, Operation
 from scrubjay.api.settings import configured_model, load_settings, start_embedding
 from scrubjay.api.spaces import DEFAULT_SPACE, Spaces
 from scrubjay.api.tokens import Tokens
 from scrubjay.client.home import HomeLock
 from scrubjay.client.project import project_of
+from scrubjay.domain import limits
 from scrubjay.domain.blocks import ResearchRequest
 from scrubjay.domain.errors import Forbidden, Invalid, Unavailable
 from scrubjay.domain.messages import ProjectRequest, ReadRequest, Request, Response
 from scrubjay.domain.redaction import redact_value
+from scrubjay.domain.transfer import ImportRequest
 from scrubjay.domain.view import View
 from scrubjay.domain.writes import WriteRequest
 from scrubjay.index.embedders import EmbedFunction
+from scrubjay.index.space import Space
 from scrubjay.learn.learner import Learner
 from scrubjay.store.stores import Stores
 
 Q = TypeVar("Q", bound=Request)
 
+_SCRATCH = "tmp"
 # Fields that say where, and would point elsewhere if they were redacted.
 _ADDRESSES = ("space", "pages", "cwd", "expected_hash")
 # Any other operation needs something that is already there.
@@ -42,6 +48,7 @@ _CREATE_SPACES = (
     "record",
     "candidates",
     "auth_new",
+    "import",
 )
 
 
@@ -62,6 +69,8 @@ class Home:
         except BaseException:
             lock.release()
             raise
+        shutil.rmtree(self.folder / _SCRATCH, ignore_errors=True)
+        self._rates = Rates()
         self.embedding = start_embedding(self.settings, embedder)
         self.spaces = Spaces(self.stores, self.embedding, self.settings.idle_seconds)
         model, cap = configured_model(self.settings), self.settings.daily_tokens
@@ -73,14 +82,16 @@ class Home:
         view: View,
         body: bytes | Mapping[str, Any] | Request,
         from_url: Mapping[str, Any] | None = None,
+        file: Path | None = None,
     ) -> Response:
         operation = OPERATIONS[name]
         view.require(operation.permission, name)
+        self._rates.spend(view, view.rate_limit or self.settings.rate_limit)
         request = body if isinstance(body, Request) else operation.parse(body, from_url)
         if name == "wake":
             self.before_wake()
         try:
-            return self._run(operation, view, request)
+            return self._run(operation, view, request, file)
         except OSError as error:
             if error.errno == errno.ENAMETOOLONG:
                 raise Invalid("invalid_path", "That name is too long for a file.") from error
@@ -91,7 +102,7 @@ class Home:
                 "storage_error", f"The index cannot be read ({error}). Run `scrubjay reindex`."
             ) from error
 
-    def _run(self, operation: Operation, view: View, request: Request) -> Response:
+    def _run(self, operation: Operation, view: View, request: Request, file: Path | None) -> Response:
         name = request.space or view.space or DEFAULT_SPACE
         if view.space not in (None, name):
             raise Forbidden("space_not_allowed", f"This token is for the space {view.space!r} only.")
@@ -100,13 +111,33 @@ class Home:
         writes = operation.permission != "read"
         if writes and self.settings.redact:
             request = _redacted(request)
-        with self.spaces.use(name, create=view.is_owner and operation.name in _CREATE_SPACES) as space:
+
+        def run_in(space: Space, request: Request) -> Response:
+            within = view
             if isinstance(request, ProjectRequest):
-                view, request = _in_project(view, request, aliases(space), writes)
-            call = Call(self.folder, self.settings, self.tokens, self.learner, space, view)
+                within, request = _in_project(view, request, aliases(space), writes)
+            call = Call(self.folder, self.settings, self.tokens, self.learner, space, within, file)
             # A write checks the index under the lock, and status may wait for minutes.
             with nullcontext() if writes or operation.name == "status" else space.readers.joined():
                 return operation.handler(call, request)
+
+        if isinstance(request, ImportRequest) and not self.spaces.exists(name):
+            # Neither a dry run nor a refusal leaves a new space behind.
+            with self.spaces.scratch(name, self.scratch_folder()) as space:
+                report = run_in(space, _changed(request, dry_run=True))
+            if request.dry_run:
+                return report
+        with self.spaces.use(name, create=view.is_owner and operation.name in _CREATE_SPACES) as space:
+            return run_in(space, request)
+
+    def scratch_folder(self) -> Path:
+        """In the home, which is private and has the room. A start empties it."""
+        (folder := self.folder / _SCRATCH).mkdir(0o700, exist_ok=True)
+        return folder
+
+    def most_bytes(self, view: View) -> int:
+        """In one request of this caller's."""
+        return limits.REQUEST_BYTES if view.is_owner else view.max_request_bytes or self.settings.max_request_bytes
 
     def close(self) -> None:
         self.learner.close()

@@ -8,13 +8,13 @@ from scrubjay.domain.access import AliasRequest
 from scrubjay.domain.errors import Invalid
 from scrubjay.domain.view import Sensitivity, View
 from scrubjay.index.space import Space
+from scrubjay.store.ledger import ALIASES
 
-_SETTING = "project_aliases"
 _parse = lru_cache(maxsize=64)(json.loads)
 
 
 def aliases(space: Space) -> dict[str, str]:
-    known: dict[str, str] = _parse(space.store.ledger.settings.get(_SETTING, "{}"))
+    known: dict[str, str] = _parse(space.store.ledger.settings.get(ALIASES, "{}"))
     return known
 
 
@@ -42,5 +42,5 @@ def change_alias(space: Space, request: AliasRequest) -> dict[str, str]:
         else:
             known = {name: project if old == request.alias else old for name, old in known.items()}
             known[request.alias] = project
-        space.store.ledger.set(_SETTING, json.dumps(known))
+        space.store.ledger.set(ALIASES, json.dumps(known))
     return known

@@ -37,7 +37,8 @@ def render_reference(catalogue: dict[str, dict[str, Any]]) -> str:
     lines += ["Every operation takes `space`, and every read takes all of these:", "", *head, *shared]
     for name, entry in catalogue.items():
         declared = OPERATIONS[name]
-        facts = [f"`POST {declared.route}`", f"`memory.{name}()`"]
+        facts = [f"`POST {declared.route}`", f"`memory.{declared.handler.__name__}()`"]
+        facts += [f"a file is the {declared.file}"] * bool(declared.file)
         facts += [f"`{method} {route}`" for method, route in declared.also]
         facts += ["MCP tool"] * declared.tool + [f"needs `{declared.permission}`"]
         lines += ["", f"## {name}", "", declared.description, "", " · ".join(facts)]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
@@ -27,6 +27,8 @@ class Call:
     learner: Learner
     space: Space
     view: View
+    # Where an export goes, or an import is.
+    file: Path | None = None
 
 
 Handler = TypeVar("Handler", bound=Callable[[Call, Any], Response])
@@ -44,6 +46,8 @@ class Operation:
     # Further methods and routes. Their fields may be in the query string and in the path.
     also: tuple[tuple[str, str], ...]
     tool: bool
+    # A file travels as the body or as the answer, and the fields are then in the query string.
+    file: Literal["body", "answer"] | None
 
     @cached_property
     def adapter(self) -> TypeAdapter[Request]:
@@ -66,18 +70,27 @@ REGISTRY: dict[str, Operation] = {}
 
 
 def operation(
-    permission: Permission, *, tool: bool = False, also: Sequence[str] = (), route: str | None = None
+    permission: Permission,
+    *,
+    tool: bool = False,
+    also: Sequence[str] = (),
+    route: str | None = None,
+    file: Literal["body", "answer"] | None = None,
 ) -> Callable[[Handler], Handler]:
     """The handler gives the rest: its name, its docstring, and the types of its request and its result."""
 
     def declare(handler: Handler) -> Handler:
-        name, types = handler.__name__, handler.__annotations__
+        name, types = handler.__name__.rstrip("_"), handler.__annotations__
         description = " ".join((inspect.getdoc(handler) or "").split())
         path = f"/v1/{route or name.replace('_', '-')}"
         others = tuple((entry.split()[0], f"/v1/{entry.split()[1]}") for entry in also)
         REGISTRY[name] = Operation(
-            name, description, types["request"], types["return"], permission, handler, path, others, tool
+            name, description, types["request"], types["return"], permission, handler, path, others, tool, file
         )
         return handler
 
     return declare
+
+
+def operations_for(view: View) -> list[str]:
+    return [name for name, declared in REGISTRY.items() if declared.permission in view.permissions]

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
+from scrubjay.domain import limits
 from scrubjay.domain.errors import Invalid
 from scrubjay.domain.messages import explain
 from scrubjay.domain.page import decode
@@ -22,13 +23,31 @@ _CommaList = Annotated[
     BeforeValidator(lambda value: [item.strip() for item in value.split(",")] if isinstance(value, str) else value),
 ]
 
+# A profile only changes defaults.
+_PROFILES: dict[str, dict[str, Any]] = {
+    "server": {"log_format": "json", "rate_limit": 200, "max_request_bytes": 16 * limits.MIB},
+    "lite": {"embeddings": "off", "idle_seconds": 120, "max_request_bytes": 4 * limits.MIB},
+}
+
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="SCRUBJAY_", env_ignore_empty=True, extra="forbid")
 
+    profile: Annotated[Literal["desktop", "server", "lite"], BeforeValidator(lambda name: str(name).lower())] = (
+        "desktop"
+    )
     host: str = "127.0.0.1"
     port: int = Field(default=8766, ge=0, le=65535)
     allowed_hosts: _CommaList = []
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    behind_proxy: bool = False
+    grpc_port: int | None = Field(default=None, ge=0, le=65535)
+    grpc_max_response_bytes: int = Field(default=16 * limits.MIB, ge=1024, le=2**30)
+    web_password: SecretStr | None = Field(default=None, min_length=8)
+    rate_limit: float = Field(default=0, ge=0)
+    max_request_bytes: int = Field(default=limits.REQUEST_BYTES, ge=1024, le=limits.REQUEST_BYTES)
+    log_format: Literal["text", "json"] = "text"
     database_url: SecretStr | None = None
     owner_token: SecretStr | None = Field(default=None, min_length=24)
     embeddings: Annotated[Literal["auto", "required", "off"], BeforeValidator(lambda mode: str(mode).lower())] = "auto"
@@ -47,6 +66,11 @@ class Settings(BaseSettings):
     redact: bool = True
     idle_seconds: float = Field(default=600, gt=0)
 
+    @property
+    def surfaces(self) -> list[str]:
+        """MCP over HTTP would take a third of what the lite profile may use. Over stdio it is another process."""
+        return ["http", "web", *["mcp"] * (self.profile != "lite"), *["grpc"] * (self.grpc_port is not None)]
+
     @classmethod
     def settings_customise_sources(
         cls, settings_cls: type[BaseSettings], init_settings: PydanticBaseSettingsSource, *_: Any, **__: Any
@@ -59,11 +83,19 @@ def load_settings(home: Path, overrides: dict[str, Any]) -> Settings:
     try:
         saved = tomllib.loads(decode(str(file), file.read_bytes())) if file.exists() else {}
         saved = {key.lower(): value for key, value in saved.items()}
-        return Settings(**saved | EnvSettingsSource(Settings)() | overrides)
+        given = saved | EnvSettingsSource(Settings)() | overrides
+        settings = Settings(**_PROFILES.get(str(given.get("profile")).lower(), {}) | given)
     except tomllib.TOMLDecodeError as error:
         raise Invalid("invalid_config", f"{file} is not valid TOML: {error}.") from None
     except ValidationError as error:
         raise Invalid("invalid_config", f"Check {file} and the SCRUBJAY_* variables. {explain(error)}.") from None
+    if settings.profile == "lite" and (
+        settings.embeddings != "off" or settings.model or settings.grpc_port is not None
+    ):
+        raise Invalid("invalid_config", "The lite profile has no room for embeddings, a configured model or gRPC.")
+    if bool(settings.tls_cert) != bool(settings.tls_key):
+        raise Invalid("invalid_config", "TLS needs both tls_cert and tls_key.")
+    return settings
 
 
 def start_embedding(settings: Settings, function: embedders.EmbedFunction | None) -> Embedding:

@@ -2,16 +2,19 @@
 
 import logging
 import sqlite3
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from scrubjay.domain.errors import NotFound, ScrubjayError, Unavailable
 from scrubjay.index.embedding import Embedding
 from scrubjay.index.space import Space
 from scrubjay.store.database import DATABASE_UNAVAILABLE
+from scrubjay.store.folder import FolderStore
 from scrubjay.store.stores import Stores
 from scrubjay.system import most_open_files, release_memory
 
@@ -84,6 +87,14 @@ class Spaces:
                 yield space
             finally:
                 slot.last_used = time.monotonic()
+
+    @contextmanager
+    def scratch(self, name: str, parent: Path) -> Iterator[Space]:
+        with (
+            tempfile.TemporaryDirectory(dir=parent) as folder,
+            closing(Space(name, FolderStore(Path(folder)), self._embedding, lambda: None)) as space,
+        ):
+            yield space
 
     @contextmanager
     def _hold(self, name: str) -> Iterator[_Slot]:

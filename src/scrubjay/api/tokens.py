@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import secrets
+from dataclasses import replace
 from pathlib import Path
 
 from scrubjay.client.home import AGENT_PREFIX, OWNER_TOKEN_FILE, agent_token, read_owner_token
@@ -21,7 +22,8 @@ def token_digest(token: str) -> str:
 
 def _view(grant: Grant) -> View:
     projects = None if grant.projects is None else frozenset(grant.projects)
-    return View(grant.name, frozenset(grant.permissions), grant.space, projects, grant.personal, grant.max_sensitivity)
+    view = View(grant.name, frozenset(grant.permissions), grant.space, projects, grant.personal, grant.max_sensitivity)
+    return replace(view, rate_limit=grant.rate_limit, max_request_bytes=grant.max_request_bytes)
 
 
 class Tokens:
@@ -60,6 +62,8 @@ class Tokens:
     def issue(self, issuer: View, space: str, request: NewTokenRequest) -> NewTokenResponse:
         if request.read_only and (request.review or request.allow):
             raise Invalid("invalid_grant", "A read-only token can have no further rights.")
+        if request.rate_limit or request.max_request_bytes:
+            issuer.require("own", "Setting a token's limits")
         permissions: list[Permission] = ["read", *request.allow]
         permissions += [] if request.read_only else ["write", "review"] if request.review else ["write"]
         grant = Grant(
@@ -69,6 +73,8 @@ class Tokens:
             projects=request.projects or None,
             personal=not request.projects if request.personal is None else request.personal,
             max_sensitivity=request.max_sensitivity,
+            rate_limit=request.rate_limit or issuer.rate_limit,
+            max_request_bytes=request.max_request_bytes or issuer.max_request_bytes,
             issuer=issuer.name,
             created_at=format_moment(now()),
         )

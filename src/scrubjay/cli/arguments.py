@@ -109,6 +109,7 @@ def _commands() -> Iterator[tuple[str, tuple[str, Callable[[argparse.ArgumentPar
     yield from ((name, (about, partial(_add_for_hosts, name=name))) for name, about in _FOR_HOSTS.items())
     yield "hook", ("Answer one event of a host, read from stdin. `install` has the hosts call this.", _add_hook)
     yield "serve", ("Run the daemon in the foreground. Other commands start one by themselves.", _add_serve)
+    yield "open", ("Open the web app in your browser, signed in.", _add_open)
     yield "stop", ("Stop the daemon.", lambda parser: parser.set_defaults(run=commands.stop))
     yield "mcp", ("Serve MCP over stdio.", _add_mcp)
     yield "completion", ("Print a completion script for your shell.", _add_completion)
@@ -146,6 +147,9 @@ def _add_operation(
             parser.add_argument(f"field.{field}", metavar=field.upper(), nargs=None if required else "?", **options)
         else:
             _add_flag(parser, field, f"field.{field}", schema, required)
+    if operation["file"]:
+        about = "The zip to write." if name == "export" else "An archive, another system's folder, or mem0's JSON."
+        parser.add_argument("file", metavar="FILE", help=about)
     parser.set_defaults(run=commands.operate, operation=name, preset=preset)
 
 
@@ -237,9 +241,19 @@ def _add_mcp(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(run=commands.mcp)
 
 
+def _add_open(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--no-browser", action="store_true", help="Only print the link, which works once.")
+    parser.set_defaults(run=commands.open_app)
+
+
 def _add_serve(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--host", help="Default: 127.0.0.1.")
     parser.add_argument("--port", type=int, help="Default: 8766. 0 picks a free one.")
+    parser.add_argument("--tls-cert", metavar="FILE", help="A certificate chain in PEM.")
+    parser.add_argument("--tls-key", metavar="FILE", help="Its key.")
+    parser.add_argument("--behind-proxy", action="store_true", default=None, help="A proxy in front terminates TLS.")
+    parser.add_argument("--grpc-port", type=int, help="Serve gRPC too.")
+    parser.add_argument("--profile", choices=["desktop", "server", "lite"], help="Default: desktop.")
     parser.add_argument("--on-demand", action="store_true", help=argparse.SUPPRESS)
     parser.set_defaults(run=commands.serve)
 

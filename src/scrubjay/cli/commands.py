@@ -4,15 +4,17 @@ import json
 import os
 import sys
 from argparse import Namespace
+from pathlib import Path
 from typing import Any
 
 from scrubjay.cli import render
 from scrubjay.client import daemon
 from scrubjay.client.connection import Connection
-from scrubjay.client.home import home_folder
-from scrubjay.domain.errors import ScrubjayError
+from scrubjay.client.home import home_folder, read_daemon_url, read_owner_token, sign_in_code
+from scrubjay.domain.errors import Forbidden, ScrubjayError
 
 _LONG_WORK = ("init", "reindex")
+_LINK_SECONDS = 300
 
 
 def _space(arguments: Namespace) -> str | None:
@@ -46,6 +48,8 @@ def operate(arguments: Namespace) -> int:
         from scrubjay.cli import progress
 
         body = progress.while_indexing(connection, fields["space"], lambda: connection.call(name, fields))
+    elif name in ("export", "import"):
+        body = _transfer(connection, name, Path(arguments.file).expanduser(), fields)
     else:
         body = connection.call(name, fields)
     if "model_loading" in body.get("degraded", ()) and _watched(arguments):
@@ -59,6 +63,36 @@ def operate(arguments: Namespace) -> int:
     else:
         render.show(name, body)
     return int(body.get("result") == "rejected")
+
+
+def _transfer(connection: Connection, name: str, place: Path, fields: dict[str, Any]) -> Any:
+    from scrubjay.client import packing
+
+    if name == "export":
+        return packing.save_export(place, lambda file: connection.call(name, fields, file))
+    with packing.packed(place) as file:
+        return connection.call(name, packing.with_its_project(place, fields), file)
+
+
+def open_app(arguments: Namespace) -> int:
+    import time
+    import webbrowser
+    from urllib.parse import urlencode
+
+    home, connection, space = home_folder(arguments.home), _connect(arguments), _space(arguments)
+    if "reindex" not in connection.call("capabilities", {"space": space})["operations"]:
+        raise Forbidden("permission_denied", "A link is for the owner. Sign in at /app with your token instead.")
+    connection.close()
+    url, token = os.environ.get("SCRUBJAY_URL") or read_daemon_url(home), os.environ.get("SCRUBJAY_TOKEN", "").strip()
+    ticket = f"{int(time.time()) + _LINK_SECONDS}-{os.urandom(12).hex()}"
+    fields = {"code": sign_in_code(token or read_owner_token(home) or "", ticket)} | ({"space": space} if space else {})
+    link = f"{(url or '').rstrip('/')}/app/login?{urlencode(fields)}"
+    print(json.dumps({"url": link}) if arguments.json else link, flush=True)
+    # With no screen, a text browser would take over the terminal.
+    has_screen = sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
+    if has_screen and not (arguments.no_browser or arguments.json):
+        webbrowser.open(link)
+    return 0
 
 
 def ingest(arguments: Namespace) -> int:
@@ -89,7 +123,9 @@ def ingest(arguments: Namespace) -> int:
 def serve(arguments: Namespace) -> int:
     from scrubjay.serve.daemon import serve
 
-    serve(home_folder(arguments.home), arguments.host, arguments.port, arguments.on_demand)
+    names = ("host", "port", "tls_cert", "tls_key", "behind_proxy", "grpc_port", "profile")
+    given = {name: value for name in names if (value := getattr(arguments, name)) is not None}
+    serve(home_folder(arguments.home), arguments.on_demand, given)
     return 0
 
 
@@ -108,5 +144,6 @@ def mcp(arguments: Namespace) -> int:
         connection, space = installed.connect(home), installed.space
     else:
         connection = daemon.connect(home, agent=(arguments.host or arguments.agent, space or "default"))
-    serve_stdio(connection, space, arguments.project)
+    has_own_token = bool(installed.url if installed else os.environ.get("SCRUBJAY_TOKEN"))
+    serve_stdio(connection, space, arguments.project, has_own_token)
     return 0

@@ -221,6 +221,57 @@ def _jobs(body: Body) -> Iterator[str]:
     yield ", ".join(f"{number} {state}" for state, number in body["counts"].items())
 
 
+def _counts(counts: dict[str, int]) -> str:
+    return ", ".join(count(number, kind.removesuffix("s")) for kind, number in counts.items() if number) or "nothing"
+
+
+def _exported(body: Body) -> Iterator[str]:
+    yield f"Exported {_counts(body['counts'])}{', with private material' if body['private'] else ''}."
+    if body["withheld"] or body["redactions"]:
+        yield (
+            f"Left out: {body['withheld']:,} pages, claims, episodes or steps, and"
+            f" {count(body['redactions'], 'secret')}."
+        )
+    yield style("State {state_fingerprint}\nEvents {event_fingerprint}".format(**body), DIM)
+
+
+def _imported(body: Body) -> Iterator[str]:
+    verb, known = "This would import" if body["dry_run"] else "Imported", f" {body['unchanged']:,} already here."
+    yield f"{verb} {_counts(body['counts'])} from {body['source']}.{known * bool(body['unchanged'])}"
+    yield from map(plain, body["remapping"])
+    for label, problems in (("Conflict", body["conflicts"]), ("Left out", body["left_out"])):
+        yield from (
+            style(" ".join(filter(None, (f"{label}:", item["path"], item["reason"]))), WARNING) for item in problems
+        )
+    if body["redactions"]:
+        yield style(f"Redacted: {count(body['redactions'], 'secret')}.", WARNING)
+    yield "Not all of the source is carried over." if body["loss_risk"] else "Nothing is lost."
+    if body["pass_id"]:
+        yield style(f"To take its pages back: scrubjay undo {body['pass_id']}", DIM)
+
+
+def _replay(body: Body) -> Iterator[str]:
+    for item in body["steps"]:
+        step = item["step"]
+        said = step.get("text") or json.dumps(step.get("action") or step.get("observation"), ensure_ascii=False)
+        yield (
+            f"{style(str(step['step']), PATH)} {style(step.get('speaker') or step.get('role') or '', DIM)}"
+            f" {excerpt(said, [])}"
+        )
+        yield from (f"    {line}" for line in (_history(item | {"target": ""}) if item["changes"] else ()))
+    yield from _history({"changes": body["other_changes"], "target": ""}) if body["other_changes"] else ()
+
+
+def _activity(body: Body) -> Iterator[str]:
+    for item in body["learned"]:
+        yield (
+            f"{style(item['at'][:10] + ' ' + item['agent'], DIM)} {excerpt(item['text'], [])}"
+            f" {style(item['path'], PATH)}"
+        )
+    totals = {kind: sum(day[kind] for day in body["days"]) for kind in ("steps", "claims")}
+    yield f"In {count(len(body['days']), 'day')}: {_counts(totals)}."
+
+
 def _fields(body: Body) -> Iterator[str]:
     for name, value in body.items():
         shown = (
@@ -245,6 +296,11 @@ _RENDERERS: dict[str, Callable[[Body], Iterable[str]]] = {
     "research": _research,
     **dict.fromkeys(("wake", "active_memory", "cues", "graph", "project", "prompt_build"), _block),
     "ingest": _ingest,
+    "export": _exported,
+    "import": _imported,
+    "replay": _replay,
+    "activity": _activity,
+    "pages": lambda body: (f"{style(page['path'], PATH)}  {plain(page['title'])}" for page in body["pages"]),
     "write": _written,
     "purge": _purged,
     "history": _history,

@@ -8,7 +8,17 @@ from typing import Any
 CATALOGUE_FILE = Path(__file__).with_name("operations.json")
 # Fields for programs. A tool accepts them, but does not spend an agent's context on them.
 _NOT_SHOWN_TO_AGENTS = {"space", "asked_at", "max_sensitivity", "highlight", "rerank", "wait", "origin_surface", "cwd"}
-_NOT_SHOWN_TO_AGENTS |= {"debug", "min_score", "soft", "source", "agent", "session_id", "compacted", "timeout_ms"}
+_NOT_SHOWN_TO_AGENTS |= {
+    "debug",
+    "min_score",
+    "soft",
+    "source",
+    "agent",
+    "session_id",
+    "compacted",
+    "timeout_ms",
+    "reword_claims",
+}
 
 
 @cache

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import urlencode
 
 from scrubjay.client.catalogue import catalogue
 from scrubjay.client.project import project_of
@@ -49,19 +50,20 @@ class Connection:
         self._open_link = open_link
         self._idle: list[tuple[Link, float]] = []
 
-    def call(self, name: str, fields: Mapping[str, Any]) -> Any:
-        return json.loads(
-            self.send(name, json.dumps(with_project(fields), ensure_ascii=False).encode(errors="replace"))
-        )
+    def call(self, name: str, fields: Mapping[str, Any], file: Path | None = None) -> Any:
+        body = json.dumps(with_project(fields), ensure_ascii=False).encode(errors="replace")
+        return json.loads(self.send(name, body, file) or "{}")
 
-    def send(self, name: str, body: bytes) -> bytes:
+    def send(self, name: str, body: bytes, file: Path | None = None) -> bytes:
         operation = catalogue()[name]
         if len(body) > limits.REQUEST_BYTES:
             raise request_too_large()
         for may_retry in (operation["permission"] == "read", False):
             link = self._link()
             try:
-                status, answer = post(link, operation["route"], body)
+                status, answer = (
+                    _transfer(link, operation, body, file) if file else post(link, operation["route"], body)
+                )
                 break
             except OSError as error:
                 link.wire.close()
@@ -95,12 +97,24 @@ class Connection:
             self._idle.pop()[0].wire.close()
 
 
-def request_too_large() -> TooLarge:
-    return TooLarge("request_too_large", f"A request may be {limits.REQUEST_BYTES >> 20} MiB; send it in parts.")
+def request_too_large(limit: int = limits.REQUEST_BYTES) -> TooLarge:
+    return TooLarge("request_too_large", f"A request may be {limit / limits.MIB:.4g} MiB; send it in parts.")
+
+
+def _headers(link: Link, kind: str = "application/json") -> dict[str, str]:
+    if not (link.token.isascii() and link.token.isprintable()):
+        raise Invalid("invalid_token", "The token has characters that no token has; copy it again.")
+    return {"Authorization": f"Bearer {link.token}", "Content-Type": kind}
 
 
 def post(link: Link, route: str, body: bytes) -> tuple[int, bytes]:
-    if not (link.token.isascii() and link.token.isprintable()):
-        raise Invalid("invalid_token", "The token has characters that no token has; copy it again.")
-    headers = {"Authorization": f"Bearer {link.token}", "Content-Type": "application/json"}
-    return link.wire.exchange("POST", route, headers, body, _ANSWER_SECONDS)
+    return link.wire.exchange("POST", route, _headers(link), body, _ANSWER_SECONDS)
+
+
+def _transfer(link: Link, operation: Mapping[str, Any], fields: bytes, file: Path) -> tuple[int, bytes]:
+    route = f"{operation['route']}?{urlencode({k: v for k, v in json.loads(fields).items() if v is not None})}"
+    if operation["file"] == "answer":
+        return link.wire.download(route, _headers(link), file, _ANSWER_SECONDS)
+    if file.stat().st_size > limits.ARCHIVE_BYTES:
+        raise request_too_large(limits.ARCHIVE_BYTES)
+    return link.wire.exchange("POST", route, _headers(link, "application/octet-stream"), file, _ANSWER_SECONDS)

@@ -46,6 +46,11 @@ def proof(owner_token: str, challenge: str, port: int | None) -> str:
     return _sign(owner_token, f"daemon {port} {challenge}")
 
 
+def sign_in_code(owner_token: str, ticket: str) -> str:
+    """Signs a browser in as the owner. The ticket is `EXPIRY-NONCE`, and the daemon takes each once."""
+    return f"{ticket}-{_sign(owner_token, f'sign in {ticket}')}"
+
+
 class HomeLock:
     """A lock on a file in the home, which the system frees when its process ends."""
 

@@ -1,7 +1,8 @@
 """The MCP server, for stdio and for HTTP alike. Listing tools waits for no daemon, index or model."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Container
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -27,11 +28,12 @@ _INSTRUCTIONS = (
 Run = Callable[[ServerRequestContext[Any], str, dict[str, Any]], Any]
 
 
-def tool_server(run: Run) -> Server[Any]:
+def tool_server(run: Run, allowed: Callable[[ServerRequestContext[Any]], Container[str]]) -> Server[Any]:
     listed = {tool["name"]: types.Tool.model_validate(tool) for tool in tools()}
 
     async def list_tools(context: ServerRequestContext[Any], params: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=list(listed.values()))
+        names = await anyio.to_thread.run_sync(allowed, context)
+        return types.ListToolsResult(tools=[tool for name, tool in listed.items() if name in names])
 
     async def call_tool(
         context: ServerRequestContext[Any], params: types.CallToolRequestParams
@@ -51,7 +53,7 @@ def tool_server(run: Run) -> Server[Any]:
     )
 
 
-def serve_stdio(connection: Connection, space: str | None, project: str | None) -> None:
+def serve_stdio(connection: Connection, space: str | None, project: str | None, has_own_token: bool) -> None:
     """Forwards to the daemon until stdin ends. Calls are about the project that it was started in, by default."""
     project = project or project_of(Path.cwd())
 
@@ -61,8 +63,16 @@ def serve_stdio(connection: Connection, space: str | None, project: str | None) 
             defaults["project"] = project or ""
         return connection.call(name, defaults | {key: value for key, value in arguments.items() if value is not None})
 
+    def allowed(_: object) -> Container[str]:
+        """A token that the user gave may allow less. The home's own daemon is never waited for."""
+        with suppress(ScrubjayError):
+            return (
+                list(connection.call("capabilities", {"space": space})["operations"]) if has_own_token else catalogue()
+            )
+        return catalogue()
+
     async def serve() -> None:
-        server = tool_server(run)
+        server = tool_server(run, allowed)
         async with stdio_server() as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
 

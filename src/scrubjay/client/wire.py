@@ -4,6 +4,7 @@ import os
 import selectors
 import socket
 from collections.abc import Mapping
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from scrubjay.domain.errors import Invalid
@@ -26,15 +27,57 @@ class Wire:
         self._host, self._prefix = parts.netloc.rpartition("@")[2], parts.path.rstrip("/")
         self._socket = socket.create_connection((parts.hostname, self.port), _CONNECT_SECONDS)
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if parts.scheme == "https":
+            self._secure(parts.hostname)
 
-    def exchange(
-        self, method: str, path: str, headers: Mapping[str, str], body: bytes = b"", seconds: float = _CONNECT_SECONDS
-    ) -> tuple[int, bytes]:
-        fields = {"Host": self._host, "Content-Length": len(body), **headers}
+    def _secure(self, name: str) -> None:
+        """The home's own daemon proves itself by the owner's token, and not by its certificate's name."""
+        import ssl
+
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        with self._socket as plain:
+            self._socket = context.wrap_socket(plain)
+
+    def _ask(self, method: str, path: str, headers: Mapping[str, str], body: bytes | Path, seconds: float) -> None:
+        size = body.stat().st_size if isinstance(body, Path) else len(body)
+        fields = {"Host": self._host, "Content-Length": size, **headers}
         head = f"{method} {self._prefix}{path} HTTP/1.1\r\n" + "".join(f"{k}: {v}\r\n" for k, v in fields.items())
         self._socket.settimeout(seconds)
-        self._socket.sendall(f"{head}\r\n".encode() + body)
+        self._socket.sendall(f"{head}\r\n".encode() + (b"" if isinstance(body, Path) else body))
+        if isinstance(body, Path):
+            with body.open("rb") as stream:
+                self._socket.sendfile(stream, count=size or None)
+
+    def exchange(
+        self,
+        method: str,
+        path: str,
+        headers: Mapping[str, str],
+        body: bytes | Path = b"",
+        seconds: float = _CONNECT_SECONDS,
+    ) -> tuple[int, bytes]:
+        self._ask(method, path, headers, body, seconds)
         return self._answer()
+
+    def download(self, path: str, headers: Mapping[str, str], file: Path, seconds: float) -> tuple[int, bytes]:
+        """Only an error's body is returned."""
+        self._ask("POST", path, headers, b"", seconds)
+        return self._any_answer(file)
+
+    def _any_answer(self, file: Path | None = None) -> tuple[int, bytes]:
+        import http.client
+        import shutil
+
+        try:
+            with http.client.HTTPResponse(self._socket) as response:
+                response.begin()
+                if file and response.status == 200:
+                    with file.open("wb") as stream:
+                        shutil.copyfileobj(response, stream)
+                return response.status, response.read()
+        except http.client.HTTPException as error:
+            raise ConnectionError(f"its answer was not HTTP ({type(error).__name__})") from None
 
     def _answer(self) -> tuple[int, bytes]:
         with self._socket.makefile("rb") as stream:
@@ -61,23 +104,17 @@ class Wire:
 
 
 class FarWire(Wire):
-    """To any other address, which may have TLS and a proxy in front."""
+    """To any other address, which may have a proxy in front."""
 
     def __init__(self, url: str, ca_file: str | None = None) -> None:
+        self._ca_file = ca_file or os.environ.get("SCRUBJAY_CA_FILE") or None
         super().__init__(url)
-        if url.lower().startswith("https:"):
-            import ssl
 
-            with self._socket as plain:
-                context = ssl.create_default_context(cafile=ca_file or os.environ.get("SCRUBJAY_CA_FILE") or None)
-                self._socket = context.wrap_socket(plain, server_hostname=urlsplit(url).hostname)
+    def _secure(self, name: str) -> None:
+        import ssl
+
+        with self._socket as plain:
+            self._socket = ssl.create_default_context(cafile=self._ca_file).wrap_socket(plain, server_hostname=name)
 
     def _answer(self) -> tuple[int, bytes]:
-        import http.client
-
-        try:
-            with http.client.HTTPResponse(self._socket) as response:
-                response.begin()
-                return response.status, response.read()
-        except http.client.HTTPException as error:
-            raise ConnectionError(f"its answer was not HTTP ({type(error).__name__})") from None
+        return self._any_answer()

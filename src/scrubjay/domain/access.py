@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from scrubjay.domain import limits
 from scrubjay.domain.messages import Name, Request, Response, message
 from scrubjay.domain.view import Permission, Sensitivity
 
@@ -21,6 +22,10 @@ class NewTokenRequest(Request):
     read_only: bool = Field(default=False, description="It may not write.")
     review: bool = Field(default=False, description="It may apply and reject proposals, and undo others' changes.")
     allow: list[Literal["relabel", "purge", "tokens"]] = Field(default_factory=list, description="Further rights.")
+    rate_limit: float | None = Field(default=None, gt=0, le=1e6, description="Requests a second. For the owner to set.")
+    max_request_bytes: int | None = Field(
+        default=None, ge=1024, le=limits.REQUEST_BYTES, description="In one request. For the owner to set."
+    )
 
 
 class Grant(Response):
@@ -30,6 +35,8 @@ class Grant(Response):
     projects: list[str] | None
     personal: bool
     max_sensitivity: Sensitivity
+    rate_limit: float | None = None
+    max_request_bytes: int | None = None
     issuer: str
     created_at: str
 

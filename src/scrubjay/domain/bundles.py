@@ -65,6 +65,7 @@ class EpisodeSummary(Response):
     channel: str | None
     steps: int
     last_at: str
+    opening: str = Field(description="How it begins.")
 
 
 class EpisodesResponse(Response):
@@ -77,10 +78,12 @@ class StepsRequest(ReadRequest):
     episode: Name = Field(description="Its name.")
     _: KW_ONLY
     offset: int = Field(default=0, ge=0, description="How many to skip.")
+    from_step: int | None = Field(default=None, ge=0, le=2**53, description="Count the offset from this step.")
     limit: int = Field(default=100, ge=1, le=10_000, description="How many to return.")
 
 
 class StepsResponse(Response):
     episode: str
     steps: list[dict[str, Any]] = Field(description="Without those that were forgotten.")
+    offset: int = Field(description="How many come before these.")
     total_count: int

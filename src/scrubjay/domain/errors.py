@@ -62,5 +62,9 @@ class Malformed(ScrubjayError):
     type, status = "validation", 422
 
 
+class TooMany(ScrubjayError):
+    type, status = "rate_limit", 429
+
+
 class Unavailable(ScrubjayError):
     type, status = "backend", 503

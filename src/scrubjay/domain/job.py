@@ -176,6 +176,10 @@ class CapabilitiesResponse(Response):
     level: Literal["recall-only", "memory loop", "skill loop"]
     reasons: list[str]
     model: str | None
+    profile: str
+    store: Literal["folder", "sqlite", "postgres"]
+    search_modes: list[str]
+    surfaces: list[str] = Field(description="Those that a daemon with these settings serves.")
     operations: list[str] = Field(description="Those that this token may call.")
 
 

@@ -13,3 +13,8 @@ CLAIM_CHARS = 20_000
 NAME_CHARS = 500
 LIST_ITEMS = 1000
 NESTING = 64
+# Packed or unpacked.
+ARCHIVE_BYTES = 16 * 1024 * MIB
+ARCHIVE_FILES = 1_000_000
+# What comes from another system is read into memory.
+FOREIGN_BYTES = 1024 * MIB

@@ -112,6 +112,7 @@ class Edge(Response):
     step: int | None = optional("For a mention.")
     created: str | None = Field(default=None, description="The linking page's date.")
     reason: str | None = optional("Why lint lists it.")
+    spellings: list[str] | None = optional("With debug: how the page writes its target.")
 
 
 class Problem(Response):

@@ -37,6 +37,9 @@ class View:
     ceiling: Sensitivity = "low"
     # Set while a reviewer applies this caller's proposal, and so vouches for its sources.
     reviewed: bool = False
+    # In place of the daemon's own limits.
+    rate_limit: float | None = None
+    max_request_bytes: int | None = None
 
     @property
     def is_owner(self) -> bool:

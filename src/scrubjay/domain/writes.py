@@ -218,11 +218,15 @@ class WriteRequest(ChangeRequest):
     expected_hash: Name | None = Field(default=None, description="The hash that get returned.")
     sensitivity: Sensitivity | None = Field(default=None, description="Of a new page.")
     soft: bool = Field(default=False, description="Put it in the inbox if it would be rejected.")
+    reword_claims: bool = Field(
+        default=False, description="As in an editor, a claim's words may change. For the owner."
+    )
 
 
 class WriteResponse(Response):
     path: str
-    action: str = Field(description="created, appended, replaced, forgotten or quarantined; would_create and so on.")
+    action: str = Field(description="created, appended, replaced, forgotten, held or quarantined; would_create etc.")
+    proposal_id: str | None = None
     bytes_written: int
     hash: str
     indexed: bool
@@ -252,4 +256,4 @@ class PurgeResponse(Response):
 
 @message
 class UndoRequest(ChangeRequest):
-    change_id: Name = Field(description="From a write or from history; or a dream's pass_id.")
+    change_id: Name = Field(description="From a write or from history; or the pass_id of a dream or an import.")

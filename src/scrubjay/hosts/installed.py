@@ -1,6 +1,7 @@
 """What `install` noted about a host: where its files are, and as whom it reaches which daemon."""
 
 import json
+import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -55,3 +56,10 @@ def recorded(home: Path, host: str) -> Installed | None:
 
 def all_installed(home: Path) -> list[Installed]:
     return [installed for host in HOSTS if (installed := recorded(home, host))]
+
+
+def last_call(home: Path, host: str) -> tuple[str, str] | None:
+    """When the host's hook last ran, and what went wrong then, if anything."""
+    if not (file := home / FOLDER / f"{host}.last").exists():
+        return None
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(file.stat().st_mtime)), file.read_text(encoding="utf-8")

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from scrubjay.client.project import project_of
-from scrubjay.domain.errors import Conflict
+from scrubjay.domain.errors import Conflict, TooMany
 from scrubjay.hosts import part
 from scrubjay.hosts.installed import FOLDER, Installed
 from scrubjay.hosts.pauses import Pauses
@@ -101,6 +101,9 @@ class Shipper:
     def _end_turn(self, turn: Record) -> int:
         try:
             return int(self._call("turn_end", turn)["added"])
+        except TooMany:
+            time.sleep(1)
+            return self._end_turn(turn)
         except Conflict as error:
             # Since the conversation began, its folder has gained a remote, or the host has got another token.
             mended = turn | ({"project": None} if error.code == "episode_labels" else {"learn": False})

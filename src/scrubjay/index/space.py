@@ -37,6 +37,7 @@ PURGING = "purging"
 _TURN_SECONDS = 0.02
 # Opening a space with fewer passages frees too little memory to be worth handing back.
 _LARGE = 2000
+_READ_AT_ONCE = 64
 
 
 class Space:
@@ -56,11 +57,22 @@ class Space:
         self._on_indexed = on_indexed
         # Held while the index's files are written outside the space's lock.
         self._committing = threading.RLock()
+        store.ledger.on_changed = self._read_again
         if self.store.ledger.settings.get(PURGING):
             self.erase_traces()
         self.watcher = Watcher(store) if isinstance(store, FolderStore) else None
         if self.is_large:
             release_memory()
+
+    def _read_again(self) -> None:
+        """A page that another daemon changed is hidden until it is read, and a search in between would miss it."""
+        known = self.index.sources.by_path
+        stale = [
+            path for path, doc in self.index.backlog.items() if path in known and known[path].rewritten != doc.rewritten
+        ]
+        for path in stale[-_READ_AT_ONCE:]:
+            self.index.advance(path)
+            self._on_indexed()
 
     @property
     def vectors(self) -> Vectors | None:

@@ -16,6 +16,8 @@ from scrubjay.recall.read import visible_source
 from scrubjay.recall.readiness import await_index
 from scrubjay.recall.selection import Filter, visible_sources
 
+_OPENING_CHARS = 140
+
 
 def visible_episode(space: Space, view: View, name: str) -> Source:
     try:
@@ -47,6 +49,11 @@ def steps_of(space: Space, source: Source, rows: Ids) -> list[dict[str, Any]]:
     return list(filter(None, space.store.episodes.steps_at(source.path, offsets)))
 
 
+def _opening(space: Space, source: Source) -> str:
+    first = _unforgotten(space, space.index.rows.members(source.id)[:3])[:1].tolist()
+    return "".join(" ".join(stored.text.split())[:_OPENING_CHARS] for stored in space.index.catalog.stored(first))
+
+
 def list_episodes(space: Space, view: View, request: EpisodesRequest) -> EpisodesResponse:
     await_index(space)
     with space.lock:
@@ -61,6 +68,7 @@ def list_episodes(space: Space, view: View, request: EpisodesRequest) -> Episode
                 agent=source.header.agent,
                 channel=source.header.channel,
                 steps=len(_unforgotten(space, step_rows(space, source))),
+                opening=_opening(space, source),
                 last_at=format_moment(parse_moment(source.date)),
             )
             for source in sources
@@ -72,5 +80,7 @@ def read_steps(space: Space, view: View, request: StepsRequest) -> StepsResponse
     with space.lock:
         source = visible_episode(space, view, request.episode)
         rows = _unforgotten(space, step_rows(space, source))
-        steps = steps_of(space, source, rows[request.offset :][: request.limit])
-    return StepsResponse(episode=request.episode, steps=steps, total_count=len(rows))
+        reached = np.flatnonzero(space.index.rows["step"][rows] >= (request.from_step or 0))
+        offset = request.offset + int(reached[0] if len(reached) else len(rows))
+        steps = steps_of(space, source, rows[offset:][: request.limit])
+    return StepsResponse(episode=request.episode, steps=steps, offset=offset, total_count=len(rows))

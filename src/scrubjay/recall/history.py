@@ -33,10 +33,10 @@ def may_see_change(space: Space, view: View, change_id: str) -> bool:
 
 def _entries(space: Space, view: View, target: str, most: int) -> list[JournalEntry]:
     changes = (change for change in space.store.records.changes_of(target) if may_see_change(space, view, change.id))
-    return [_entry(space, change) for change in islice(changes, most)]
+    return [journal_entry(space, change) for change in islice(changes, most)]
 
 
-def _entry(space: Space, change: Any) -> JournalEntry:
+def journal_entry(space: Space, change: Any) -> JournalEntry:
     records = space.store.records
     return JournalEntry(
         change_id=change.id,

@@ -3,6 +3,7 @@
 import posixpath
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -149,16 +150,20 @@ def _walk(graph: Graph, start: Source, request: LinkRequest) -> LinkResponse:
     ways += [graph.incoming, graph.mentions_of] if direction != "out" else []
     excluded, seen, frontier = tuple(request.exclude_prefixes), {start.id}, [start]
     edges: dict[tuple[object, ...], tuple[Source, Link, str]] = {}
+    spellings: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     for _ in range(request.depth):
         reached: dict[int, Source] = {}
         for origin, found, to in (edge for way in ways for edge in way(frontier)):
             ends = [end for end in (origin, to) if end and end.id not in seen]
             if to and to is not origin and not any(end.path.startswith(excluded) for end in ends):
                 edges.setdefault((origin.id, to.id, found.predicate, found.step), (origin, found, to.path))
+                spellings[origin.path, to.path].append(found.target)
                 reached.update((end.id, end) for end in ends)
         seen.update(reached)
         frontier = list(reached.values())
     shown = [_edge(*edge) for edge in list(edges.values())[: request.max_edges]]
+    for edge in shown if request.debug else ():
+        edge.spellings = list(dict.fromkeys(spellings[edge.from_path, edge.to]))
     return LinkResponse(
         op=request.op,
         path=start.path,

@@ -7,23 +7,29 @@ import logging
 import os
 import signal
 import socket
+import ssl
 import sys
 import threading
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import uvicorn
 
 from scrubjay.api.home import Home
+from scrubjay.api.settings import Settings, load_settings
 from scrubjay.api.spaces import DEFAULT_SPACE
 from scrubjay.client.connection import KEEP_ALIVE_SECONDS
 from scrubjay.client.home import DAEMON_FILE, HomeLock, agent_token, home_in_use, read_daemon_url
 from scrubjay.disk import replace_private
-from scrubjay.domain.errors import Conflict, ScrubjayError, Unavailable
+from scrubjay.domain.errors import Conflict, Invalid, ScrubjayError, Unavailable
 from scrubjay.hosts.following import Follower
 from scrubjay.hosts.installed import Installed
 from scrubjay.hosts.shipping import Call
+from scrubjay.serve.guard import bracketed, is_loopback
 from scrubjay.serve.http import Application
+from scrubjay.serve.reporting import Metrics, start_logging
 from scrubjay.system import share_one_heap
 
 log = logging.getLogger(__name__)
@@ -38,10 +44,14 @@ _SWITCH_SECONDS = 0.0005
 class _Server(uvicorn.Server):
     lock: HomeLock
     url: str
+    grpc: str | None
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
-        replace_private(self.lock.folder / DAEMON_FILE, json.dumps({"url": self.url, "pid": os.getpid()}).encode())
+        replace_private(
+            self.lock.folder / DAEMON_FILE,
+            json.dumps({"url": self.url, "pid": os.getpid()} | ({"grpc": self.grpc} if self.grpc else {})).encode(),
+        )
         log.info("Serving %s at %s", self.lock.folder, self.url)
 
     async def on_tick(self, counter: int) -> bool:
@@ -63,9 +73,12 @@ def _listen(host: str, port: int, any_port: bool) -> socket.socket:
 
 
 def _warm_up(home: Home) -> None:
-    # The first request meets the same error, and reports it.
-    with contextlib.suppress(ScrubjayError, OSError), home.spaces.use(DEFAULT_SPACE):
-        pass
+    try:
+        with home.spaces.use(DEFAULT_SPACE):
+            pass
+    except (ScrubjayError, OSError) as error:
+        # The first request meets the same error, and reports it.
+        log.warning("The default space cannot be opened: %s", error)
 
 
 def _caller(home: Home, installed: Installed) -> Call | None:
@@ -75,9 +88,36 @@ def _caller(home: Home, installed: Installed) -> Call | None:
     return lambda name, fields: home.call(name, home.tokens.view(token), fields).model_dump()
 
 
-def serve(folder: Path, host: str | None, port: int | None, on_demand: bool) -> None:
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("scrubjay").setLevel(logging.INFO)
+def _start_grpc(home: Home, metrics: Metrics) -> tuple[Callable[[], object], str | None]:
+    if home.settings.grpc_port is None:
+        return lambda: None, None
+    try:
+        from scrubjay.serve.rpc import start
+    except ImportError:
+        raise Invalid("invalid_config", "gRPC needs the `grpc` extra: install scrubjay[grpc].") from None
+    server, address = start(home, metrics)
+    return lambda: server.stop(_SHUTDOWN_SECONDS).wait(), address
+
+
+def _check_exposure(settings: Settings) -> None:
+    if not (is_loopback(settings.host) or settings.tls_cert or settings.behind_proxy):
+        raise Invalid(
+            "plain_text_exposed",
+            f"On {settings.host}, tokens and memory would cross the network in plain text. Give tls_cert and tls_key,"
+            " or set behind_proxy if a proxy in front terminates TLS.",
+        )
+    try:
+        if settings.tls_cert:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(settings.tls_cert, settings.tls_key, password="")
+    except OSError as error:
+        problem = f"{settings.tls_cert} and {settings.tls_key} must be a certificate and its key, in PEM: {error}."
+        raise Invalid("invalid_config", problem) from None
+
+
+def serve(folder: Path, on_demand: bool, overrides: dict[str, Any]) -> None:
+    settings = load_settings(folder, overrides)
+    _check_exposure(settings)
+    start_logging(settings.log_format)
     lock = HomeLock(folder)
     if not lock.acquire(_LOCK_SECONDS):
         if url := read_daemon_url(folder):
@@ -86,10 +126,11 @@ def serve(folder: Path, host: str | None, port: int | None, on_demand: bool) -> 
     (folder / DAEMON_FILE).unlink(missing_ok=True)
     sys.setswitchinterval(_SWITCH_SECONDS)
     share_one_heap()
-    home = Home(lock, None, **{name: value for name, value in (("host", host), ("port", port)) if value is not None})
-    with contextlib.closing(home), _listen(home.settings.host, home.settings.port, on_demand) as listener:
+    home = Home(lock, None, **overrides)
+    with contextlib.closing(home), _listen(settings.host, settings.port, on_demand) as listener:
+        metrics = Metrics(home)
         config = uvicorn.Config(
-            Application(home, stop=lambda: setattr(server, "should_exit", True)),
+            Application(home, metrics, stop=lambda: setattr(server, "should_exit", True)),
             interface="asgi3",
             lifespan="off",
             ws="none",
@@ -97,13 +138,16 @@ def serve(folder: Path, host: str | None, port: int | None, on_demand: bool) -> 
             access_log=False,
             proxy_headers=False,
             server_header=False,
+            ssl_certfile=settings.tls_cert,
+            ssl_keyfile=settings.tls_key,
             timeout_keep_alive=KEEP_ALIVE_SECONDS,
             timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
         )
         server = _Server(config)
         address, bound = listener.getsockname()[:2]
         address = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
-        server.lock, server.url = lock, f"http://{f'[{address}]' if ':' in address else address}:{bound}"
+        server.lock, server.url = lock, f"http{'s' * bool(settings.tls_cert)}://{bracketed(address)}:{bound}"
+        stop_grpc, server.grpc = _start_grpc(home, metrics)
         threading.Thread(target=_warm_up, args=(home,), name="scrubjay-warm-up", daemon=True).start()
         # uvicorn raises the signal again once it has stopped, which would skip our own clean-up.
         signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
@@ -115,6 +159,7 @@ def serve(folder: Path, host: str | None, port: int | None, on_demand: bool) -> 
         try:
             server.run([listener])
         finally:
+            stop_grpc()
             follower.close()
             if read_daemon_url(folder) == server.url:
                 (folder / DAEMON_FILE).unlink()

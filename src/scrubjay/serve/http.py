@@ -2,88 +2,94 @@
 
 import asyncio
 import logging
-import time
+import shutil
+import tempfile
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
 
 import prometheus_client as prometheus
+from starlette.background import BackgroundTask
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Route, Router
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from scrubjay import __version__
 from scrubjay.api.home import Home
 from scrubjay.api.operations import OPERATIONS
-from scrubjay.api.registry import Operation
+from scrubjay.api.registry import Operation, operations_for
 from scrubjay.client.catalogue import tools
-from scrubjay.client.connection import request_too_large
 from scrubjay.client.home import proof
 from scrubjay.domain import limits
-from scrubjay.domain.errors import Forbidden, ScrubjayError
-from scrubjay.serve.guard import host_is_allowed, origin_is_allowed
+from scrubjay.domain.errors import Forbidden, ScrubjayError, Unavailable
+from scrubjay.domain.view import View
+from scrubjay.serve.guard import bearer, host_is_allowed, limited, origin_is_allowed
 from scrubjay.serve.mcp import McpEndpoint
 from scrubjay.serve.openapi import openapi
+from scrubjay.serve.reporting import Metrics
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
-_OPEN_TO_ALL = ("/healthz",)
+_PROBES = ("/healthz", "/readyz")
 _THREADS = 32
-_BUCKETS = (0.001, 0.002, 0.004, 0.008, 0.016, 0.05, 0.25, 1, 10)
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
 
 
 class Application:
-    def __init__(self, home: Home, stop: Callable[[], None]) -> None:
-        self._home, self._stop = home, stop
+    def __init__(self, home: Home, metrics: Metrics, stop: Callable[[], None]) -> None:
+        self._home, self._metrics, self._stop = home, metrics, stop
         self._names = {name.lower() for name in (home.settings.host, *home.settings.allowed_hosts)}
         self._threads = ThreadPoolExecutor(_THREADS, "scrubjay-request")
-        self._registry = prometheus.CollectorRegistry()
-        prometheus.ProcessCollector(registry=self._registry)
-        self._durations = prometheus.Histogram(
-            "scrubjay_request_seconds", "Requests.", ["operation", "status"], buckets=_BUCKETS, registry=self._registry
-        )
-        gauges: dict[str, tuple[str, Callable[[], float]]] = {
-            "open_spaces": ("Spaces that are open.", lambda: home.spaces.open_count),
-            "embedding_ready": ("1 while the embedding model works.", lambda: home.embedding.state == "ready"),
-        }
-        for name, (description, measure) in gauges.items():
-            prometheus.Gauge(f"scrubjay_{name}", description, registry=self._registry).set_function(measure)
-        self._router = Router(
-            [
-                *(
-                    Route(operation.route, self._endpoint(operation), methods=["POST"])
-                    for operation in OPERATIONS.values()
-                ),
-                *(
-                    Route(route, self._endpoint(operation), methods=[method])
-                    for operation in OPERATIONS.values()
-                    for method, route in operation.also
-                ),
-                Route("/mcp", McpEndpoint(home), methods=["POST"]),
-                Route("/healthz", self._health),
-                Route("/metrics", self._metrics),
-                Route("/openapi.json", lambda request: JSONResponse(openapi())),
-                Route("/v1/tools", lambda request: JSONResponse({"tools": tools()})),
-                Route("/v1/stop", self._stop_daemon, methods=["POST"]),
-            ],
-            redirect_slashes=False,
-        )
+        routes = [Route(declared.route, self._endpoint(declared), methods=["POST"]) for declared in OPERATIONS.values()]
+        routes += [
+            Route(route, self._endpoint(operation), methods=[method])
+            for operation in OPERATIONS.values()
+            for method, route in operation.also
+        ]
+        routes += [Route("/mcp", McpEndpoint(home, metrics), methods=["POST"])] * ("mcp" in home.settings.surfaces)
+        routes += [
+            Route("/healthz", self._health),
+            Route("/readyz", self._readiness),
+            Route("/metrics", self._show_metrics),
+            Route("/openapi.json", lambda request: JSONResponse(openapi(tuple(operations_for(request.scope["view"]))))),
+            Route("/v1/tools", self._tools),
+            Route("/v1/stop", self._stop_daemon, methods=["POST"]),
+        ]
+        self._router = Router(routes, redirect_slashes=False)
+
+    @cached_property
+    def _web(self) -> ASGIApp:
+        """Loaded with its first request, as most daemons never get one."""
+        from scrubjay.serve.web.app import WebApp
+
+        return WebApp(self._home, self._metrics)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         # With an app in the scope, the router raises its 404 and 405 instead of answering in plain text.
         scope["app"] = self
-        headers = None
         try:
-            self._admit(Request(scope))
-            await self._router(scope, receive, send)
+            request, path = Request(scope), scope["path"]
+            if path in _PROBES:
+                await self._router(scope, receive, send)
+                return
+            self._guard(request)
+            if path == "/" or path.split("/")[1] in ("app", "wiki"):
+                await self._web(scope, receive, send)
+                return
+            scope["view"] = view = await self._authenticate(request)
+            limit = limits.ARCHIVE_BYTES if path == "/v1/import" and view.is_owner else self._home.most_bytes(view)
+            await self._router(scope, limited(request, receive, limit), send)
             return
         except ClientDisconnect:
             return
         except ScrubjayError as error:
-            status, body = error.status, error.body()
-            headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
+            status, body, headers = error.status, error.body(), _HEADERS.get(error.status)
         except HTTPException as error:
             code = "no_such_route" if error.status_code == 404 else "method_not_allowed"
             message = f"{error.detail}. The routes are listed at /openapi.json."
@@ -91,48 +97,79 @@ class Application:
             body = ScrubjayError.from_status(404 if status == 404 else 400, code, message).body()
         except Exception:
             log.exception("A request failed")
-            status, body = 500, ScrubjayError("internal_error", "The daemon failed; its log has the details.").body()
+            status, headers = 500, None
+            body = ScrubjayError("internal_error", "The daemon failed; its log has the details.").body()
         await JSONResponse(body, status, headers)(scope, receive, send)
 
-    def _admit(self, request: Request) -> None:
+    def _guard(self, request: Request) -> None:
         host = request.headers.get("host", "")
         if not host_is_allowed(host, self._names):
             raise Forbidden("host_not_allowed", "This daemon does not go by that name. Add it to allowed_hosts.")
         if not origin_is_allowed(request.headers.get("origin"), host):
             raise Forbidden("origin_not_allowed", "Requests from other sites are refused.")
-        if request.scope["path"] not in _OPEN_TO_ALL:
-            scheme, _, token = request.headers.get("authorization", "").partition(" ")
-            request.scope["view"] = self._home.tokens.view(token.strip() if scheme.lower() == "bearer" else "")
-        if int(request.headers.get("content-length", 0)) > limits.REQUEST_BYTES:
-            raise request_too_large()
+
+    async def _authenticate(self, request: Request) -> View:
+        tokens, token = self._home.tokens, bearer(request.headers.get("authorization", ""))
+        return await self._apart(tokens.view, token) if tokens.is_remote(token) else tokens.view(token)
+
+    async def _apart(self, work: Callable[..., T], *arguments: Any) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._threads, work, *arguments)
 
     def _endpoint(self, operation: Operation) -> Callable[[Request], Awaitable[Response]]:
-        def run(request: Request, body: bytes | dict[str, Any]) -> str:
-            return self._home.call(operation.name, request.scope["view"], body, request.path_params).model_dump_json()
+        def run(request: Request, body: bytes | dict[str, Any], file: Path | None = None) -> str:
+            view = request.scope["view"]
+            return self._home.call(operation.name, view, body, request.path_params, file).model_dump_json()
+
+        async def plain(request: Request) -> Response:
+            body = await request.body() if request.method == "POST" else dict(request.query_params)
+            return Response(await self._apart(run, request, body), media_type="application/json")
+
+        async def with_file(request: Request) -> Response:
+            request.scope["view"].require(operation.permission, operation.name)
+            folder = Path(tempfile.mkdtemp(dir=self._home.scratch_folder()))
+            try:
+                if operation.file == "body":
+                    await _save(request, folder / "file")
+                # An export's fields may be in a JSON body too, which must not be passed over.
+                body = b"" if operation.file == "body" else await request.body()
+                request.scope["path_params"] = dict(request.query_params)
+                answer = await self._apart(run, request, body, folder / "file")
+            except BaseException:
+                shutil.rmtree(folder)
+                raise
+            tidy = BackgroundTask(shutil.rmtree, folder)
+            if operation.file == "answer":
+                return FileResponse(folder / "file", media_type="application/zip", background=tidy)
+            return Response(answer, media_type="application/json", background=tidy)
 
         async def endpoint(request: Request) -> Response:
-            started, status = time.perf_counter(), 500
-            try:
-                body = await _read(request) if request.method == "POST" else dict(request.query_params)
-                answer = await asyncio.get_running_loop().run_in_executor(self._threads, run, request, body)
-                status = 200
-                return Response(answer, media_type="application/json")
-            except ScrubjayError as error:
-                status = error.status
-                raise
-            finally:
-                self._durations.labels(operation.name, status).observe(time.perf_counter() - started)
+            with self._metrics.request("http", operation.name, request.scope["view"]):
+                return await (with_file if operation.file else plain)(request)
 
         return endpoint
 
     async def _health(self, request: Request) -> Response:
         health = {"status": "ok", "version": __version__}
         if challenge := request.query_params.get("challenge"):
+            self._guard(request)
             health["proof"] = proof(self._home.tokens.owner, challenge, request.scope["server"][1])
         return JSONResponse(health)
 
-    async def _metrics(self, request: Request) -> Response:
-        return Response(prometheus.generate_latest(self._registry), media_type=prometheus.CONTENT_TYPE_LATEST)
+    async def _readiness(self, request: Request) -> Response:
+        """It needs no token, so it does not say why."""
+        embedding = self._home.embedding
+        with suppress(ScrubjayError):
+            await asyncio.to_thread(self._home.stores.ping)
+            if embedding.state != "loading" and (embedding.state == "ready" or not embedding.required):
+                return JSONResponse({"status": "ready"})
+        raise Unavailable("not_ready", "The database is unavailable, or the embedding model is not loaded.")
+
+    async def _tools(self, request: Request) -> Response:
+        allowed = operations_for(request.scope["view"])
+        return JSONResponse({"tools": [tool for tool in tools() if tool["name"] in allowed]})
+
+    async def _show_metrics(self, request: Request) -> Response:
+        return Response(prometheus.generate_latest(self._metrics.registry), media_type=prometheus.CONTENT_TYPE_LATEST)
 
     async def _stop_daemon(self, request: Request) -> Response:
         request.scope["view"].require("own", "Stopping the daemon")
@@ -140,10 +177,10 @@ class Application:
         return JSONResponse({"stopping": True})
 
 
-async def _read(request: Request) -> bytes:
-    chunks, size = [], 0
-    async for chunk in request.stream():
-        if (size := size + len(chunk)) > limits.REQUEST_BYTES:
-            raise request_too_large()
-        chunks.append(chunk)
-    return b"".join(chunks)
+async def _save(request: Request, file: Path) -> None:
+    try:
+        with file.open("wb") as stream:
+            async for chunk in request.stream():
+                stream.write(chunk)
+    except OSError as error:
+        raise Unavailable("storage_error", f"The disk refused: {error.strerror}.") from error

@@ -7,15 +7,17 @@ from typing import TYPE_CHECKING, Any
 from starlette.types import Receive, Scope, Send
 
 from scrubjay.api.home import Home
+from scrubjay.api.registry import operations_for
 from scrubjay.domain import limits
+from scrubjay.serve.reporting import Metrics
 
 if TYPE_CHECKING:
     from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 
 class McpEndpoint:
-    def __init__(self, home: Home) -> None:
-        self._home = home
+    def __init__(self, home: Home, metrics: Metrics) -> None:
+        self._home, self._metrics = home, metrics
         self._manager: asyncio.Future[StreamableHTTPSessionManager] | None = None
         self._task: asyncio.Task[None] | None = None
 
@@ -32,10 +34,14 @@ class McpEndpoint:
         from scrubjay.client.tools import tool_server
 
         def run(context: Any, name: str, arguments: dict[str, Any]) -> Any:
-            return self._home.call(name, context.request.scope["view"], arguments).model_dump(mode="json")
+            with self._metrics.request("mcp", name, view := context.request.scope["view"]):
+                return self._home.call(name, view, arguments).model_dump(mode="json")
+
+        def allowed(context: Any) -> list[str]:
+            return operations_for(context.request.scope["view"])
 
         manager = StreamableHTTPSessionManager(
-            tool_server(run), json_response=True, stateless=True, max_request_body_size=limits.REQUEST_BYTES
+            tool_server(run, allowed), json_response=True, stateless=True, max_request_body_size=limits.REQUEST_BYTES
         )
         async with manager.run():
             started.set_result(manager)

@@ -1,6 +1,6 @@
 """The OpenAPI description of the operations."""
 
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -26,14 +26,15 @@ def _json(description: str, schema: Any) -> dict[str, Any]:
     return {"description": description, "content": {"application/json": {"schema": schema}}}
 
 
-@cache
-def openapi() -> dict[str, Any]:
+@lru_cache(maxsize=4)
+def openapi(names: tuple[str, ...]) -> dict[str, Any]:
+    offered = {name: OPERATIONS[name] for name in names}
     inputs: list[tuple[str, JsonSchemaMode, TypeAdapter[Any]]] = [("error", "serialization", TypeAdapter(Error))]
-    for name, operation in OPERATIONS.items():
+    for name, operation in offered.items():
         inputs += [(name, "validation", operation.adapter), (name, "serialization", TypeAdapter(operation.response))]
     schemas, definitions = TypeAdapter.json_schemas(inputs, ref_template="#/components/schemas/{model}")
     paths: dict[str, Any] = {}
-    for name, operation in OPERATIONS.items():
+    for name, operation in offered.items():
         responses = {
             "200": _json("The result.", schemas[name, "serialization"]),
             "default": _json("An error.", schemas["error", "serialization"]),
@@ -42,6 +43,13 @@ def openapi() -> dict[str, Any]:
         body = _json("The request.", schemas[name, "validation"]) | {"required": True}
         paths.setdefault(operation.route, {})["post"] = shared | {"operationId": name, "requestBody": body}
         plain = catalogue()[name]["schema"]
+        if operation.file:
+            file = {"description": "The file.", "content": {"application/octet-stream": {}}}
+            fields = [{"name": field, "in": "query", "schema": schema} for field, schema in plain["properties"].items()]
+            paths[operation.route]["post"] = shared | {"operationId": name, "parameters": fields}
+            paths[operation.route]["post"] |= (
+                {"requestBody": file} if operation.file == "body" else {"responses": responses | {"200": file}}
+            )
         for number, (method, route) in enumerate(operation.also, 2):
             places = {field: "path" if f"{{{field}}}" in route else "query" for field in plain["properties"]}
             parameters = [

@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import filelock
 import sqlalchemy as sql
@@ -77,6 +77,9 @@ class Database:
         self.is_shared = isinstance(place, str)
         self.file = _sqlite_file(place) if isinstance(place, str) else place
         self.is_postgres = self.file is None
+        self.kind: Literal["folder", "sqlite", "postgres"] = (
+            "postgres" if self.is_postgres else "sqlite" if self.is_shared else "folder"
+        )
         self.engine = sql.create_engine(
             **self._address(place),
             poolclass=sql.QueuePool,

@@ -10,7 +10,7 @@ from scrubjay.disk import make_folders, replace_private, sync_folder, write_sync
 from scrubjay.domain import limits
 from scrubjay.domain.change import Change
 from scrubjay.domain.episode import EPISODES, is_episode_path
-from scrubjay.domain.errors import Unavailable
+from scrubjay.domain.errors import Invalid, Unavailable
 from scrubjay.domain.page import is_page_path
 from scrubjay.store.database import Database
 from scrubjay.store.episodes import Episodes
@@ -89,9 +89,9 @@ class FolderStore(Store):
             super().__init__(folder, ledger)
             if not self.pages_missing:
                 self.journal.recover()
-                if (self.staging_folder() / _DECIDED).exists():
+                if self.is_restoring():
                     self.restore(Staged(self.staging_folder()))
-                shutil.rmtree(self.staging_folder(), ignore_errors=True)
+                self._drop(Staged(self.staging_folder()))
             self.rescan()
         except BaseException:
             database.close()
@@ -153,17 +153,13 @@ class FolderStore(Store):
         """Every file is first put beside its place, where the disk may still refuse. The rest is renaming."""
         if problem := self.pages_missing:
             raise Unavailable("pages_missing", problem)
-        places = [
-            (file, self.episodes.file(path) if is_episode_path(path) else self.pages.locate(path), modified)
-            for file, path, modified in staged.files()
-        ]
-        beside = {target: target.with_name(f".import-{file.name}.tmp") for file, target, _ in places}
-        if not (staged.folder / _DECIDED).exists():
+        beside = self._beside(staged)
+        if not self.is_restoring():
             try:
-                for file, target, modified in places:
-                    make_folders(target.parent)
-                    shutil.move(file, beside[target])
-                    os.utime(beside[target], ns=(modified, modified))
+                for (file, _, modified), temporary in zip(staged.files(), beside.values(), strict=True):
+                    make_folders(temporary.parent)
+                    shutil.move(file, temporary)
+                    os.utime(temporary, ns=(modified, modified))
                 for file in (*beside.values(), staged.folder / "files", staged.folder / "rows"):
                     with file.open("r+b") as stream:
                         os.fsync(stream.fileno())
@@ -174,10 +170,7 @@ class FolderStore(Store):
                     write_synced(staged.folder / _DECIDED, b"")
                     sync_folder(staged.folder)
             except BaseException:
-                (staged.folder / _DECIDED).unlink(missing_ok=True)
-                for file in beside.values():
-                    with suppress(OSError):
-                        file.unlink()
+                self._drop(staged)
                 raise
         else:
             self.records.restore(staged.rows())
@@ -189,6 +182,24 @@ class FolderStore(Store):
         (staged.folder / _DECIDED).unlink()
         self.standing.reload()
         self.rescan()
+
+    def _beside(self, staged: Staged) -> dict[Path, Path]:
+        """For each file's place, where it waits."""
+        files = (
+            (f, self.episodes.file(p) if is_episode_path(p) else self.pages.locate(p)) for f, p, _ in staged.files()
+        )
+        return {target: target.with_name(f".import-{file.name}.tmp") for file, target in files}
+
+    def _drop(self, staged: Staged) -> None:
+        (staged.folder / _DECIDED).unlink(missing_ok=True)
+        with suppress(OSError, ValueError, Invalid):
+            for file in self._beside(staged).values():
+                with suppress(OSError):
+                    file.unlink()
+        shutil.rmtree(staged.folder, ignore_errors=True)
+
+    def is_restoring(self) -> bool:
+        return (self.staging_folder() / _DECIDED).exists()
 
     def close(self) -> None:
         self.ledger.database.close()

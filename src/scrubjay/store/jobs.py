@@ -184,12 +184,15 @@ class Jobs:
                 self.set_counter(name, total)
         return total
 
+    def is_used(self, name: str) -> bool:
+        return self.counter(f"once {name}") is not None
+
     def use_once(self, name: str, until: float) -> bool:
         """Whether nobody has used this name before. It is remembered until that time."""
         with self._ledger.transaction() as database:
             database.execute(
                 counters.delete().where(counters.c.name.startswith("once "), counters.c.value < time.time())
             )
-            if is_new := self.counter(f"once {name}") is None:
+            if is_new := not self.is_used(name):
                 self.set_counter(f"once {name}", int(until) + 1)
         return is_new

@@ -14,15 +14,39 @@ from scrubjay.store.schema import changes, edits, events, proposals, tombstones
 from scrubjay.store.standing import Standing
 
 PAGE_CHANGED = "page_changed"
+PARTS = {"edits": edits, "events": events, "tombstones": tombstones}
+_HEADER = ("id", "op", "at", "actor", "provenance", "effects")
 _NEXT_NUMBER = sql.select(sql.func.coalesce(sql.func.max(changes.c.number), 0) + 1).scalar_subquery()
 # Built once, because building a statement costs more than running it.
-INSERT_CHANGE = changes.insert().values(number=_NEXT_NUMBER).inline()
-_INSERTS = {changes: INSERT_CHANGE} | {table: table.insert() for table in (edits, events, tombstones)}
+_INSERT_CHANGE = changes.insert().values(number=_NEXT_NUMBER).inline()
+_INSERTS = {name: table.insert() for name, table in PARTS.items()}
 _SET_STATE = changes.update().where(changes.c.id == sql.bindparam("change"))
 
 
 def hash_of(data: bytes | None) -> str | None:
     return None if data is None else content_hash(data)
+
+
+def rows_of(change: Change) -> dict[str, Any]:
+    """As the ledger and an archive hold it."""
+    edit_rows = [
+        {"position": position, "path": edit.path, "before": hash_of(edit.before), "after": hash_of(edit.after)}
+        | {"labels": asdict(edit.labels), "splices": edit.splices}
+        for position, edit in enumerate(change.edits)
+    ]
+    return {name: getattr(change, name) for name in _HEADER} | {
+        "state": "done",
+        "edits": edit_rows,
+        "events": [{"position": position, **event._asdict()} for position, event in enumerate(change.events)],
+        "tombstones": [{"digest": digest} for digest in set(change.tombstones)],
+    }
+
+
+def insert_rows(database: sql.Connection, change: dict[str, Any]) -> None:
+    database.execute(_INSERT_CHANGE, {name: change[name] for name in (*_HEADER, "state")})
+    for part, insert in _INSERTS.items():
+        if change[part]:
+            database.execute(insert, [row | {"change_id": change["id"]} for row in change[part]])
 
 
 class Journal(ABC):
@@ -34,33 +58,8 @@ class Journal(ABC):
     def apply(self, change: Change) -> None: ...
 
     def _record(self, change: Change) -> None:
-        header = {name: getattr(change, name) for name in ("id", "op", "at", "actor", "provenance")}
-        edit_rows = [
-            {
-                "change_id": change.id,
-                "position": position,
-                "path": edit.path,
-                "before": hash_of(edit.before),
-                "after": hash_of(edit.after),
-                "labels": asdict(edit.labels),
-                "splices": edit.splices,
-            }
-            for position, edit in enumerate(change.edits)
-        ]
-        event_rows = [
-            {"change_id": change.id, "position": position, **event._asdict()}
-            for position, event in enumerate(change.events)
-        ]
-        tables = {
-            changes: [{**header, "state": "intent", "effects": change.effects}],
-            edits: edit_rows,
-            events: event_rows,
-            tombstones: [{"change_id": change.id, "digest": digest} for digest in set(change.tombstones)],
-        }
         with self._ledger.transaction() as database:
-            for table, rows in tables.items():
-                if rows:
-                    database.execute(_INSERTS[table], rows)
+            insert_rows(database, rows_of(change) | {"state": "intent"})
             if change.tombstones or change.undoes or any("salience" in event.detail for event in change.events):
                 self._ledger.revise()
 

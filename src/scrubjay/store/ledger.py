@@ -13,6 +13,7 @@ from scrubjay.store.schema import documents, settings, spaces
 
 # The setting that counts purges.
 PURGES = "purges"
+ALIASES = "project_aliases"
 _COLUMNS = sql.select(documents.c.path, documents.c.sequence, documents.c.rewritten, documents.c.stamp)
 _NEWER = _COLUMNS.where(documents.c.sequence > sql.bindparam("seen")).order_by(documents.c.sequence)
 _INSERT_DOCUMENT = documents.insert()
@@ -47,6 +48,7 @@ class Ledger:
         self.documents: dict[str, Document] = {}
         self.sequence, self._revision = 0, -1
         self.on_revised: Callable[[], None] = lambda: None
+        self.on_changed: Callable[[], None] = lambda: None
         self._connection: sql.Connection | None = None
         self._is_exclusive = False
         self._after_commit: list[Callable[[], None]] | None = None
@@ -126,7 +128,7 @@ class Ledger:
                 known = {row.name: row.value for row in self.rows(settings.select())}
             # A purge leaves no row for what it took away.
             is_purged = known.get(PURGES) != self.settings.get(PURGES)
-            if sequence != self.sequence or is_purged:
+            if is_changed := sequence != self.sequence or is_purged:
                 found = [Document(*row) for row in self.rows(_NEWER, seen=0 if is_purged else self.sequence)]
                 sequence = max(sequence, found[-1].sequence if found else 0, self.sequence + is_purged)
                 gone = self.documents.keys() - {document.path for document in found} if is_purged else ()
@@ -136,6 +138,8 @@ class Ledger:
                 self.settings = known
                 self.on_revised()
                 self._revision = revision
+            if is_changed:
+                self.on_changed()
 
     def _note(self, recorded: list[Document], sequence: int) -> None:
         for document in recorded:

@@ -9,9 +9,9 @@ import sqlalchemy as sql
 from scrubjay.domain.change import Splice
 from scrubjay.domain.moments import format_moment, parse_moment
 from scrubjay.domain.view import Labels, View
-from scrubjay.store.journal import INSERT_CHANGE
+from scrubjay.store.journal import PARTS, insert_rows
 from scrubjay.store.ledger import Ledger
-from scrubjay.store.schema import changes, edits, events, job_steps, jobs, proposals, tombstones
+from scrubjay.store.schema import changes, edits, events, job_steps, jobs, proposals
 
 _TELLING_CHARS = 12
 _APPLIED = changes.c.state != "intent"
@@ -21,8 +21,8 @@ _EVENTS = (
     .where(_APPLIED, events.c.target == sql.bindparam("target"))
     .order_by(changes.c.number, events.c.position)
 )
+_EDITS_OF = sql.select(edits.c.change_id, edits.c.before, edits.c.after).where(edits.c.path == sql.bindparam("path"))
 _CHANGES_AT_ONCE = 500
-_PARTS = {"edits": edits, "events": events, "tombstones": tombstones}
 _OTHERS = {"proposal": proposals, "job": jobs, "job_step": job_steps}
 
 
@@ -45,6 +45,9 @@ class Records:
 
     def edits(self, change_id: str) -> list[Any]:
         return self._ledger.rows(edits.select().where(edits.c.change_id == change_id).order_by(edits.c.position))
+
+    def edits_of(self, path: str) -> list[Any]:
+        return self._ledger.rows(_EDITS_OF, path=path)
 
     def events_in(self, change_id: str) -> list[Any]:
         return self._ledger.rows(events.select().where(events.c.change_id == change_id).order_by(events.c.position))
@@ -83,8 +86,8 @@ class Records:
         """Each change with its edits, events and tombstones, oldest first, in the form that `restore` takes."""
         query, after = changes.select().where(_APPLIED).order_by(changes.c.number).limit(_CHANGES_AT_ONCE), 0
         while rows := self._ledger.rows(query.where(changes.c.number > after)):
-            found: dict[str, dict[str, Any]] = {row.id: _fields(row) | {name: [] for name in _PARTS} for row in rows}
-            for name, table in _PARTS.items():
+            found: dict[str, dict[str, Any]] = {row.id: _fields(row) | {name: [] for name in PARTS} for row in rows}
+            for name, table in PARTS.items():
                 parts = table.select().where(table.c.change_id.in_(found)).order_by(*table.primary_key)
                 for part in self._ledger.rows(parts):
                     found[part.change_id][name].append(_fields(part))
@@ -100,7 +103,7 @@ class Records:
     def restore(self, rows: Iterable[tuple[str, dict[str, Any]]]) -> None:
         """Add rows of another ledger. Those that are here already stay as they are."""
         with self._ledger.transaction() as database:
-            known = self.change_ids()
+            known, states = self.change_ids(), dict[str, tuple[str, list[str]]]()
             keys = {
                 name: set(map(tuple, database.execute(sql.select(*list(t.primary_key)[1:]))))
                 for name, t in _OTHERS.items()
@@ -114,12 +117,14 @@ class Records:
                         keys[name].add(key)
                 elif row["id"] not in known:
                     known.add(row["id"])
-                    database.execute(INSERT_CHANGE, {key: value for key, value in row.items() if key not in _PARTS})
-                    for part, table in _PARTS.items():
-                        if row[part]:
-                            database.execute(table.insert(), [item | {"change_id": row["id"]} for item in row[part]])
-                elif row["state"] == "undone":
-                    database.execute(changes.update().where(changes.c.id == row["id"]).values(state="undone"))
+                    insert_rows(database, row)
+                    # What it undid, or put back in force, may be here already.
+                    for name in (chain := list(row["effects"].get("undoes", ()))):
+                        if name in states:
+                            database.execute(changes.update().where(changes.c.id == name).values(state=states[name][0]))
+                            chain += states.pop(name)[1]
+                else:
+                    states[row["id"]] = row["state"], row["effects"].get("undoes", [])
             self._ledger.revise()
 
     def compact(self, before: float) -> tuple[int, int, int]:

@@ -54,6 +54,10 @@ class Standing:
         for event in change.events:
             self._nudge(event.target, change.at, event.detail)
 
+    @property
+    def has_fates(self) -> bool:
+        return bool(self._fates)
+
     def _bury(self, digest: str, op: str) -> None:
         if self._fates.get(digest) != "purged":
             self._fates[digest] = "purged" if op == "purge" else "forgotten"

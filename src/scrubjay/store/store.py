@@ -89,6 +89,10 @@ class Store(ABC):
     def staging_folder(self) -> Path:
         return self.folder / ".incoming"
 
+    def is_restoring(self) -> bool:
+        """Whether an import is decided and not yet in place. Opening the space again finishes it."""
+        return False
+
     def close(self) -> None:  # noqa: B027
         """A shared database outlives its spaces."""
 

@@ -21,8 +21,7 @@ WHERE status IN ('pending', 'retrying') AND not_before <= :now AND leased_until 
 class Stores:
     def __init__(self, home: Path, url: str | None) -> None:
         self.database = Database(url) if url else None
-        self.kind = "folder" if not self.database else "postgres" if self.database.is_postgres else "sqlite"
-        self._folder = home / ("indexes" if url else "spaces")
+        self._folder = home / "spaces"
 
     def folder(self, name: str) -> Path:
         return self._folder / portable_stem(name)
@@ -45,6 +44,10 @@ class Stores:
         if self.database:
             return [space for (space,) in self._ask(_DUE, now=time.time(), any=any_kind)]
         return [marker.read_text(encoding="utf-8") for marker in self._folder.glob(f"*/{MARKER_FILE}")]
+
+    def ping(self) -> None:
+        if self.database:
+            self._ask("SELECT 1")
 
     def purged(self) -> set[tuple[str, str]]:
         """Each space that has an index here, with how often anyone has purged from it."""

@@ -13,7 +13,7 @@ from scrubjay.domain.text import content_hash
 from scrubjay.domain.view import Labels, View
 from scrubjay.domain.writes import WriteRequest, WriteResponse
 from scrubjay.index.frontmatter import read_frontmatter
-from scrubjay.index.pages import page_text, parse_page
+from scrubjay.index.pages import Page, page_text, parse_page
 from scrubjay.index.space import Space
 from scrubjay.recall.read import visible_source
 from scrubjay.write.claims import forget
@@ -39,7 +39,8 @@ def write(space: Space, view: View, request: WriteRequest, redacting: bool) -> W
     linked = {link.target for link in parse_page(plan.path, edit.before or b"").links}
     return WriteResponse(
         path=plan.path,
-        action=_PAST[request.kind] if outcome.applied else f"would_{request.kind}",
+        action=_PAST[request.kind] if outcome.applied else "held" if outcome.proposal_id else f"would_{request.kind}",
+        proposal_id=outcome.proposal_id,
         bytes_written=sum(len(line.encode()) for splice in edit.splices for line in splice.new),
         hash=content_hash(edit.after or b""),
         indexed=outcome.indexed,
@@ -71,10 +72,14 @@ def plan_write(space: Space, view: View, request: WriteRequest, redacting: bool 
         raise Invalid("reason_required", "forget needs a reason.")
     if kind == "append" and not request.content.strip():
         raise Malformed("invalid_request", "content: there is nothing to append")
+    if request.reword_claims:
+        view.require("own", "Rewording claims in place")
     edit = _open(plan, request)
     check_hash(edit.path, edit.before, request.expected_hash)
     before, values = parsed(edit), dict(request.frontmatter or {})
-    content = _without_forged_marks(request.content.removeprefix("\ufeff"), edit if kind == "replace" else None)
+    content = _without_forged_marks(
+        request.content.removeprefix("\ufeff"), edit if kind == "replace" else None, request.reword_claims
+    )
     if kind == "forget":
         values["status"] = FORGOTTEN
         forget(plan, [passage.claim for passage in before.claims if passage.claim])
@@ -94,7 +99,11 @@ def plan_write(space: Space, view: View, request: WriteRequest, redacting: bool 
     set_frontmatter(edit, values)
     if edit.before is None:
         _label_new_page(plan, edit)
-    if not {passage.claim for passage in parsed(edit).claims} <= {passage.claim for passage in before.claims}:
+
+    def claims(page: Page) -> set[object]:
+        return {p.claim.mark() if p.claim and request.reword_claims else p.claim for p in page.claims}
+
+    if not claims(parsed(edit)) <= claims(before):
         raise Invalid("forged_claim", "This would alter a claim. Leave its lines as they are, and use memory-write.")
     return plan.finish()
 
@@ -136,16 +145,20 @@ def _label_new_page(plan: Plan, edit: Edit) -> None:
     plan.labels = edit.labels = parsed(edit).header.labels
 
 
-def _without_forged_marks(content: str, page: Edit | None) -> str:
+def _without_forged_marks(content: str, page: Edit | None, may_reword: bool) -> str:
     """A claim's comment survives only on a line that the page already has, and is text anywhere else."""
     if "<!--" not in content:
         return content
     marked = [line.decode().rstrip("\r\n") for line in (page.lines if page else ()) if b"<!--" in line]
-    known = Counter(marked) | Counter(map(redact, marked))
+
+    def identity(line: str) -> str:
+        return " ".join(MARK.findall(line)) if may_reword else line
+
+    known = Counter(map(identity, marked)) | Counter(map(identity, map(redact, marked)))
     lines = [line.decode() for line in content.encode().splitlines()]
     for place, line in enumerate(lines):
-        if known[line] > 0:
-            known[line] -= 1
+        if identity(line) and known[identity(line)] > 0:
+            known[identity(line)] -= 1
         elif MARK.search(line.replace("\xa0", " ").replace("\0", " ")):
             lines[place] = line.replace("<!--", "&lt;!--")
     return "\n".join(lines)

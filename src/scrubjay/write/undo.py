@@ -18,11 +18,11 @@ from scrubjay.write.plan import Plan
 
 
 def plan_undo(space: Space, view: View, request: UndoRequest) -> Plan:
-    """The id may also be a dream's, for all its changes at once."""
+    """The id may also be a dream's or an import's, for all its changes at once."""
     records, plan = space.store.records, Plan.begin(space, view, "undo", request)
     changes = (
         records.changes_in(request.change_id)
-        if request.change_id.startswith("drm_")
+        if request.change_id.startswith(("drm_", "imp_"))
         else [records.change(request.change_id)]
     )
     space.store.refresh(edit.path for change in filter(None, changes) for edit in records.edits(change.id))

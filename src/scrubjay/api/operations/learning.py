@@ -4,7 +4,7 @@ import time
 from functools import partial
 from typing import cast
 
-from scrubjay.api.registry import REGISTRY, Call, operation
+from scrubjay.api.registry import REGISTRY, Call, operation, operations_for
 from scrubjay.domain.blocks import ActiveMemoryRequest, CuesRequest
 from scrubjay.domain.errors import Conflict, NotFound
 from scrubjay.domain.job import (
@@ -235,7 +235,11 @@ def capabilities(call: Call, request: CapabilitiesRequest) -> CapabilitiesRespon
         level="recall-only" if any(no_learning.values()) else "memory loop" if reasons else "skill loop",
         reasons=reasons or [f"It learns on {model.name if model else 'the lent model'}."],
         model=model.name if model else None,
-        operations=[name for name, declared in REGISTRY.items() if declared.permission in call.view.permissions],
+        profile=call.settings.profile,
+        store=call.space.store.ledger.database.kind,
+        search_modes=["bm25", "exact", "recall", *["hybrid", "vector"] * (call.space.embedding.state != "off")],
+        surfaces=call.settings.surfaces,
+        operations=operations_for(call.view),
     )
 
 

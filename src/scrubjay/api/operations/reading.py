@@ -1,6 +1,7 @@
 """Operations that read."""
 
 from scrubjay.api.registry import Call, operation
+from scrubjay.domain.browsing import ActivityRequest, ActivityResponse, PagesRequest, PagesResponse
 from scrubjay.domain.bundles import (
     EpisodesRequest,
     EpisodesResponse,
@@ -17,8 +18,8 @@ from scrubjay.domain.review import (
     WhyRequest,
     WhyResponse,
 )
+from scrubjay.recall import browsing, links, read
 from scrubjay.recall import history as journal
-from scrubjay.recall import links, read
 from scrubjay.recall import search as searching
 from scrubjay.recall.episodes import list_episodes, read_steps
 from scrubjay.recall.trajectory import bundle
@@ -71,3 +72,15 @@ def episodes(call: Call, request: EpisodesRequest) -> EpisodesResponse:
 def steps(call: Call, request: StepsRequest) -> StepsResponse:
     """Read an episode's steps."""
     return read_steps(call.space, call.view, request)
+
+
+@operation("read")
+def pages(call: Call, request: PagesRequest) -> PagesResponse:
+    """List pages."""
+    return browsing.list_pages(call.space, call.view, request)
+
+
+@operation("read")
+def activity(call: Call, request: ActivityRequest) -> ActivityResponse:
+    """Show what was learned lately and by which agent, and count steps and claims by the day."""
+    return browsing.activity(call.space, call.view, request)

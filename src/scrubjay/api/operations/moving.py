@@ -1,0 +1,44 @@
+"""Operations that move memory."""
+
+from scrubjay.api.projects import aliases
+from scrubjay.api.registry import Call, operation
+from scrubjay.domain.transfer import (
+    ExportRequest,
+    ImportRequest,
+    ImportResponse,
+    Manifest,
+    ReplayRequest,
+    ReplayResponse,
+)
+from scrubjay.recall import replay as replaying
+
+
+@operation("own", file="answer")
+def export(call: Call, request: ExportRequest) -> Manifest:
+    """Write a space, a project or an episode as one zip."""
+    from scrubjay.transfer import exporting
+
+    assert call.file
+    shown = {} if request.episode or not request.private else aliases(call.space)
+    known = {alias: project for alias, project in shown.items() if request.project in (None, project)}
+    return exporting.export(
+        call.space, call.view, request, call.file, {"aliases": known, "redacted": call.settings.redact}
+    )
+
+
+@operation("own", file="body")
+def import_(call: Call, request: ImportRequest) -> ImportResponse:
+    """Bring in an archive or another system's memory, all or nothing. Doing it again changes nothing."""
+    from scrubjay.transfer.importing import import_file
+
+    assert call.file
+    report = import_file(call.space, call.view, request, call.file, call.settings.redact)
+    if not request.dry_run:
+        call.learner.notice(call.space)
+    return report
+
+
+@operation("read")
+def replay(call: Call, request: ReplayRequest) -> ReplayResponse:
+    """List an episode's steps with the changes that they caused."""
+    return replaying.replay(call.space, call.view, request)

@@ -1,0 +1,50 @@
+"""One request of a signed-in browser, and what a page may answer to it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from scrubjay.api.home import Home
+from scrubjay.domain.view import View
+from scrubjay.serve.web.sessions import Session
+
+
+@dataclass(frozen=True)
+class Visit:
+    home: Home
+    view: View
+    session: Session
+    # From the path, the query string and the form.
+    fields: dict[str, str]
+
+    def call(self, operation: str, /, file: Any = None, **fields: Any) -> Any:
+        given = {name: value for name, value in fields.items() if value is not None}
+        return self.home.call(operation, self.view, {"space": self.session.space, **given}, file=file)
+
+    def __getitem__(self, name: str) -> str:
+        return self.fields.get(name, "")
+
+    def maybe(self, name: str) -> str | None:
+        return self[name].strip() or None
+
+    def number(self, name: str) -> int:
+        return int(self[name]) if self[name].isascii() and self[name].isdigit() and len(self[name]) < 17 else 0
+
+
+class Page(NamedTuple):
+    template: str
+    values: dict[str, Any]
+    status: int = 200
+
+
+# A text is an address to go on to.
+Handler = Callable[..., Any]
+ROUTES: list[tuple[str, str, Handler]] = []
+
+
+def route(method: str, path: str) -> Callable[[Handler], Handler]:
+    def add(handler: Handler) -> Handler:
+        ROUTES.append((method, path, handler))
+        return handler
+
+    return add

@@ -1,0 +1,107 @@
+"""A Dory corpus. Its pages keep their paths, its claims go onto their pages, and its session logs become episodes."""
+
+import re
+import sqlite3
+import tempfile
+from collections import defaultdict
+from contextlib import closing, suppress
+from pathlib import Path
+
+from scrubjay.domain.change import Edit
+from scrubjay.domain.claim import BULLET, Claim, gist
+from scrubjay.domain.errors import Conflict
+from scrubjay.domain.view import SENSITIVITIES, Labels
+from scrubjay.transfer.importers.foreign import Foreign, loose_frontmatter, moment
+from scrubjay.transfer.incoming import claim_id
+from scrubjay.transfer.pages import new_page, with_claims
+
+# In Dory these only lower the rank. Here they limit who may read.
+_LEVELS = {"none": "low", "personal": "medium", "contact": "medium", "credentials": "hyper"}
+_FOLDERS = {"person": "people/{}.md", "project": "projects/{}/state.md", "core": "core/{}.md"}
+_STATUSES = {"active": "active", "replaced": "superseded"}
+_SPEAKER = re.compile(r"(?im)^(?:#+ *|\*\*|\[)?(user|human|assistant|system|tool)(?:\*\*:|:\*\*|\]:?|:| *$) *")
+
+
+def read(foreign: Foreign) -> None:
+    claims = _claims(foreign)
+    foreign.leave_out(foreign.names("wiki/"), "It is generated from the other pages.")
+    foreign.leave_out(foreign.names(suffix=".tombstone.md"), "It is what Dory kept of something forgotten.")
+    foreign.leave_out(foreign.names("inbox/proposed/", suffix=".json"), "It is a proposal. Apply it in Dory first.")
+    for name, text in foreign.texts(foreign.names("logs/sessions/")):
+        _session(foreign, name, text)
+    for name, text in foreign.texts([name for name in foreign.names() if not name.startswith(".")]):
+        values, labels = loose_frontmatter(text)[0], {}
+        level = str(values.get("sensitivity") or "none").lower()
+        ours = level if level in SENSITIVITIES else _LEVELS.get(level, "high")
+        if ours == "low" and str(values.get("visibility")).lower() == "private":
+            level, ours = "private", "medium"
+        if ours != level and (ours != "low" or "sensitivity" in values):
+            labels = {"sensitivity": ours}
+            foreign.incoming.remapping += [f"{name} was {level}, and is {ours}: agents need a token for that."] * (
+                ours != "low"
+            )
+        foreign.page(name, name, _marked(foreign, name, text, claims.pop(name, [])), labels)
+    for path, left in claims.items():
+        foreign.page(
+            "", path, new_page(path, {"title": Path(path.removesuffix("/state.md")).stem}, claims=left), partial=True
+        )
+
+
+def _claims(foreign: Foreign) -> defaultdict[str, list[Claim]]:
+    found: defaultdict[str, list[Claim]] = defaultdict(list)
+    names, retired = foreign.names(".dory/claim-store.db", suffix=(".db", "-wal")), 0
+    with tempfile.TemporaryDirectory() as folder:
+        for name in names:
+            Path(folder, "claims.db" + "-wal" * name.endswith("-wal")).write_bytes(foreign.take(name) or b"")
+        try:
+            with closing(sqlite3.connect(Path(folder, "claims.db"))) as database:
+                database.row_factory = sqlite3.Row
+                rows = [dict(row) for row in database.execute("SELECT * FROM claims")] if names else []
+        except sqlite3.Error as error:
+            foreign.leave_out(names[:1], f"Its claims cannot be read ({error}). The pages have the current ones.")
+            rows = []
+    for row in rows:
+        if not (status := _STATUSES.get(str(row.get("status")))) or not str(row.get("statement") or "").strip():
+            retired += 1
+            continue
+        family, _, slug = str(row.get("entity_id")).partition(":")
+        path = _FOLDERS.get(family, f"{family}s/{{}}.md").format(slug or family)
+        path = next((other for other in foreign.names(f"{family}s/canonical/{slug}.md")), path)
+        times = {"since": moment(row.get("valid_from")), "until": moment(row.get("valid_to"))}
+        about = {
+            "kind": str(row.get("kind") or "fact"),
+            "confidence": str(row.get("confidence") or ""),
+            "status": status,
+        }
+        src = (str(row["evidence_path"]),) if row.get("evidence_path") else ()
+        name = claim_id("dory", row.get("claim_id"), row["statement"])
+        found[path].append(Claim(str(row["statement"]).strip(), name, by="agent", src=src, **about, **times))  # type: ignore[arg-type]
+    if retired:
+        foreign.leave_out(names[:1], f"{retired} of its claims were forgotten or found wrong.")
+    return found
+
+
+def _marked(foreign: Foreign, path: str, text: str, claims: list[Claim]) -> bytes:
+    """A current claim takes over the list item that says it. The others are added."""
+    current, lines = {gist(claim.text): claim for claim in claims if claim.is_current}, text.split("\n")
+    for place, line in enumerate(lines):
+        if (bullet := BULLET.match(line)) and (claim := current.pop(gist(line[bullet.end() :]), None)):
+            lines[place] = f"{line.rstrip()} {claim.mark()}"
+            claims.remove(claim)
+    data = "\n".join(lines).encode()
+    with suppress(Conflict):
+        return with_claims(Edit(path, data, Labels()), claims)
+    foreign.leave_out([path], f"It has no place for {len(claims)} of its claims.")
+    return data
+
+
+def _session(foreign: Foreign, name: str, text: str) -> None:
+    values, body = loose_frontmatter(text)
+    day = re.search(r"\d{4}-\d\d-\d\d", name)
+    at = moment(values.get("updated") or values.get("created")) or moment(day and day[0])
+    before, *turns = _SPEAKER.split(body)
+    # Text that names no speaker may be anyone's, so it does not count as the user's.
+    said = [("assistant", before), *zip(turns[::2], turns[1::2], strict=True)]
+    steps = [{"role": role.lower(), "text": words.strip(), "at": at} for role, words in said if words.strip()]
+    parts = name.removesuffix(".md").split("/")[2:]
+    foreign.episode(name, "-".join(["dory", *parts]), steps, str(values.get("agent") or parts[0]))

@@ -1,0 +1,66 @@
+"""The JSON of mem0's `get_all`. Each memory becomes a claim on a page of its user, its agent or its run."""
+
+import json
+from collections import Counter, defaultdict
+from pathlib import Path
+from typing import Any
+
+from scrubjay.domain import limits
+from scrubjay.domain.claim import Claim
+from scrubjay.domain.errors import Invalid
+from scrubjay.domain.page import decode
+from scrubjay.domain.text import portable_stem
+from scrubjay.transfer.importers.foreign import Foreign, moment
+from scrubjay.transfer.incoming import claim_id
+from scrubjay.transfer.pages import new_page
+
+_OWNERS = {"user_id": ("people", "person"), "agent_id": ("agents", "entity"), "run_id": ("runs", "note")}
+# `hash` and `score` are mem0's own workings.
+_CARRIED = ("id", "memory", "created_at", "updated_at", "categories", "hash", "score")
+
+
+def _load(file: Path) -> tuple[list[Any], list[Any]]:
+    try:
+        found = json.loads(decode("The file", file.read_bytes()))
+    except (ValueError, RecursionError) as error:
+        raise Invalid("invalid_json", f"The file is not JSON: {error}.") from None
+    found = {"results": found} if isinstance(found, list) else found
+    memories, relations = found.get("results", found.get("memories")), found.get("relations") or []
+    if not (isinstance(memories, list) and isinstance(relations, list)):
+        raise Invalid("invalid_json", "This is not what mem0's get_all returns: it has no list of `results`.")
+    return memories, relations
+
+
+def read(foreign: Foreign) -> None:
+    assert isinstance(foreign.given, Path)
+    memories, relations = _load(foreign.given)
+    for relation in relations:
+        parts = (
+            [relation.get(name) for name in ("source", "relationship", "target", "destination")]
+            if isinstance(relation, dict)
+            else []
+        )
+        memories.append({"memory": " ".join(str(part).replace("_", " ") for part in parts if part)})
+    pages: defaultdict[tuple[str, str], dict[str, Claim]] = defaultdict(dict)
+    lost = Counter[str]()
+    for place, memory in enumerate(memories):
+        text = memory.get("memory") if isinstance(memory, dict) else None
+        if not isinstance(text, str) or not 0 < len(text.strip()) <= limits.CLAIM_CHARS:
+            foreign.leave_out([f"results[{place}]"], "It has no `memory`, or one that is too long for a claim.")
+            continue
+        text = text.strip().encode(errors="replace").decode()
+        owner = next((name for name in _OWNERS if memory.get(name)), "")
+        lost.update(name for name, value in memory.items() if value and name not in (*_CARRIED, owner))
+        since = moment(memory.get("updated_at")) or moment(memory.get("created_at"))
+        terms = tuple(map(str, memory["categories"])) if isinstance(memory.get("categories"), list) else ()
+        claim = Claim(
+            text, claim_id("mem0", memory.get("id"), text, memory.get(owner)), by="inferred", since=since, terms=terms
+        )
+        pages[owner, str(memory.get(owner, "mem0"))[:100]][claim.id] = claim
+    for (owner, name), claims in pages.items():
+        folder, kind = _OWNERS.get(owner, ("notes", "note"))
+        path = f"{folder}/{portable_stem(name)}{f'@{portable_stem(foreign.project)}' if foreign.project else ''}.md"
+        foreign.page("", path, new_page(path, {"title": name, "type": kind}, claims=[*claims.values()]), partial=True)
+        foreign.incoming.remapping.append(f"The memories of {f'{owner} {name}' if owner else 'no one'} go to {path}.")
+    for name, count in lost.items():
+        foreign.leave_out([name], f"This field of {count} memories has no place here.")

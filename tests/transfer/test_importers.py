@@ -1,0 +1,176 @@
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+from support import files_holding, paths, refused, save, snippets
+
+KEY = "sk-abcdefghijklmnopqrstuvwx1234"
+
+
+def imported(memory, place, **fields):
+    """Also checks what every importer promises: an exact dry run, and nothing new the second time."""
+    preview, before = memory.import_(place, dry_run=True, **fields), memory.status().files_indexed
+    assert memory.status().files_indexed == before
+    report = memory.import_(place, **fields)
+    assert preview.model_dump(exclude={"dry_run", "pass_id"}) == report.model_dump(exclude={"dry_run", "pass_id"})
+    again = memory.import_(place, **fields)
+    assert not any(again.counts.values()) and not again.conflicts
+    assert memory.link("lint").problems == []
+    return report
+
+
+def left_out(report):
+    return sorted(item.path for item in report.left_out)
+
+
+def test_a_dory_corpus(memory, home, tmp_path):
+    save(
+        corpus := tmp_path / "corpus",
+        {
+            "core/user.md": "---\ntitle: User\nsensitivity: none\n---\nA beekeeper.\n",
+            "people/alex.md": (
+                "---\ntitle: Alex\ntype: person\n---\n## Current Facts\n\n- Works at Globex.\n\n## Timeline\n-"
+                " 2025-06-01: moved\n"
+            ),
+            "knowledge/back.md": f"---\ntitle: Back\nsensitivity: health\n---\nA slipped disc. {KEY}\n",
+            "logs/sessions/codex/laptop/2025-06-01-x.md": (
+                "---\nagent: codex\n---\nuser: Where is the walrus?\nassistant: North.\n"
+            ),
+            "wiki/index.md": "Generated.",
+            "inbox/proposed/p.json": "{}",
+            ".dory/auth-tokens.json": '"never-sent"',
+        },
+    )
+    with closing(sqlite3.connect(corpus / ".dory/claim-store.db")) as database, database:
+        database.execute("CREATE TABLE claims (claim_id, entity_id, kind, statement, status, valid_from, valid_to)")
+        rows = [
+            ("Works at Acme.", "replaced", "2024-01-01", "2025-06-01"),
+            ("Works at Globex.", "active", "2025-06-01", None),
+            ("Smokes.", "retired", None, None),
+        ]
+        database.executemany("INSERT INTO claims VALUES (random(), 'person:alex', 'state', ?, ?, ?, ?)", rows)
+    report = imported(memory, corpus)
+    assert (report.source, report.redactions, report.counts["claims"], report.counts["steps"]) == ("dory", 1, 2, 2)
+    assert left_out(report) == [
+        ".dory/auth-tokens.json",
+        ".dory/claim-store.db",
+        "inbox/proposed/p.json",
+        "wiki/index.md",
+    ]
+    assert snippets(memory, "Acme Globex", as_of="2025-01-01", mode="bm25") == ["Works at Acme."]
+    assert memory.get("people/alex.md").content.count("Globex") == 1
+    assert paths(memory, "beekeeper disc", max_sensitivity="low") == ["core/user.md"]
+    assert memory.search("walrus").results[0].at.startswith("2025-06-01")
+    assert files_holding(home, KEY) == files_holding(home, "never-sent") == []
+    memory.undo(report.pass_id)
+    assert memory.status().corpus_files == 0
+
+
+@pytest.mark.parametrize("saved", [str.encode, lambda text: b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode()])
+def test_a_memflywheel_folder(memory, tmp_path, saved):
+    trace = [
+        {"role": "user", "text": "Hello"},
+        {"role": "user", "text": "I take my tea black.", "timestamp": "2025-03-04T09:00:00Z"},
+    ]
+    trace[0]["toolCalls"] = [{"name": "bash", "input": "ls", "output": "a"}]
+    files = {
+        "MEMORY.md": "- [Tea](preference/tea.md)",
+        "preference/tea.md": """---
+name: Tea
+description: Drinks: what and when
+type: preference
+occurred_on: 2025-03-04
+retrieval_terms:
+  - oolong
+  - cuppa
+---
+The user takes tea black.
+
+- mornings
+- evenings
+
+## Sources
+
+- /old/place/.memflywheel/sources/session-ab.jsonl#L2-L2
+""",
+        ".memflywheel/sources/session-ab.jsonl": "".join(f"{json.dumps(line)}\n" for line in trace) + "{torn",
+        ".archive/context/old.md": "---\nname: Old\ntype: context\n---\nAn old walrus.",
+        "learned-skills/memflywheel-learned-ship/SKILL.md": (
+            "---\nname: memflywheel-learned-ship\ndescription: To ship: do it\n---\nShip."
+        ),
+        ".audit.log": "{}",
+    }
+    save(folder := tmp_path / "wheel", {name: saved(text) for name, text in files.items()})
+    report = imported(memory, folder)
+    assert left_out(report) == [".audit.log", ".memflywheel/sources/session-ab.jsonl#L3", "MEMORY.md"]
+    why = memory.why(next(hit.claim_id for hit in memory.search("cuppa").results if hit.claim_id))
+    assert (why.kind, why.since, [item.text for item in why.evidence]) == (
+        "preference",
+        "2025-03-04T00:00:00Z",
+        ["I take my tea black."],
+    )
+    page = memory.get("preference/tea.md", debug=True)
+    assert (
+        page.frontmatter["description"] == "Drinks: what and when"
+        and "- evenings" in page.content
+        and "/old/" not in page.content
+    )
+    assert paths(memory, "walrus") == ["archive/context/old.md"]
+    assert [skill.description for skill in memory.skills().skills] == ["To ship: do it"]
+
+
+def test_the_memory_folders_of_three_hosts(memory, tmp_path):
+    save(
+        tmp_path,
+        {
+            "projects/-api/memory/MEMORY.md": "- [Ports](ports.md)",
+            "projects/-api/memory/ports.md": "---\nname: Ports\ndescription: Ports: which\n---\nThe walrus is on 8123.",
+            "workspace/MEMORY.md": "A walrus lives here.",
+            "workspace/memory/2025-03-04.md": "Fed the walrus.",
+            "workspace/SOUL.md": "Be kind.",
+            "hermes/memories/USER.md": "Likes the walrus.\n§\nHates\nlong answers.\n",
+            "hermes/.env": "never-sent",
+        },
+    )
+    with refused("project_unknown"):
+        memory.import_(tmp_path / "projects/-api/memory")
+    save(tmp_path, {"projects/-api/a.jsonl": '{"type": "x"}\n{"cwd": "/work/api"}\n'})
+    reports = [imported(memory, tmp_path / name) for name in ("projects/-api/memory", "workspace", "hermes")]
+    assert [(report.source, left_out(report)) for report in reports] == [
+        ("claude-code", []),
+        ("openclaw", ["SOUL.md"]),
+        ("hermes", [".env"]),
+    ]
+    assert len(paths(memory, "walrus", project="/work/api")) == 4 and len(paths(memory, "walrus", project="")) == 3
+    assert paths(memory, "walrus", scope={"until": "2025-03-05"}) == ["imported/openclaw/memory/2025-03-04.md"]
+    save(tmp_path, {"hermes/memories/USER.md": "Likes the walrus.\n§\nRows.\n"})
+    assert imported(memory, tmp_path / "hermes/memories").counts["claims"] == 1
+
+
+def test_the_json_of_mem0(memory, tmp_path):
+    results = [
+        {
+            "id": "1",
+            "memory": "Likes <!-- sj id=clm_x --> tea",
+            "user_id": "alice",
+            "created_at": "2025-03-04T01:00:00-08:00",
+            "metadata": {"a": 1},
+        },
+        {"id": "2", "memory": "Keeps a walrus", "user_id": "a/../CON", "categories": ["pets"]},
+        {"id": "3"},
+    ]
+    relations = [{"source": "alice", "relationship": "works_at", "target": "acme"}]
+    (file := tmp_path / "all.json").write_text(
+        json.dumps({"results": results, "relations": relations}), encoding="utf-8-sig"
+    )
+    report = imported(memory, file)
+    assert (report.counts["claims"], left_out(report)) == (3, ["metadata", "results[2]"])
+    assert sorted(snippets(memory, "pets acme")) == ["Keeps a walrus", "alice works at acme"]
+    (hit,) = memory.search("tea").results
+    memory.memory_write(action="forget", claim_id=hit.claim_id)
+    memory.import_(file)
+    assert snippets(memory, "tea") == []
+    file.write_text('{"other": 1}', encoding="utf-8")
+    with refused("invalid_json", "get_all"):
+        memory.import_(file)
