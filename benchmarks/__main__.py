@@ -8,7 +8,10 @@ SUITES = ("speed", "pages", "quality", "trajectories", "jobs", "hosts")
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("data", type=Path, help="The folder of evaluation data.")
 parser.add_argument(
-    "suites", nargs="*", metavar="SUITE", help=f"Any of {', '.join(SUITES)}. Default: these. Also fit and peers."
+    "suites",
+    nargs="*",
+    metavar="SUITE",
+    help=f"Any of {', '.join(SUITES)}. Default: these. Also fit, peers, fleet and scale.",
 )
 parser.add_argument("--keep", type=Path, help="Work in this folder and keep it, so that the next run embeds nothing.")
 parser.add_argument("--only", nargs="*", default=[], help="Only these data sets, or these numbers of steps.")

@@ -59,10 +59,10 @@ def run(options):
     print("quality")
     with daemon(options.work / "quality") as server:
         for name in options.only or (*CHATS, *VAULTS, "mixed", "blocks"):
-            {"blocks": _blocks, "mixed": _mixed}.get(name, _vault if name in VAULTS else _chats)(server, options, name)
+            {"blocks": _blocks, "mixed": _mixed}.get(name, _vault if name in VAULTS else chats)(server, options, name)
 
 
-def _chats(server, options, name):
+def chats(server, options, name):
     recalls, complete = [], []
     for case in load_chats(server, options.data, name):
         for question in case["questions"]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from scrubjay.store import tables
 from scrubjay.store.stores import Stores
 
-_SEARCHED = os.pathsep.join([str(Path(__file__).parents[1] / ".cache/postgres/bin"), os.environ.get("PATH", "")])
+_SEARCHED = os.pathsep.join([str(Path(__file__).parents[1] / ".cache/programs/bin"), os.environ.get("PATH", "")])
 PG_CTL, GRPCURL = shutil.which("pg_ctl", path=_SEARCHED), shutil.which("grpcurl", path=_SEARCHED)
 NO_POSTGRES = "Postgres with pgvector is not installed; .ci/run installs it."
 

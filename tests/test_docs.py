@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from scrubjay.api.catalogue import generated_files
+from scripts.generate import generated_files
 from scrubjay.api.settings import Settings
 
 ROOT = Path(__file__).parents[1]
@@ -18,8 +18,8 @@ def run_example(name):
 
 
 def test_generated_files_are_current():
-    for file, text in generated_files().items():
-        assert file.read_text(encoding="utf-8") == text, "run python -m scrubjay.api.catalogue"
+    for file, text in generated_files():
+        assert file.read_text(encoding="utf-8") == text, "run python -m scripts.generate"
 
 
 def test_every_setting_is_documented():

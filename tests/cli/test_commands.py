@@ -150,3 +150,8 @@ def test_a_run_is_ingested_and_questioned(cli):
     assert cli("evidence", "When was a.py read?").startswith("0\nStep 0: read a.py")
     assert "1 step" in cli("episodes")
     assert json.loads(cli("steps", "run"))["text"] == "Look."
+
+
+def test_help_is_one_screen_and_a_misspelt_command_gets_a_hint(cli):
+    assert "backfill" in (overview := cli("--help")) and len(overview.splitlines()) < 25
+    assert "Did you mean search?" in cli.run("serch", "walrus").stderr

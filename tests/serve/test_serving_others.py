@@ -19,7 +19,7 @@ from scrubjay.serve import rpc
 
 ROOT = Path(__file__).parents[2]
 SERVICE = rpc.descriptors().FindServiceByName("scrubjay.v1.Memory")
-MICROPYTHON = shutil.which("micropython") or shutil.which("micropython", path=ROOT / ".cache/postgres/bin")
+MICROPYTHON = shutil.which("micropython") or shutil.which("micropython", path=ROOT / ".cache/programs/bin")
 
 
 @pytest.fixture

@@ -13,15 +13,14 @@ def main() -> None:
 
         run(sys.argv[2:])
     from scrubjay.cli import render
-    from scrubjay.cli.arguments import build_parser
+    from scrubjay.cli.arguments import parse
 
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
     # Under an ASCII locale, Python leaves the bytes of other characters undecoded.
     words = [word.encode(errors="surrogateescape").decode(errors="replace") for word in sys.argv[1:]]
-    parser = build_parser(words[0] if words else None)
-    arguments = parser.parse_args(words or ["--help"])
+    arguments = parse(words)
     try:
         try:
             code = arguments.run(arguments)

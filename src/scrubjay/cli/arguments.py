@@ -54,30 +54,51 @@ _SKIPS = {
     "skills": "skills",
     "lend": "lending the host's model to learning",
 }
-_EXAMPLES = """examples:
+SECTIONS = {
+    "Set up": "install backfill init open doctor pause resume uninstall",
+    "Find": "search get pages episodes steps evidence neighbors backlinks link research",
+    "Remember": "remember forget memory-write revise record candidates write ingest",
+    "Review": "proposals activity history why undo replay lint purge",
+    "Contexts": "wake active-memory cues graph project inspect",
+    "Learning": "learn dream jobs skills skill-outcome",
+    "Upkeep": "status export import alias reindex compact auth capabilities serve stop completion",
+    "For hosts": "mcp hook prompt-build turn-end capture session-end idle completion-take completion-reply",
+}
+_OVERVIEW = """One long-term memory for all your AI agents.
+
   scrubjay install && scrubjay backfill
   scrubjay remember "Deploys go out on Tuesdays" --subject "release process"
   scrubjay search "when do we deploy?"
-  scrubjay init --pages ~/notes
-  scrubjay ingest chat.jsonl"""
+
+{commands}
+
+`scrubjay COMMAND --help` explains one. Each takes --json, --space NAME and --home DIR."""
+
+
+def parse(words: list[str]) -> argparse.Namespace:
+    """argparse would answer a mistake, or a call for help, with all its commands in one heap."""
+    if words in ([], ["-h"], ["--help"], ["help"]):
+        print(_OVERVIEW.format(commands="\n".join(f"{section:<10} {names}" for section, names in SECTIONS.items())))
+        sys.exit(0)
+    parser, known = build_parser(words[0]), " ".join(SECTIONS.values()).split()
+    if not (words[0] in known or words[0].startswith("-")):
+        import difflib
+
+        hint = "".join(f" Did you mean {name}?" for name in difflib.get_close_matches(words[0].lower(), known, 1))
+        parser.exit(2, f"There is no command {words[0]!r}.{hint} `scrubjay --help` lists them.\n")
+    return parser.parse_args(words)
 
 
 def build_parser(only: str | None = None) -> argparse.ArgumentParser:
     """Building every command's flags would take longer than a search, so `only` names the one that is wanted."""
-    parser = argparse.ArgumentParser(
-        prog="scrubjay",
-        description="One long-term memory for all your AI agents.",
-        epilog=_EXAMPLES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
+    parser = argparse.ArgumentParser(prog="scrubjay")
     parser.add_argument("--version", action="version", version=f"scrubjay {__version__}")
     _add_shared(parser, top=True)
-    group = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    group = parser.add_subparsers(metavar="COMMAND", required=True)
     table = dict(_commands())
     for name, (description, add_arguments) in table.items():
         if only == name or only not in table:
-            summary = description.partition(". ")[0].rstrip(".") + "."
-            command = group.add_parser(name, help=summary, description=description)
+            command = group.add_parser(name, help=description.partition(". ")[0], description=description)
             add_arguments(command)
             _add_shared(command, top=False)
     return parser

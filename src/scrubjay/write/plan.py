@@ -42,6 +42,10 @@ class Plan:
         provenance = {name: value for name in _PROVENANCE if (value := getattr(request, name, None))}
         return Plan(space, view, Change(op, view.name, provenance), authority="user" if view.is_owner else "agent")
 
+    @property
+    def is_empty_repeat(self) -> bool:
+        return self.repeat and not (self.change.edits or self.change.events)
+
     def edit(self, path: str, labels: Labels) -> Edit:
         """Start on a page whose labels, if it exists, the caller has seen to be these."""
         if known := next((edit for edit in self.change.edits if edit.path == path), None):

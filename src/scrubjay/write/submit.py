@@ -57,7 +57,7 @@ class Outcome:
             superseded=plan.closed,
         )
         if self.applied:
-            answer.result, answer.change_id = plan.result, plan.change.id
+            answer.result, answer.change_id = plan.result, None if plan.is_empty_repeat else plan.change.id
             answer.claim_id = plan.claim.id if plan.claim else None
             answer.message = f"{'Already in' if plan.repeat else _DONE[plan.result]} {plan.path}."
             return answer
@@ -107,7 +107,7 @@ def submit(space: Space, view: View, request: Q, planner: Planner[Q], *, deliber
             raise Rejected(verdict.code, verdict.reason)
         if verdict.decision == "hold":
             return Outcome(plan, risk, verdict, proposal_id=hold(plan, request, risk, verdict.reason))
-        return Outcome(plan, risk, verdict, applied=True, indexed=commit(plan))
+        return Outcome(plan, risk, verdict, applied=True, indexed=plan.is_empty_repeat or commit(plan))
 
     return with_fresh_pages(space, attempt)
 

@@ -92,6 +92,9 @@ def _resume(plan: Plan, draft: Draft, claim: Claim, interrupted: float) -> Claim
 def _repeat(plan: Plan, draft: Draft, claim: Claim, new: Claim, grounds: Grounds) -> None:
     plan.claim, plan.repeat = claim, True
     fresh = set(grounds.references) - set(references(plan.space, claim)) if grounds.cited else True
+    if plan.authority == "inferred" and not fresh and _start(new) >= _start(claim):
+        # A job that was cut off and runs again.
+        return
     if plan.authority in ("self", "external") and claim.by != plan.authority:
         # It may lend support, but moves neither the claim's line nor its time.
         plan.note(claim.id, draft.edit.path, "repeated", evidence=grounds.for_journal)

@@ -1,15 +1,16 @@
-"""The operations as plain data. Clients read a saved copy, so they need no imports and no daemon to know them.
+"""Writes the generated files: the manual's reference pages, and the operations as plain data.
 
-After changing an operation, run `python -m scrubjay.api.catalogue`.
+Clients read that saved copy, so they need no imports and no daemon to know the operations.
 """
 
 import dataclasses
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from scripts.reference import render_commands, render_reference
 from scrubjay.api.operations import OPERATIONS
-from scrubjay.api.reference import render_reference
 from scrubjay.api.registry import Operation
 from scrubjay.client.catalogue import CATALOGUE_FILE
 
@@ -50,13 +51,15 @@ def _describe(operation: Operation) -> dict[str, Any]:
     }
 
 
-def generated_files() -> dict[Path, str]:
-    """What each generated file of a checkout should hold."""
+def generated_files() -> Iterator[tuple[Path, str]]:
+    """What each should hold. The commands are read from the first file, so it is written before they are rendered."""
     catalogue = {name: _describe(operation) for name, operation in OPERATIONS.items()}
-    reference = CATALOGUE_FILE.parents[3] / "docs" / "reference.md"
-    return {CATALOGUE_FILE: json.dumps(catalogue, indent=1) + "\n", reference: render_reference(catalogue)}
+    docs = Path(__file__).parents[1] / "docs"
+    yield CATALOGUE_FILE, json.dumps(catalogue, indent=1) + "\n"
+    yield docs / "reference.md", render_reference(catalogue)
+    yield docs / "commands.md", render_commands()
 
 
 if __name__ == "__main__":
-    for file, text in generated_files().items():
+    for file, text in generated_files():
         file.write_text(text, encoding="utf-8", newline="\n")

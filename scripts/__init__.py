@@ -1,0 +1,1 @@
+"""Tools for working on scrubjay. They are not installed with it."""
