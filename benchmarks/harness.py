@@ -17,18 +17,22 @@ import psutil
 COMMAND = str(Path(sys.executable).with_name("scrubjay"))
 
 
+def command(home, *words):
+    environment = os.environ | {"SCRUBJAY_HOME": str(home), "SCRUBJAY_PORT": "0"}
+    return subprocess.run([COMMAND, *words], env=environment, check=True, stdout=subprocess.PIPE).stdout
+
+
 class Daemon:
     def __init__(self, home):
         self.home = home
         self.cli("status")
-        record = json.loads((home / "daemon.json").read_bytes())
+        self.record = record = json.loads((home / "daemon.json").read_bytes())
         self.url, self.process = record["url"], psutil.Process(record["pid"])
         self.token = (home / "owner.token").read_text(encoding="utf-8").strip()
         self._http, self._used = http.client.HTTPConnection(urlsplit(self.url).netloc), 0
 
     def cli(self, *words):
-        environment = os.environ | {"SCRUBJAY_HOME": str(self.home), "SCRUBJAY_PORT": "0"}
-        return subprocess.run([COMMAND, *words], env=environment, check=True, capture_output=True).stdout
+        return command(self.home, *words)
 
     def post(self, route, **body):
         if time.monotonic() - self._used > 30:

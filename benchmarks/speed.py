@@ -5,6 +5,7 @@ import os
 import random
 import shutil
 import time
+from contextlib import contextmanager
 from dataclasses import replace
 from unittest import mock
 
@@ -42,7 +43,10 @@ def run(options):
         steps, questions = corpus(options.data, size)
         built, home = options.work / f"speed-{size}", options.work / "speed"
         if not built.exists() and size > MOST_EMBEDDED:
-            _fill_with_stand_ins(built, steps)
+            with with_stand_ins(built, [step["text"] for step in steps[:3000]]) as memory:
+                for start in range(0, len(steps), STEPS_PER_EPISODE):
+                    memory.ingest(f"chat-{start}", steps[start : start + STEPS_PER_EPISODE])
+                memory.status(wait=600)
         elif not built.exists():
             with daemon(built) as server:
                 fill(server, steps)
@@ -79,10 +83,11 @@ def fill(server, steps):
     report("batch ingest, until embedded", f"{len(steps) / (time.perf_counter() - started):,.0f} steps/s")
 
 
-def _fill_with_stand_ins(home, steps):
+@contextmanager
+def with_stand_ins(home, samples):
     """Perturbed copies of real vectors stand in for the passages' own. Queries still go through the model."""
     real, chance = from_onnx(DEFAULT_MODEL, lambda *_: None), np.random.default_rng(0)
-    copied = np.array(real.embed([step["text"] for step in steps[:3000]]))
+    copied = np.array(real.embed(samples))
 
     def stand_ins(texts):
         vectors = copied[chance.integers(len(copied), size=len(texts))]
@@ -94,9 +99,7 @@ def _fill_with_stand_ins(home, steps):
         ),
         Memory.open(home) as memory,
     ):
-        for start in range(0, len(steps), STEPS_PER_EPISODE):
-            memory.ingest(f"chat-{start}", steps[start : start + STEPS_PER_EPISODE])
-        memory.status(wait=600)
+        yield memory
 
 
 def _memory(server, questions, when):

@@ -51,7 +51,7 @@ def test_async_methods_run_side_by_side(opener):
 
 def test_every_operation_is_a_method_with_its_own_types(memory):
     for name, operation in OPERATIONS.items():
-        method = getattr(Memory, name)
+        method = getattr(Memory, f"_{name}" if operation.file else name)
         assert (method._request, method._response) == (operation.request, operation.response)
     assert "query" in inspect.signature(memory.search).parameters
 

@@ -162,3 +162,27 @@ def test_a_password_works_only_if_it_is_configured_and_guesses_are_limited(monke
     assert "correct horse" not in browser.get("/app/settings").text
     guesses = ["", *"1234567", "correct horse"]
     assert [browser.post("/app/login", data={"secret": guess}).status_code for guess in guesses] == [401] * 8 + [429]
+
+
+def test_the_editor_loses_nothing_that_was_typed(tab, served):
+    typed = "Never put a <script> tag in Vec<String>.\n\nUse <private> to hide.\n\nLast words."
+    tab.goto("/app/edit?path=notes/billing.md")
+    tab.get_by_label("Markdown").fill(typed)
+    tab.get_by_role("button", name="Save").click()
+    expect(tab.get_by_role("alert")).to_contain_text("Nothing was saved")
+    tab.get_by_label("Markdown").fill(typed := typed.replace("<private>", "a label"))
+    tab.keyboard.press("Control+Enter")
+    expect(tab.locator(".prose p")).to_have_text(typed.split("\n\n"))
+    assert served.get("notes/billing.md").content == f"{typed}\n"
+    tab.goto("/app/edit?path=notes/billing.md")
+    tab.context.clear_cookies()
+    tab.get_by_role("button", name="Save").click()
+    expect(tab.get_by_label("What you typed")).to_have_value(f"{typed}\n")
+
+
+def test_a_key_meant_for_the_editor_decides_no_proposal(tab, served):
+    served.memory_propose("Billing uses Kafka.", subject="Billing")
+    tab.goto("/app/proposals")
+    tab.get_by_role("button", name="Apply").press("Control+Enter")
+    tab.goto("/app/proposals")
+    assert served.memory_proposals(status="rejected").count == 0

@@ -2,9 +2,12 @@
 
 import itertools
 import random
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from unittest import mock
 
 import pytest
 from databases import NO_POSTGRES, PG_CTL, postgres_server
@@ -12,8 +15,10 @@ from scripted import calls, lend, model_server, remember, said
 from support import eventually, files_holding, refused, serving, snippets, words_embedder
 
 from scrubjay import Memory, ScrubjayError
+from scrubjay.domain.errors import Unavailable
 from scrubjay.index import shared_vectors
 from scrubjay.store.database import Database
+from scrubjay.store.ledger import Ledger
 
 # They bring their own database, so once is enough.
 pytestmark = pytest.mark.on_files
@@ -127,8 +132,88 @@ def test_a_newer_format_is_refused(url, pair, tmp_path):
     with database.connect() as connection:
         connection.exec_driver_sql("INSERT INTO scrubjay_versions VALUES (2)")
     database.close()
-    with Memory.open(tmp_path / "c", database_url=url) as memory, refused("newer_format"):
-        memory.status()
+    with refused("newer_format"):
+        Memory.open(tmp_path / "c", database_url=url)
+
+
+def test_a_home_has_folders_or_a_database_and_never_both(url, tmp_path):
+    for name, first, then in (("a", None, url), ("b", url, None)):
+        with Memory.open(tmp_path / name, database_url=first) as memory:
+            memory.remember("A walrus.")
+        with refused("invalid_config", "spaces"):
+            Memory.open(tmp_path / name, database_url=then)
+
+
+def test_settings_that_cannot_work_stop_the_start_and_tell_no_secret(postgres, home):
+    with refused("database_unavailable", "does not exist"):
+        Memory.open(home, database_url=postgres.url("missing"))
+    with refused("invalid_config", "%40"):
+        Memory.open(home, database_url=postgres.url().replace("postgres@", "postgres:a@b@"))
+    with refused("invalid_config", "owner_token"):
+        Memory.open(home, owner_token=" " * 24)
+
+
+def test_a_step_forgotten_between_two_reads_of_another_daemon_is_hidden_there(url, pair, monkeypatch):
+    first, second = pair(url)
+    first.ingest("chat", said("My locker word is walrus."))
+    claim, read_head = first.remember("A word.", evidence=["chat#0"]).claim_id, Ledger._head
+
+    def then_forget(ledger):
+        head = read_head(ledger)
+        monkeypatch.undo()
+        first.memory_write(action="forget", claim_id=claim)
+        return head
+
+    monkeypatch.setattr(Ledger, "_head", then_forget)
+    second.status()
+    assert snippets(second, "walrus") == []
+
+
+def test_a_purge_that_was_cut_short_is_finished_on_every_daemon(url, pair, tmp_path, monkeypatch):
+    first, second = pair(url)
+    first.ingest("chat", said("Zymurgy."))
+    page = first.remember("Likes zymurgy.", subject="zymurgy").target_path
+    second.cues(save=True)
+    first.remember("Other.")
+    first.cues(save=True)
+    first.purge("chat", dry_run=False, reason="x", expected_hash=first.purge("chat").hash)
+    with monkeypatch.context() as patch, refused("database_unavailable"):
+        patch.setattr(Ledger, "erase_deleted", mock.Mock(side_effect=Unavailable("database_unavailable", "")))
+        first.purge(page, dry_run=False, reason="x", expected_hash=first.purge(page).hash)
+    assert eventually(lambda: files_holding(tmp_path / "a", "zymurgy") + files_holding(tmp_path / "b", "zymurgy") == [])
+
+
+def test_daemons_follow_a_database_that_is_restored_under_them(postgres, pair):
+    first, second = pair(url := postgres.new_database())
+    first.remember("Likes apples.", subject="Ada")
+    dump = subprocess.check_output([Path(PG_CTL).with_name("pg_dump"), "--clean", url])
+    first.remember("Likes pears.", subject="Ada")
+    assert len(snippets(second, "likes")) == 2
+    subprocess.run([Path(PG_CTL).with_name("psql"), url], input=dump, check=True, capture_output=True)
+    for memory in (first, second):
+        with suppress(Unavailable):
+            memory.status()
+        memory.remember("Likes cherries.", subject="Ada")
+        assert sorted(snippets(memory, "likes")) == ["Likes apples.", "Likes cherries."]
+
+
+def test_a_space_that_is_held_up_holds_up_no_other(postgres, pair, monkeypatch):
+    monkeypatch.setattr("scrubjay.store.ledger._BUSY_SECONDS", 0.2)
+    first, _ = pair(url := postgres.new_database())
+    first.remember("A walrus.", space="other")
+    database = Database(url)
+    with (
+        ThreadPoolExecutor(1) as pool,
+        database.connect() as connection,
+        database.locked(connection, "space", "default"),
+    ):
+        waiting = pool.submit(first.remember, "An otter.")
+        eventually(lambda: postgres.run(url, "SELECT 1 FROM pg_locks WHERE NOT granted"))
+        with refused("space_busy"):
+            first.search("otter")
+        assert snippets(first, "walrus", space="other") == ["A walrus."]
+    database.close()
+    assert waiting.result().result == "written"
 
 
 @pytest.mark.skipif(not PG_CTL, reason=NO_POSTGRES)

@@ -5,6 +5,9 @@ from contextlib import closing
 import pytest
 from support import files_holding, paths, refused, save, snippets
 
+from scrubjay.domain.text import content_hash
+from scrubjay.transfer.importers.foreign import loose_frontmatter
+
 KEY = "sk-abcdefghijklmnopqrstuvwx1234"
 
 
@@ -174,3 +177,52 @@ def test_the_json_of_mem0(memory, tmp_path):
     file.write_text('{"other": 1}', encoding="utf-8")
     with refused("invalid_json", "get_all"):
         memory.import_(file)
+
+
+def test_private_text_and_secrets_never_become_claims(memory, home, tmp_path):
+    entries = "Has <private>zebrapox\n§\nand yakflu</private>\n§\nwifi password: huntertwo\n"
+    dump = [{"id": "1", "memory": "Has <private>okapitis</private>", "user_id": "\ud83d", "categories": ["\ud83d"]}]
+    save(tmp_path, {"memories/MEMORY.md": entries, "mem0.json": json.dumps(dump).encode("utf-16")})
+    assert [imported(memory, tmp_path / name).redactions for name in ("memories", "mem0.json")] == [2, 1]
+    assert [files_holding(home, word) for word in ("zebrapox", "yakflu", "huntertwo", "okapitis")] == [[]] * 4
+
+
+def test_a_memory_that_mem0_has_rewritten_supersedes_its_old_words(memory, tmp_path):
+    for city, year in (("Paris", 2023), ("Rome", 2024)):
+        save(tmp_path, {"m.json": json.dumps([{"id": 1, "memory": f"Lives in {city}", "updated_at": f"{year}-01-01"}])})
+        imported(memory, tmp_path / "m.json")
+    assert snippets(memory, "lives") == ["Lives in Rome"]
+
+
+def test_markdown_keeps_its_names_and_bytes_and_can_come_again_after_an_undo(memory, tmp_path):
+    page = "\ufeff---\r\ndescription: A walrus\r\n---\r\nText.\r\n"
+    save(folder := tmp_path / "notes", {"What is it?.md": page, "node_modules/a.md": "Theirs."})
+    report = imported(memory, folder)
+    assert left_out(report) == ["node_modules"]
+    memory.undo(report.pass_id)
+    assert imported(memory, folder).counts["pages"] == 1
+    assert memory.get("What is it?.md").hash == content_hash(page.encode())
+
+
+def test_dorys_labels_reach_sessions_and_code_is_not_a_speaker(memory, tmp_path):
+    log = "---\nsensitivity: health\n---\nassistant: Use this:\n```\nuser: root\n```\nuser: Thanks.\n"
+    files = {"logs/sessions/codex/a.md": log, "core/me.md": "--- \nvisibility: private # mine\n---\nA walrus.\n"}
+    save(tmp_path / "corpus", files)
+    imported(memory, tmp_path / "corpus")
+    assert [step["text"] for step in memory.steps("dory-codex-a").steps] == [
+        "Use this:\n```\nuser: root\n```",
+        "Thanks.",
+    ]
+    assert paths(memory, "walrus thanks", max_sensitivity="low") == []
+
+
+@pytest.mark.parametrize(
+    ("head", "values"),
+    [
+        ("name: [WIP] plan [v2]", {"name": "[WIP] plan [v2]"}),
+        ("name: a: b\nmetadata:\n  name: inner", {"name": "a: b", "metadata": "name: inner"}),
+        ("Just prose.\nname: a", {}),
+    ],
+)
+def test_frontmatter_that_is_not_yaml_loses_nothing(head, values):
+    assert loose_frontmatter(f"---\n{head}\n---\nBody")[0] == values

@@ -20,10 +20,10 @@ class Rates:
         if view.is_owner or not per_second:
             return
         with self._lock:
-            now = time.monotonic()
-            until = max(self._owed_until.get((view.space, view.name), 0), now)
+            now, payer = time.monotonic(), (view.space, view.counts_against or view.name)
+            until = max(self._owed_until.get(payer, 0), now)
             if until - now >= _BURST_SECONDS:
                 raise TooMany(
                     "rate_limited", f"This token may make {per_second:g} requests a second. Try again shortly."
                 )
-            self._owed_until[view.space, view.name] = until + 1 / per_second
+            self._owed_until[payer] = until + 1 / per_second

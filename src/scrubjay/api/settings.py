@@ -30,6 +30,10 @@ _PROFILES: dict[str, dict[str, Any]] = {
 }
 
 
+def _stripped(value: object) -> object:
+    return value.strip() if isinstance(value, str) else value
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="SCRUBJAY_", env_ignore_empty=True, extra="forbid")
 
@@ -49,7 +53,7 @@ class Settings(BaseSettings):
     max_request_bytes: int = Field(default=limits.REQUEST_BYTES, ge=1024, le=limits.REQUEST_BYTES)
     log_format: Literal["text", "json"] = "text"
     database_url: SecretStr | None = None
-    owner_token: SecretStr | None = Field(default=None, min_length=24)
+    owner_token: Annotated[SecretStr, Field(min_length=24), BeforeValidator(_stripped)] | None = None
     embeddings: Annotated[Literal["auto", "required", "off"], BeforeValidator(lambda mode: str(mode).lower())] = "auto"
     embedding_model: str | None = None
     embedding_endpoint: str | None = Field(default=None, pattern="^https?://")

@@ -15,6 +15,7 @@ from scrubjay.index.embedding import Embedding
 from scrubjay.index.space import Space
 from scrubjay.store.database import DATABASE_UNAVAILABLE
 from scrubjay.store.folder import FolderStore
+from scrubjay.store.ledger import space_busy
 from scrubjay.store.stores import Stores
 from scrubjay.system import most_open_files, release_memory
 
@@ -25,6 +26,8 @@ DEFAULT_SPACE = "default"
 _MOST_OPEN = 16
 # A space in a database holds only its index.
 _MOST_SHARED, _FILES_PER_SPACE = 2048, 8
+# Of one space at once, so that one that is held up leaves threads for the others.
+MOST_CALLERS = 128
 _SWEEP_SECONDS = 5
 _TICK_SECONDS = 0.25
 _INDEX_TURN_SECONDS = 0.2
@@ -71,9 +74,14 @@ class Spaces:
         if not (name in self._slots or create or self.exists(name)):
             raise NotFound("space_not_found", f"There is no space {name!r}. The owner's first write creates one.")
         with self._hold(name) as slot:
+            if slot.users > MOST_CALLERS:
+                raise space_busy()
             with slot.lock:
                 if self._closed.is_set():
                     raise Unavailable("closed", "This memory is closed.")
+                if slot.space and slot.space.store.ledger.is_obsolete:
+                    obsolete, slot.space = slot.space, None
+                    obsolete.close()
                 if opened := slot.space is None:
                     slot.space = Space(name, self._stores.open(name), self._embedding, self._wake_embedder)
                 space = slot.space

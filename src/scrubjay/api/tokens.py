@@ -23,7 +23,12 @@ def token_digest(token: str) -> str:
 def _view(grant: Grant) -> View:
     projects = None if grant.projects is None else frozenset(grant.projects)
     view = View(grant.name, frozenset(grant.permissions), grant.space, projects, grant.personal, grant.max_sensitivity)
-    return replace(view, rate_limit=grant.rate_limit, max_request_bytes=grant.max_request_bytes)
+    return replace(
+        view,
+        rate_limit=grant.rate_limit,
+        max_request_bytes=grant.max_request_bytes,
+        counts_against=grant.counts_against,
+    )
 
 
 class Tokens:
@@ -75,6 +80,7 @@ class Tokens:
             max_sensitivity=request.max_sensitivity,
             rate_limit=request.rate_limit or issuer.rate_limit,
             max_request_bytes=request.max_request_bytes or issuer.max_request_bytes,
+            counts_against=None if issuer.is_owner else issuer.counts_against or issuer.name,
             issuer=issuer.name,
             created_at=format_moment(now()),
         )

@@ -53,9 +53,9 @@ def packed(place: Path) -> Iterator[Path]:
 
 def _files(root: Path) -> Iterator[Path]:
     for parent, folders, names in os.walk(root):
-        linked = [name for name in folders if os.path.islink(os.path.join(parent, name))]
+        passed_over = [name for name in folders if name in _NOT_ENTERED[1:] or Path(parent, name).is_symlink()]
         folders[:] = sorted(name for name in folders if name not in _NOT_ENTERED)
-        yield from (Path(parent, name) for name in sorted(names + linked))
+        yield from (Path(parent, name) for name in sorted(names + passed_over))
 
 
 def with_its_project(place: Path, fields: dict[str, Any]) -> dict[str, Any]:

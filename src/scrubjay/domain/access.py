@@ -37,6 +37,7 @@ class Grant(Response):
     max_sensitivity: Sensitivity
     rate_limit: float | None = None
     max_request_bytes: int | None = None
+    counts_against: str | None = Field(default=None, description="The token whose rate limit it shares.")
     issuer: str
     created_at: str
 

@@ -33,7 +33,9 @@ class Manifest(Response):
     private: bool
     counts: dict[str, int] = Field(description="Pages, claims, episodes, steps, changes and proposals.")
     sensitivities: dict[str, int] = Field(description="Pages and episodes at each level.")
-    withheld: int = Field(description="Pages, claims, episodes and steps that were left out as private.")
+    withheld: int = Field(
+        description="Pages, claims, episodes and steps that were left out as private, or as unreadable."
+    )
     redactions: int
     state_fingerprint: str = Field(description="Of the pages and episodes.")
     event_fingerprint: str = Field(description="Of the journal.")

@@ -40,6 +40,8 @@ class View:
     # In place of the daemon's own limits.
     rate_limit: float | None = None
     max_request_bytes: int | None = None
+    # The token whose rate it shares, if another issued it.
+    counts_against: str | None = None
 
     @property
     def is_owner(self) -> bool:

@@ -69,6 +69,16 @@ class Catalog:
             self.database.execute("INSERT INTO origin VALUES (?)", (origin,))
         return True
 
+    def erase_deleted(self, origin: str) -> None:
+        """Moving rows between pages leaves copies that secure_delete does not reach."""
+        self.database.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+        with self.database:
+            self.database.execute("UPDATE origin SET value = ?", (origin,))
+
+    def mark_all_uncommitted(self) -> None:
+        with self.database:
+            self.database.execute("INSERT OR IGNORE INTO uncommitted SELECT id FROM passages")
+
     def sources(self) -> Iterator[Source]:
         return (_SOURCE.validate_json(row[0]) for row in self.database.execute("SELECT source FROM sources"))
 

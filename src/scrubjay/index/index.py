@@ -77,7 +77,7 @@ class Index:
         try:
             ledger = self._store.ledger
             self.purges = ledger.settings.get(PURGES)
-            if not self.catalog.belongs_to(f"{VERSION} {ledger.settings['id']} {self.purges}"):
+            if not self.catalog.belongs_to(self._origin()):
                 raise ValueError("it was made by another version, from another store or before a purge")
             self.sources = Sources(self.catalog.sources())
             if any(source.path not in ledger.documents or source.sequence > ledger.sequence for source in self.sources):
@@ -87,6 +87,16 @@ class Index:
         except BaseException:
             self.catalog.close()
             raise
+
+    def _origin(self) -> str:
+        ledger = self._store.ledger
+        return f"{VERSION} {ledger.settings['id']} {ledger.settings.get(PURGES)} {ledger.table_id}"
+
+    def erase_deleted(self) -> None:
+        """Tantivy cannot be told to merge deleted terms away, so it starts again. Open the index anew after this."""
+        self.catalog.mark_all_uncommitted()
+        shutil.rmtree(self.folder / "keywords")
+        self.catalog.erase_deleted(self._origin())
 
     def step(self, source: Source, number: int) -> tuple[int, dict[str, Any]] | None:
         """A step's first row, and the step as it is stored."""

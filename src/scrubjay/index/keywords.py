@@ -67,7 +67,7 @@ class Keywords:
         self._tail_ids: Ids | None = None
         self._tail_since = 0.0
         # Tantivy has never seen an id from here on, so those need no delete.
-        self._unseen_from = max(rows.size, max(uncommitted, default=-1) + 1)
+        self._unseen_from = max(rows.size, max(uncommitted, default=-1) + 1) if self._searcher.num_docs else 0
         if self._searcher.num_docs + len(uncommitted) < rows.count:
             raise ValueError("the keyword index lacks passages")
 

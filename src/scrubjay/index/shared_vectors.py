@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from scrubjay.domain.errors import Unavailable
 from scrubjay.index.rows import Ids, Mask, Rows, Scores, grown
-from scrubjay.index.vectors import SAME_MODEL, Closeness, Model, Vectors, top
+from scrubjay.index.vectors import SAME_MODEL, Closeness, Model, Vectors, among, top
 from scrubjay.store.database import lock_number
 from scrubjay.store.ledger import Ledger
 
@@ -104,9 +104,9 @@ class SharedVectors(Vectors):
 
     def _reuse(self, ids: Ids) -> Mask:
         wanted = self._rows["text_hash"][ids]
-        slots = np.flatnonzero(np.isin(self._texts, wanted))
+        slots = np.flatnonzero(among(self._texts, wanted))
         slots = slots[np.argsort(self._texts[slots])]
-        known = np.isin(wanted, self._texts[slots])
+        known = among(wanted, self._texts[slots])
         self._slots = grown(self._slots, self._rows.size)
         self._slots[ids[known]] = slots[np.searchsorted(self._texts[slots], wanted[known])]
         self._mark(ids[known], wanted[known])
@@ -143,7 +143,7 @@ class SharedVectors(Vectors):
         self._pull()
         self.touch(ids[~self._reuse(ids)].tolist())
         # A text that is waiting in other passages too is not embedded again.
-        if len(twins := np.flatnonzero(np.isin(self._rows["text_hash"], hashes) & self.pending())):
+        if len(twins := np.flatnonzero(among(self._rows["text_hash"], hashes) & self.pending())):
             self._reuse(twins)
         if not self.has_work:
             self._index_if_large()
@@ -195,8 +195,8 @@ class SharedVectors(Vectors):
                 fetch("slot = ANY(%(slots)s::int[])", slots=_listed(missing))
             return cosines[wanted]
 
-        def nearest(among: Mask, count: int) -> Ids:
-            ids = np.flatnonzero(among)
+        def nearest(chosen: Mask, count: int) -> Ids:
+            ids = np.flatnonzero(chosen)
             if len(ids) > HNSW_FROM:
                 allowed = np.zeros(len(cosines), np.bool_)
                 allowed[slots[ids]] = True

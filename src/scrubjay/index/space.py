@@ -84,8 +84,7 @@ class Space:
 
     def has_upkeep(self) -> bool:
         """This and the next take no lock, as they are asked of every open space several times a second."""
-        index, is_purged = self.index, self.index.purges != self.store.ledger.settings.get(PURGES)
-        return is_purged or index.lags or index.keywords.commit_is_due
+        return self._has_purges() or self.index.lags or self.index.keywords.commit_is_due
 
     def has_embedding(self) -> bool:
         return self.embedding.state == "ready" and ((vectors := self.index.vectors) is None or vectors.has_work)
@@ -203,32 +202,42 @@ class Space:
             self.store.ledger.set("last_reindex_at", format_moment(now()))
 
     def erase_traces(self, purged_here: bool = True) -> None:
-        """End a purge. Tantivy cannot be told to merge deleted terms away, so the index starts again."""
+        """End a purge."""
         with self.exclusively():
-            self.catch_up()
+            is_current = self.catch_up()
             ledger, wanted = self.store.ledger, self.index.rows["text_hash"]
             if purged_here:
                 erase_shared_orphans(ledger, wanted)
                 ledger.erase_deleted()
-            self.index.close()
             try:
                 for file in self.index.folder.glob("vectors/*.i8"):
                     erase_orphans(file, wanted)
                 self.store.save_cues(None)
+                if is_current:
+                    self.index.erase_deleted()
             finally:
-                self.index = Index(self.store, rebuild=True)
+                # One that has not been cleaned is from before this purge, and so is made anew.
+                self.index.close()
+                self.index = Index(self.store)
             if purged_here:
                 ledger.set(PURGING, "")
 
     def follow_purges(self) -> None:
-        """What another daemon purged is gone from results at once, and from this one's files now."""
-        if self.index.purges != self.store.ledger.settings.get(PURGES):
-            with self.readers.kept_out():
-                self.erase_traces(purged_here=False)
+        """End one that was cut short, or that another daemon made: gone from results, but not from our files."""
+        if self._has_purges():
+            with self.readers.kept_out(), self.exclusively():
+                if self._has_purges():
+                    self.erase_traces(purged_here=bool(self.store.ledger.settings.get(PURGING)))
+
+    def _has_purges(self) -> bool:
+        settings = self.store.ledger.settings
+        return self.index.purges != settings.get(PURGES) or bool(settings.get(PURGING))
 
     def close(self) -> None:
         if self.watcher:
             self.watcher.close()
         with self._committing, self.lock:
+            # That cycle would keep the index's memory and files until the collector ran.
+            self.store.ledger.on_changed = lambda: None
             self.index.close()
             self.store.close()

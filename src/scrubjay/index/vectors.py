@@ -35,13 +35,23 @@ def _slot_type(size: int) -> np.dtype[np.void]:
     return np.dtype([("code", "i1", size), ("scale", "<f4"), ("spare", "<u4"), ("hash", "<u8")])
 
 
+def among(hashes: NDArray[np.uint64], wanted: NDArray[np.uint64]) -> Mask:
+    """np.isin sorts both sides, which takes 100 ms for a million. A table on the low bits rules out most at once."""
+    table, wanted = np.zeros(1 << 16, np.bool_), np.sort(wanted)
+    table[wanted.astype(np.uint16)] = True
+    found = table.take(hashes.astype(np.uint16))
+    maybe = hashes[found]
+    found[found] = wanted.take(np.searchsorted(wanted, maybe), mode="clip") == maybe
+    return found
+
+
 def erase_orphans(file: Path, wanted: NDArray[np.uint64]) -> None:
     """Wipe the vectors of text that is gone, since a vector gives much of its text away."""
     slot = _slot_type(int(file.suffixes[-2][1:]))
     if count := file.stat().st_size // slot.itemsize:
         hashes = np.memmap(file, slot, "r", shape=(count,))["hash"]
         with file.open("r+b") as stream:
-            for place in np.flatnonzero((hashes > 1) & ~np.isin(hashes, wanted)).tolist():
+            for place in np.flatnonzero((hashes > 1) & ~among(hashes, wanted)).tolist():
                 stream.seek(place * slot.itemsize)
                 stream.write(bytes(slot.itemsize))
 
@@ -186,9 +196,9 @@ class FileVectors(Vectors):
 
     def _reuse(self, ids: Ids) -> Mask:
         wanted = self._rows["text_hash"][ids]
-        donors = np.flatnonzero(np.isin(self._hashes, wanted))
+        donors = np.flatnonzero(among(self._hashes, wanted))
         slot_of = dict(zip(self._hashes[donors].tolist(), donors.tolist(), strict=True))
-        known = np.isin(wanted, self._hashes[donors])
+        known = among(wanted, self._hashes[donors])
         self._write(ids[known], self._mapped[[slot_of[text] for text in wanted[known].tolist()]])
         return known
 

@@ -47,7 +47,7 @@ def queue_dream(space: Space, force: bool) -> tuple[bool, str]:
     jobs, now = space.store.jobs, int(time.time())
     if (first := jobs.counter("first idle")) is None:
         jobs.set_counter("first idle", first := now)
-    ended, waited = jobs.counter(_ENDED) or 0, now - (jobs.counter(_LAST_AT) or first)
+    ended, waited = jobs.counter(_ENDED) or 0, abs(now - (jobs.counter(_LAST_AT) or first))
     if not force and jobs.counter(_LAST_SEQUENCE) == space.store.ledger.sequence:
         return False, "Nothing has changed since the last dream."
     if not force and ended < _DUE_CONVERSATIONS and waited < _DUE_SECONDS:

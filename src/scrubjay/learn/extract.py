@@ -70,7 +70,7 @@ def extract(work: Work) -> Talk[Done]:
     space, jobs = work.space, work.space.store.jobs
     with space.lock:
         numbers = jobs.steps(work.job.id, "waiting", _PIECE_STEPS)
-        before = jobs.latest_steps(work.job.id, _CONTEXT_STEPS, below=numbers[0]) if numbers else []
+        before = jobs.steps(work.job.id, None, _CONTEXT_STEPS, numbers[0]) if numbers else []
         earlier, fresh = work.read(before), {step["step"]: step for step in work.read(numbers)}
     piece: dict[int, dict[str, Any]] = {}
     size = 0

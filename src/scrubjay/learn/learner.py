@@ -14,7 +14,7 @@ from scrubjay.domain.claim import new_id
 from scrubjay.domain.errors import Conflict, ScrubjayError
 from scrubjay.domain.job import Completion, ReplyRequest
 from scrubjay.domain.redaction import redact
-from scrubjay.domain.view import Labels, View
+from scrubjay.domain.view import OWNER, Labels, View
 from scrubjay.index.space import Space
 from scrubjay.learn.digests import digest
 from scrubjay.learn.dream import dream
@@ -126,8 +126,10 @@ class Learner:
                 del self._due[name]
                 try:
                     with self._use(name) as space:
-                        self._work_once(space)
-                        self._plan_next(space)
+                        if self._work_once(space):
+                            self._due[name] = 0
+                        else:
+                            self._plan_next(space)
                 except Exception as error:
                     if not self._closed.is_set() and getattr(error, "code", None) != DATABASE_UNAVAILABLE:
                         log.exception("Jobs in the space %s could not be run", name)
@@ -135,21 +137,17 @@ class Learner:
                 self._wake.wait(_TICK_SECONDS)
 
     def _plan_next(self, space: Space) -> None:
-        with space.lock:
-            times = [
-                max(job.not_before, min(job.leased_until, time.time() + _TICK_SECONDS)) for job in self.ours(space)
-            ]
-        if times:
-            self._due.setdefault(space.name, min(times))
+        if (due := self.next_due(space)[0]) is not None:
+            self._due.setdefault(space.name, max(due, time.time() + _TICK_SECONDS))
 
-    def ours(self, space: Space) -> list[Any]:
-        """The waiting jobs that need no lender."""
-        return space.store.jobs.waiting() if self.model else space.store.jobs.waiting(kind="dream")
+    def next_due(self, space: Space) -> tuple[float | None, bool]:
+        """Of the jobs that need no lender."""
+        return space.store.jobs.next_due(kind=None if self.model else "dream")
 
-    def _work_once(self, space: Space) -> None:
-        """Run one job that is due, to its end."""
+    def _work_once(self, space: Space) -> bool:
+        """Run one job to its end. Returns whether one was due."""
         with space.lock:
-            run = self._claim(space, self.ours(space), None)
+            run = self._claim(space, None, kind=None if self.model else "dream")
         reply: Reply | ModelError | None = None
         while run and self._await_turn(space) and (ask := self._advance(run, reply)) and self._await_turn(space):
             assert self.model
@@ -157,16 +155,15 @@ class Learner:
                 reply = self.model.complete(ask, run.replies)
             except ModelError as error:
                 reply = error
+        return run is not None
 
     def _await_turn(self, space: Space) -> bool:
         space.embedding.await_lull(_YIELD_SECONDS)
         return not self._closed.is_set()
 
-    def _claim(self, space: Space, jobs: list[Any], lender: View | None) -> _Run | None:
-        now, holder = time.time(), new_id("run_")
-        if not (
-            job := space.store.jobs.claim([j.id for j in jobs if max(j.not_before, j.leased_until) <= now], holder)
-        ):
+    def _claim(self, space: Space, lender: View | None, **columns: str | None) -> _Run | None:
+        holder = new_id("run_")
+        if not (job := space.store.jobs.claim(holder, (lender or OWNER).allows, **columns)):
             return None
         labels, resources = Labels(**job.labels), ExitStack()
         resources.enter_context(self._use(space.name))
@@ -235,9 +232,7 @@ class Learner:
         own = agent if lender.is_owner else lender.name
         while True:
             with space.lock:
-                waiting = space.store.jobs.waiting() if any_agent else space.store.jobs.waiting(agent=own)
-                theirs = [job for job in waiting if job.kind != "dream" and lender.allows(Labels(**job.labels))]
-                run = self._claim(space, theirs, lender)
+                run = self._claim(space, lender, kind="lent", **({} if any_agent else {"agent": own}))
             if run is None or (completion := self._lend(run, None)):
                 return completion if run else None
 

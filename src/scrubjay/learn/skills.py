@@ -56,7 +56,7 @@ def queue_if_due(work: Work) -> None:
     if not (work.learns_skills and (source := work.episode())):
         return
     jobs.enrol(name, work.taken)
-    waiting = jobs.latest_steps(name, _STEPS_COUNTED, state="waiting")
+    waiting = jobs.steps(name, "waiting", _STEPS_COUNTED, latest_below=2**62)
     every, new = (space.index.rows["flags"][step_rows(space, source, only)] for only in (None, waiting))
     turns, new_turns = (np.count_nonzero(flags & (ASSISTANT | EXTERNAL) == 0) for flags in (every, new))
     calls = np.count_nonzero(new & EXTERNAL)

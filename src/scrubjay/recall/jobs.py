@@ -2,17 +2,13 @@
 
 import time
 from collections import Counter
-from typing import Any, get_args
+from itertools import islice
+from typing import get_args
 
 from scrubjay.domain.job import Job, JobsResponse, JobStatus
 from scrubjay.domain.moments import format_moment, parse_moment
-from scrubjay.domain.view import Labels, View
+from scrubjay.domain.view import View
 from scrubjay.index.space import Space
-
-
-def visible_jobs(space: Space, view: View) -> list[Any]:
-    with space.lock:
-        return [row for row in space.store.jobs.listed() if view.allows(Labels(**row.labels))]
 
 
 def job_counts(space: Space, view: View) -> Counter[str]:
@@ -24,8 +20,8 @@ def job_counts(space: Space, view: View) -> Counter[str]:
 
 
 def list_jobs(space: Space, view: View, status: JobStatus | None = None, limit: int = 50) -> JobsResponse:
-    rows, now = visible_jobs(space, view), time.time()
-    counts = Counter(row.status for row in rows)
+    rows = space.store.jobs.listed(view.allows, [status] if status else get_args(JobStatus))
+    counts, now = job_counts(space, view), time.time()
     jobs = [
         Job(
             **{
@@ -38,6 +34,6 @@ def list_jobs(space: Space, view: View, status: JobStatus | None = None, limit: 
             if row.not_before > now and row.status != "failed"
             else None,
         )
-        for row in [row for row in rows if status in (None, row.status)][:limit]
+        for row in islice(rows, limit)
     ]
     return JobsResponse(jobs=jobs, counts={name: counts[name] for name in get_args(JobStatus)})

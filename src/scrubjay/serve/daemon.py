@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 
 # A client that is only checking the lock lets go of it at once.
 _LOCK_SECONDS = 1
-_SHUTDOWN_SECONDS = 10
+_SHUTDOWN_SECONDS, _EXIT_SECONDS = 10, 15
 # With the default of 5 ms, each time a search let go of the interpreter it would wait that long for indexing.
 _SWITCH_SECONDS = 0.0005
 
@@ -159,6 +159,9 @@ def serve(folder: Path, on_demand: bool, overrides: dict[str, Any]) -> None:
         try:
             server.run([listener])
         finally:
+            # A thread that waits for the database cannot be ended, and every write is safe against a crash.
+            (last_resort := threading.Timer(_EXIT_SECONDS, os._exit, [1])).daemon = True
+            last_resort.start()
             stop_grpc()
             follower.close()
             if read_daemon_url(folder) == server.url:

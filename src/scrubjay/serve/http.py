@@ -23,6 +23,7 @@ from scrubjay import __version__
 from scrubjay.api.home import Home
 from scrubjay.api.operations import OPERATIONS
 from scrubjay.api.registry import Operation, operations_for
+from scrubjay.api.spaces import MOST_CALLERS
 from scrubjay.client.catalogue import tools
 from scrubjay.client.home import proof
 from scrubjay.domain import limits
@@ -32,12 +33,13 @@ from scrubjay.serve.guard import bearer, host_is_allowed, limited, origin_is_all
 from scrubjay.serve.mcp import McpEndpoint
 from scrubjay.serve.openapi import openapi
 from scrubjay.serve.reporting import Metrics
+from scrubjay.store.database import DATABASE_UNAVAILABLE
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _PROBES = ("/healthz", "/readyz")
-_THREADS = 32
+_DATABASE_SECONDS = 5
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
 
 
@@ -45,7 +47,7 @@ class Application:
     def __init__(self, home: Home, metrics: Metrics, stop: Callable[[], None]) -> None:
         self._home, self._metrics, self._stop = home, metrics, stop
         self._names = {name.lower() for name in (home.settings.host, *home.settings.allowed_hosts)}
-        self._threads = ThreadPoolExecutor(_THREADS, "scrubjay-request")
+        self._threads = ThreadPoolExecutor(2 * MOST_CALLERS, "scrubjay-request")
         routes = [Route(declared.route, self._endpoint(declared), methods=["POST"]) for declared in OPERATIONS.values()]
         routes += [
             Route(route, self._endpoint(operation), methods=[method])
@@ -78,16 +80,22 @@ class Application:
             if path in _PROBES:
                 await self._router(scope, receive, send)
                 return
-            self._guard(request)
-            if path == "/" or path.split("/")[1] in ("app", "wiki"):
-                await self._web(scope, receive, send)
-                return
-            scope["view"] = view = await self._authenticate(request)
-            limit = limits.ARCHIVE_BYTES if path == "/v1/import" and view.is_owner else self._home.most_bytes(view)
-            await self._router(scope, limited(request, receive, limit), send)
+            is_web = path == "/" or path.split("/")[1] in ("app", "wiki")
+            with self._metrics.request("http", None, None):
+                self._guard(request)
+                if not is_web:
+                    scope["view"] = view = await self._authenticate(request)
+                    is_archive = path == "/v1/import" and view.is_owner
+                    receive = limited(
+                        request, receive, limits.ARCHIVE_BYTES if is_archive else self._home.most_bytes(view)
+                    )
+            await (self._web if is_web else self._router)(scope, receive, send)
             return
         except ClientDisconnect:
             return
+        except asyncio.CancelledError:
+            status, headers = 503, _HEADERS.get(503)
+            body = Unavailable("closed", "The daemon is stopping. A write may or may not have been applied.").body()
         except ScrubjayError as error:
             status, body, headers = error.status, error.body(), _HEADERS.get(error.status)
         except HTTPException as error:
@@ -110,7 +118,14 @@ class Application:
 
     async def _authenticate(self, request: Request) -> View:
         tokens, token = self._home.tokens, bearer(request.headers.get("authorization", ""))
-        return await self._apart(tokens.view, token) if tokens.is_remote(token) else tokens.view(token)
+        return await self._promptly(tokens.view, token) if tokens.is_remote(token) else tokens.view(token)
+
+    async def _promptly(self, work: Callable[..., T], *arguments: Any) -> T:
+        """A database that hangs, unlike one that is gone, gives no error."""
+        try:
+            return await asyncio.wait_for(self._apart(work, *arguments), _DATABASE_SECONDS)
+        except TimeoutError:
+            raise Unavailable(DATABASE_UNAVAILABLE, "The database does not answer. Try again.") from None
 
     async def _apart(self, work: Callable[..., T], *arguments: Any) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._threads, work, *arguments)
@@ -159,7 +174,7 @@ class Application:
         """It needs no token, so it does not say why."""
         embedding = self._home.embedding
         with suppress(ScrubjayError):
-            await asyncio.to_thread(self._home.stores.ping)
+            await self._promptly(self._home.stores.ping)
             if embedding.state != "loading" and (embedding.state == "ready" or not embedding.required):
                 return JSONResponse({"status": "ready"})
         raise Unavailable("not_ready", "The database is unavailable, or the embedding model is not loaded.")

@@ -60,7 +60,8 @@ class Metrics:
             prometheus.Gauge(f"scrubjay_{name}", description, registry=self.registry).set_function(measure)
 
     @contextmanager
-    def request(self, surface: str, operation: str, view: View) -> Iterator[None]:
+    def request(self, surface: str, operation: str | None, view: View | None) -> Iterator[None]:
+        """With no operation, it is the check at the door, which counts only if it refuses."""
         started, status, code = time.perf_counter(), 500, None
         try:
             yield
@@ -69,8 +70,10 @@ class Metrics:
             status, code = error.status, error.code
             raise
         finally:
-            self._durations.labels(operation, status).observe(seconds := time.perf_counter() - started)
-            if self._logs_requests:
-                fields = {"surface": surface, "operation": operation, "status": status, "code": code}
-                caller = {"token": view.name, "space": view.space, "ms": round(seconds * 1000, 1)}
+            seconds, name = time.perf_counter() - started, operation or "refused"
+            if operation or code:
+                self._durations.labels(name, status).observe(seconds)
+            if (operation or code) and self._logs_requests:
+                fields = {"surface": surface, "operation": name, "status": status, "code": code}
+                caller = {"token": view and view.name, "space": view and view.space, "ms": round(seconds * 1000, 1)}
                 log.info("request", extra={"fields": fields | caller})

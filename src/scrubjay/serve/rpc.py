@@ -11,6 +11,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, json_format, messag
 from grpc_reflection.v1alpha import reflection, reflection_pb2
 
 from scrubjay.api.home import Home
+from scrubjay.api.spaces import MOST_CALLERS
 from scrubjay.client.connection import request_too_large
 from scrubjay.domain import limits
 from scrubjay.domain.errors import Malformed, ScrubjayError, TooLarge, Unavailable
@@ -32,7 +33,7 @@ _STATUSES = {
     409: grpc.StatusCode.FAILED_PRECONDITION,
     503: grpc.StatusCode.UNAVAILABLE,
 }
-_THREADS, _MOST_WAITING = 32, 1024
+_MOST_WAITING = 1024
 
 
 def descriptors() -> descriptor_pool.DescriptorPool:
@@ -46,7 +47,8 @@ def descriptors() -> descriptor_pool.DescriptorPool:
 def _answer(home: Home, metrics: Metrics, method: Any, request: Any, context: grpc.ServicerContext) -> Any:
     operation = _OPERATIONS.get(method.name, "revise")
     try:
-        view = home.tokens.view(bearer(str(dict(context.invocation_metadata()).get("authorization", ""))))
+        with metrics.request("grpc", None, None):
+            view = home.tokens.view(bearer(str(dict(context.invocation_metadata()).get("authorization", ""))))
         with metrics.request("grpc", operation, view):
             if request.ByteSize() > home.most_bytes(view):
                 raise request_too_large(home.most_bytes(view))
@@ -85,7 +87,7 @@ def start(home: Home, metrics: Metrics) -> tuple[grpc.Server, str]:
     # With SO_REUSEPORT, which is on by default, a second daemon would silently share the port.
     options = [("grpc.so_reuseport", 0), ("grpc.max_receive_message_length", limits.REQUEST_BYTES)]
     server = grpc.server(
-        ThreadPoolExecutor(_THREADS, "scrubjay-grpc"), options=options, maximum_concurrent_rpcs=_MOST_WAITING
+        ThreadPoolExecutor(2 * MOST_CALLERS, "scrubjay-grpc"), options=options, maximum_concurrent_rpcs=_MOST_WAITING
     )
     server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(_SERVICE, handlers)])
     reflection.enable_server_reflection([_SERVICE, reflection.SERVICE_NAME], server, pool)

@@ -1,6 +1,7 @@
 """A SQLite file or a Postgres server. No statement that passes through here can reach beyond its own space."""
 
 import json
+import logging
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -15,6 +16,8 @@ from sqlalchemy.sql.util import find_tables
 
 from scrubjay.domain.errors import Invalid, Unavailable
 from scrubjay.store import schema
+
+log = logging.getLogger(__name__)
 
 DATABASE_UNAVAILABLE = "database_unavailable"
 _CONNECTIONS, _MORE_CONNECTIONS = 8, 32
@@ -92,7 +95,7 @@ class Database:
             json_serializer=lambda value: json.dumps(value, ensure_ascii=False),
         )
         self.engine.dialect.statement_compiler = _scoped(self.engine.dialect.statement_compiler)
-        self._is_current = False
+        self._is_current, self.last_failure = False, ""
 
     def _address(self, place: Path | str) -> dict[str, Any]:
         if self.file:
@@ -104,6 +107,8 @@ class Database:
                 "invalid_config", "Postgres needs the `postgres` extra: install scrubjay[postgres]."
             ) from None
         url = sql.make_url(str(place)).set(drivername="postgresql+psycopg")
+        if "@" in (url.host or ""):
+            raise Invalid("invalid_config", "In database_url, write an @ in the password as %40.")
         options = f"-c lock_timeout={_LOCK_SECONDS}s -c jit=off {_HNSW} {url.query.get('options', '')}"
         limits = {"connect_timeout": _CONNECT_SECONDS, "tcp_user_timeout": 10_000, "keepalives_idle": 10}
         given = {name: value for name, value in limits.items() if name not in url.query}
@@ -136,7 +141,11 @@ class Database:
                 raise Invalid("invalid_request", "A name is too long for the database, or has a NUL in it.") from error
             if self.file:
                 raise Unavailable("storage_error", f"{self.file} cannot be used: {cause}.") from error
-            raise Unavailable(DATABASE_UNAVAILABLE, f"The database is unavailable: {cause}. Try again.") from error
+            # The cause names the server, which is no caller's business.
+            if cause != self.last_failure:
+                log.warning("The database is unavailable: %s.", cause)
+            self.last_failure = cause
+            raise Unavailable(DATABASE_UNAVAILABLE, "The database is unavailable. Try again.") from error
 
     @contextmanager
     def connect(self, space: str | None = None) -> Iterator[sql.Connection]:

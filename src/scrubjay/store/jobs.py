@@ -3,9 +3,10 @@
 import hashlib
 import json
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
 from contextlib import nullcontext
 from dataclasses import asdict
+from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
@@ -23,7 +24,7 @@ MARKER_FILE = "has-jobs"
 _MOST_ATTEMPTS = 30
 # A run renews its lease well within this time, unless its daemon has died.
 LEASE_SECONDS = 20
-_MOST_OFFERED = 64
+_AT_ONCE = 16
 _FIRST_PAUSE, _LONGEST_PAUSE = 2, 3600
 _WAITING = jobs.c.status.in_(("pending", "retrying"))
 _THIS = jobs.c.id == sql.bindparam("job")
@@ -40,6 +41,17 @@ StepState = Literal["waiting", "done", "set aside"]
 
 def job_id(kind: JobKind, scope: str) -> str:
     return f"job_{hashlib.sha256(f'{kind} {scope}'.encode()).hexdigest()[:12]}"
+
+
+def _over(moment: sql.Column[Any], now: float) -> sql.ColumnElement[bool]:
+    """No job waits for more than a day, so a later time is from a clock that has since been put back."""
+    return (moment <= now) | (moment > now + 2 * 86_400)
+
+
+def _of_kind(kind: str | None = None, **columns: str | None) -> sql.ColumnElement[bool]:
+    """`lent` is every kind that needs a model."""
+    kinds = [jobs.c.kind != "dream" if kind == "lent" else jobs.c.kind == kind] if kind else []
+    return sql.and_(sql.true(), *kinds, *(jobs.c[name] == value for name, value in columns.items()))
 
 
 class Jobs:
@@ -72,14 +84,41 @@ class Jobs:
     def get(self, name: str) -> Any:
         return next(iter(self._ledger.rows(_READ, job=name)), None)
 
-    def claim(self, names: list[str], holder: str) -> Any:
-        """The oldest of these that is due and that no other run has. Daemons that ask at once get different ones."""
+    def claim(self, holder: str, allows: Callable[[Labels], bool], **columns: str | None) -> Any:
+        """The oldest such job that is due and that no run has. Daemons that ask at once get different ones."""
         now = time.time()
-        free = _WAITING, jobs.c.id.in_(names[:_MOST_OFFERED]), jobs.c.not_before <= now, jobs.c.leased_until <= now
-        oldest = sql.select(jobs.c.id).where(*free).order_by(jobs.c.updated).limit(1).with_for_update(skip_locked=True)
-        taking = jobs.update().where(jobs.c.id == oldest.correlate(None).scalar_subquery())
-        taking = taking.values(holder=holder, leased_until=now + LEASE_SECONDS).returning(jobs)
-        return next(iter(self._ledger.rows(taking)), None) if names else None
+        free = _WAITING, _over(jobs.c.not_before, now), _over(jobs.c.leased_until, now)
+        offered = self._each(jobs.select().where(*free, _of_kind(**columns)).order_by(jobs.c.updated), allows)
+        if not (names := [job.id for job in islice(offered, _AT_ONCE)]):
+            return None
+        oldest = sql.select(jobs.c.id).where(*free, jobs.c.id.in_(names)).order_by(jobs.c.updated).limit(1)
+        taking = jobs.update().where(
+            jobs.c.id == oldest.with_for_update(skip_locked=True).correlate(None).scalar_subquery()
+        )
+        return next(
+            iter(self._ledger.rows(taking.values(holder=holder, leased_until=now + LEASE_SECONDS).returning(jobs))),
+            None,
+        )
+
+    def _each(self, query: sql.Select[Any], allows: Callable[[Labels], bool]) -> Iterator[Any]:
+        """In ever larger batches, as the first few are usually enough."""
+        offset, size = 0, _AT_ONCE
+        while rows := self._ledger.rows(query.offset(offset).limit(size)):
+            yield from (row for row in rows if allows(Labels(**row.labels)))
+            if len(rows) < size:
+                return
+            offset, size = offset + size, size * 8
+
+    def next_due(self, **columns: str | None) -> tuple[float | None, bool]:
+        """When the first such job may run, if any waits; and whether one is running."""
+        now = time.time()
+        start = sql.func.min(sql.case((_over(jobs.c.not_before, now), 0), else_=jobs.c.not_before))
+        query = sql.select(start, sql.func.max(jobs.c.leased_until)).where(_WAITING, _of_kind(**columns))
+        ((due, leased),) = self._ledger.rows(query)
+        return due, (leased or 0) > now
+
+    def hasten(self) -> None:
+        self._ledger.execute(jobs.update().where(_WAITING, jobs.c.not_before > 0).values(not_before=0))
 
     def renew(self, name: str, holder: str) -> bool:
         """Whether this run still has the job."""
@@ -98,25 +137,23 @@ class Jobs:
             with self._ledger.transaction() as database:
                 database.execute(_MARK_STEP, [{"name": name, "number": number, "state": state} for number in numbers])
 
-    def steps(self, name: str, state: StepState | None = None, limit: int | None = None) -> list[int]:
-        query = sql.select(job_steps.c.step).where(job_steps.c.job == name).order_by(job_steps.c.step).limit(limit)
-        return [row.step for row in self._ledger.rows(query.where(job_steps.c.state == state) if state else query)]
-
-    def latest_steps(self, name: str, limit: int, below: int = 2**62, state: StepState | None = None) -> list[int]:
-        chosen = job_steps.c.job == name, job_steps.c.step < below, job_steps.c.state == state if state else sql.true()
-        query = sql.select(job_steps.c.step).where(*chosen).order_by(job_steps.c.step.desc()).limit(limit)
+    def steps(
+        self, name: str, state: StepState | None = None, limit: int | None = None, latest_below: int | None = None
+    ) -> list[int]:
+        """From the first on, or else from `latest_below` back."""
+        step, chosen = job_steps.c.step, job_steps.c.state == state if state else sql.true()
+        query = sql.select(step).where(job_steps.c.job == name, chosen).limit(limit)
+        query = query.order_by(step) if latest_below is None else query.where(step < latest_below).order_by(step.desc())
         return [row.step for row in self._ledger.rows(query)]
 
-    def listed(self) -> list[Any]:
-        return self._ledger.rows(jobs.select().order_by(jobs.c.updated.desc()))
+    def listed(self, allows: Callable[[Labels], bool], statuses: Collection[str]) -> Iterator[Any]:
+        """The latest first."""
+        return self._each(jobs.select().where(jobs.c.status.in_(statuses)).order_by(jobs.c.updated.desc()), allows)
 
     def tally(self) -> list[tuple[str, Labels, int]]:
         labels = sql.cast(jobs.c.labels, sql.Text)
         rows = self._ledger.rows(sql.select(jobs.c.status, labels, sql.func.count()).group_by(jobs.c.status, labels))
         return [(status, Labels(**json.loads(spelt)), count) for status, spelt, count in rows]
-
-    def waiting(self, **columns: str | None) -> list[Any]:
-        return self._ledger.rows(jobs.select().where(_WAITING).filter_by(**columns).order_by(jobs.c.updated))
 
     def set(self, name: str, **fields: Any) -> None:
         with self._ledger.transaction() as database:
@@ -142,7 +179,7 @@ class Jobs:
             job.id,
             status="retrying" if retryable and attempts < _MOST_ATTEMPTS else "failed",
             attempts=attempts,
-            last_error=error,
+            last_error=error.replace("\0", " "),
             leased_until=0,
             not_before=time.time() + min(pause, _LONGEST_PAUSE),
             updated=time.time(),

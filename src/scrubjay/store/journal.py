@@ -75,7 +75,7 @@ class Journal(ABC):
             # Undoing an undo puts the changes before it back in force, and so on down the chain.
             for earlier, undone in chain:
                 database.execute(_SET_STATE, {"change": earlier, "state": "undone" if undone else "done"})
-                effects = database.execute(sql.select(changes.c.effects).where(changes.c.id == earlier)).scalar_one()
+                effects = database.execute(sql.select(changes.c.effects).where(changes.c.id == earlier)).scalar() or {}
                 paths += effects.get("episodes", ())
                 chain += [(name, not undone) for name in effects.get("undoes", ())]
             self._ledger.record({path: stamp(path) for path in paths})

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sql
 
-from scrubjay.store.database import Database
+from scrubjay.domain.errors import Unavailable
+from scrubjay.store.database import DATABASE_UNAVAILABLE, Database
 from scrubjay.store.schema import documents, settings, spaces
 
 # The setting that counts purges.
@@ -18,7 +19,14 @@ _COLUMNS = sql.select(documents.c.path, documents.c.sequence, documents.c.rewrit
 _NEWER = _COLUMNS.where(documents.c.sequence > sql.bindparam("seen")).order_by(documents.c.sequence)
 _INSERT_DOCUMENT = documents.insert()
 _UPDATE_DOCUMENT = documents.update().where(documents.c.path == sql.bindparam("known_path"))
-_HEAD, _SET_HEAD = sql.select(spaces.c.sequence, spaces.c.revision), spaces.update()
+_HEAD, _SET_HEAD = (
+    sql.select(spaces.c.sequence, spaces.c.revision, sql.literal_column("0", sql.Integer)),
+    spaces.update(),
+)
+# Restoring a dump makes the tables anew.
+_POSTGRES_HEAD = sql.select(spaces.c.sequence, spaces.c.revision, sql.literal_column("tableoid::bigint", sql.Integer))
+# So that requests do not pile up behind another daemon's long write, or a database that hangs.
+_BUSY_SECONDS = 10
 
 
 class Document(NamedTuple):
@@ -36,6 +44,10 @@ class Document(NamedTuple):
         return int((self.stamp or "0").partition(":")[0]) / 1e9
 
 
+def space_busy() -> Unavailable:
+    return Unavailable("space_busy", "This space is held up by a long write, or by the database. Try again.")
+
+
 class Ledger:
     """What it keeps in memory changes only after a commit."""
 
@@ -46,7 +58,9 @@ class Ledger:
         self.settings: dict[str, str] = {}
         # In order of sequence, which a dict keeps as long as each update moves its entry to the end.
         self.documents: dict[str, Document] = {}
-        self.sequence, self._revision = 0, -1
+        self.sequence, self._revision, self.table_id = 0, -1, 0
+        # The database has gone back to an earlier state, so the space must be opened again.
+        self.is_obsolete = False
         self.on_revised: Callable[[], None] = lambda: None
         self.on_changed: Callable[[], None] = lambda: None
         self._connection: sql.Connection | None = None
@@ -118,11 +132,25 @@ class Ledger:
     def sync(self) -> None:
         """Learn what other daemons have written."""
         if self.database.is_shared:
-            self._load()
+            if not self.lock.acquire(timeout=_BUSY_SECONDS):
+                raise space_busy()
+            try:
+                self._load()
+            finally:
+                self.lock.release()
+
+    def _head(self) -> tuple[int, int]:
+        rows = self.rows(_POSTGRES_HEAD if self.database.is_postgres else _HEAD)
+        sequence, revision, table_id = next(iter(rows), (0, -1, 0))
+        self.is_obsolete |= sequence < self.sequence or self.table_id not in (0, table_id)
+        if self.is_obsolete:
+            raise Unavailable(DATABASE_UNAVAILABLE, "The database has been restored, and is read anew. Try again.")
+        self.table_id = table_id
+        return sequence, revision
 
     def _load(self) -> None:
         with self.connected():
-            sequence, revision = next(iter(self.rows(_HEAD)), (0, -1))
+            sequence, revision = self._head()
             known = self.settings
             if is_revised := revision != self._revision:
                 known = {row.name: row.value for row in self.rows(settings.select())}
@@ -130,6 +158,9 @@ class Ledger:
             is_purged = known.get(PURGES) != self.settings.get(PURGES)
             if is_changed := sequence != self.sequence or is_purged:
                 found = [Document(*row) for row in self.rows(_NEWER, seen=0 if is_purged else self.sequence)]
+                if found and found[-1].sequence > sequence and not is_revised and self._head()[1] != revision:
+                    # What came in between the two reads may have forgotten some of these.
+                    self.on_revised()
                 sequence = max(sequence, found[-1].sequence if found else 0, self.sequence + is_purged)
                 gone = self.documents.keys() - {document.path for document in found} if is_purged else ()
                 newer = [document for document in found if document != self.documents.get(document.path)]

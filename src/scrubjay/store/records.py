@@ -101,7 +101,7 @@ class Records:
         return {row.id for row in self._ledger.rows(sql.select(changes.c.id))}
 
     def restore(self, rows: Iterable[tuple[str, dict[str, Any]]]) -> None:
-        """Add rows of another ledger. Those that are here already stay as they are."""
+        """Add rows of another ledger. Those that are here already stay as they are, but for proposals that wait."""
         with self._ledger.transaction() as database:
             known, states = self.change_ids(), dict[str, tuple[str, list[str]]]()
             keys = {
@@ -115,6 +115,11 @@ class Records:
                     if (key := tuple(row[c.name] for c in list(_OTHERS[name].primary_key)[1:])) not in keys[name]:
                         database.execute(_OTHERS[name].insert(), row)
                         keys[name].add(key)
+                    elif name == "proposal":
+                        undecided = proposals.update().where(
+                            proposals.c.id == row["id"], proposals.c.status == "pending"
+                        )
+                        database.execute(undecided.values(status=row["status"], outcome=row["outcome"]))
                 elif row["id"] not in known:
                     known.add(row["id"])
                     insert_rows(database, row)

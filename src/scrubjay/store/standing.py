@@ -11,6 +11,7 @@ from scrubjay.domain.change import Change, target_number
 from scrubjay.domain.claim import gist
 from scrubjay.domain.episode import step_text
 from scrubjay.domain.moments import seconds
+from scrubjay.domain.text import content_hash
 from scrubjay.domain.view import Labels
 from scrubjay.store.episodes import step_digest
 from scrubjay.store.ledger import Ledger
@@ -82,6 +83,17 @@ class Standing:
 
     def text_fate(self, text: str, labels: Labels) -> Fate | None:
         return self._fate(_reaches(f"text {gist(text)}", labels, True)) if self._fates else None
+
+    def page_digests(self, path: str, data: bytes, labels: Labels, everywhere: bool) -> list[str]:
+        """Its bytes, under any name; and its path, which its earlier versions had."""
+        names = [
+            *_reaches(f"text {content_hash(data)}", labels, everywhere),
+            *_reaches(f"page {path}", labels, everywhere),
+        ]
+        return self._digests(names, self.salts[:1])
+
+    def was_purged(self, path: str, labels: Labels) -> bool:
+        return self.has_fates and self._fate(_reaches(f"page {path}", labels, True)) == "purged"
 
     def step_fate(self, path: str, step: Mapping[str, Any], labels: Labels) -> Fate | None:
         return self._fate(_step_names(path, step, labels, True)) if self._fates else None

@@ -109,12 +109,13 @@ class Store(ABC):
 
     def save_cues(self, text: str | None) -> bool:
         """Write MEMORY.md, or with None remove it, unless it is not byte for byte what we last wrote."""
-        file = self.folder / CUES_FILE
-        if file.exists() and content_hash(file.read_bytes()) != self.ledger.settings.get("cues"):
+        file, ours = self.folder / CUES_FILE, self.folder / f".{CUES_FILE}.hash"
+        if file.exists() and not (ours.exists() and content_hash(file.read_bytes()).encode() == ours.read_bytes()):
             return False
         if text is None:
             file.unlink(missing_ok=True)
+            ours.unlink(missing_ok=True)
         else:
             replace_private(file, data := f"{text}\n".encode())
-            self.ledger.set("cues", content_hash(data))
+            replace_private(ours, content_hash(data).encode())
         return True

@@ -25,7 +25,7 @@ from scrubjay.store.jobs import job_id
 from scrubjay.store.ledger import PURGES
 from scrubjay.transfer import archive
 from scrubjay.transfer.archive import Listed, fingerprint, member, spelt
-from scrubjay.transfer.pages import claims_in, labels_of, only_claims, redacted, without_claims
+from scrubjay.transfer.pages import claims_in, labels_of, only_claims, redacted, redacted_step, without_claims
 
 _ANY_AGENT = View("", frozenset(["read"]), None)
 _KINDS = ("pages", "claims", "episodes", "steps", "changes", "proposals")
@@ -112,7 +112,7 @@ class _Export:
         shown = [
             s for s in sources if self._shows(s.header.labels) and (request.private or s.header.status != FORGOTTEN)
         ]
-        self._withheld += len(sources) - len(shown)
+        self._withheld += len(sources) - len(shown) + (0 if request.episode else len(self._space.store.skipped))
         return sorted(shown, key=lambda source: source.path)
 
     def _write(self, name: str, lines: Iterable[bytes]) -> tuple[str, int]:
@@ -143,7 +143,7 @@ class _Export:
             self._withheld += 1
             return
         if data and not self._request.private:
-            data, removed = redacted(data)
+            data, removed = redacted(source.path, data)
             self._redactions += removed
             self._withheld += sum(map(_is_retracted, claims_in(source.path, data)))
             data = without_claims(source.path, data, _is_retracted)
@@ -153,6 +153,8 @@ class _Export:
         if data is not None and (self._request.private or self._shows(labels_of(source.path, data))):
             self._add(source, [data], [], partial=bool(self._request.episode))
             self._counts.update(pages=1, claims=len(claims_in(source.path, data)))
+        elif data is not None:
+            self._withheld += 1
 
     def _steps(self, source: Source) -> list[int]:
         """Counts them, and returns those that were forgotten."""
@@ -165,6 +167,9 @@ class _Export:
     def _lines(self, source: Source, forgotten: list[int]) -> Iterator[bytes]:
         blanked = set() if self._request.private else set(forgotten)
         for line in islice(self._space.store.episodes.raw_lines(source.path), source.cursor.line or 1):
+            if not self._request.private:
+                line, removed = redacted_step(line)
+                self._redactions += removed
             step = parse_step(line) if blanked else None
             yield blank_line(step["step"]) if step and step["step"] in blanked else line + b"\n" * (line[-1:] != b"\n")
 
@@ -178,7 +183,11 @@ class _Export:
                     for event in change["events"]
                     if event["target"] in self._partial_claims and event["path"] in pages
                 ]
-                change["edits"], change["effects"] = [], {}
+                # Without its diffs, which have other claims. It can then not be undone.
+                change["edits"] = [
+                    edit | {"splices": [], "before": None} for edit in change["edits"] if edit["path"] in pages
+                ]
+                change["effects"] = {}
                 wanted = bool(change["events"])
             else:
                 # Of a page that is gone, only the labels that it had are known.

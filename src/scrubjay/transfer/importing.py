@@ -16,13 +16,13 @@ from scrubjay.domain.change import Change, Edit, Event
 from scrubjay.domain.claim import Claim, gist, new_id, parse_claim
 from scrubjay.domain.episode import is_episode_path
 from scrubjay.domain.errors import Conflict, Invalid, ScrubjayError
+from scrubjay.domain.moments import seconds
 from scrubjay.domain.page import Problem
-from scrubjay.domain.redaction import REDACTED, redact_value
 from scrubjay.domain.text import content_hash
 from scrubjay.domain.transfer import ImportRequest, ImportResponse, Manifest, SourceKind
 from scrubjay.domain.view import Labels, View
 from scrubjay.index.space import Space
-from scrubjay.store.episodes import blank_line, dump, parse_step, step_digest
+from scrubjay.store.episodes import blank_line, parse_step, step_digest
 from scrubjay.store.jobs import job_id
 from scrubjay.store.journal import rows_of
 from scrubjay.store.ledger import ALIASES
@@ -30,7 +30,7 @@ from scrubjay.store.standing import SALTS
 from scrubjay.store.store import Staged
 from scrubjay.transfer import archive, importers
 from scrubjay.transfer.incoming import File, Incoming
-from scrubjay.transfer.pages import claims_in, labels_of, redacted, with_claims, without_claims
+from scrubjay.transfer.pages import claims_in, labels_of, redacted, redacted_step, with_claims, without_claims
 from scrubjay.transfer.reshaping import bootstrap, header_of, rename_episode, unpacked
 
 _KINDS = ("pages", "claims", "episodes", "steps", "changes")
@@ -52,11 +52,11 @@ def import_file(space: Space, view: View, request: ImportRequest, file: Path, re
             manifest, incoming = checked.manifest, unpacked(checked)
             incoming.remapping += [f"The space {manifest.space} becomes {space.name}."] * (manifest.space != space.name)
         else:
-            incoming = importers.read(source, packed or file, request.project or None)
+            incoming = importers.read(source, packed or file, request.project or None, redacting)
         if request.mode == "bootstrap":
-            incoming = bootstrap(incoming, request.episode)
+            incoming = bootstrap(incoming, request.episode, space.store.standing)
         elif request.episode:
-            rename_episode(incoming, request.episode)
+            rename_episode(incoming, request.episode, space.store.standing)
         work = _Import(space, view, incoming, redacting, is_foreign=manifest is None)
         work.run(request)
     return ImportResponse(
@@ -129,9 +129,22 @@ class _Import:
                 raise archive.damaged(f"{file.path[:200]!r} cannot be a file's path")
             if problem := self._episode(file) if is_episode_path(file.path) else self._page(file):
                 self.conflicts.append(Problem(path=file.path, reason=problem))
+        self.conflicts += self._removals(paths)
         for name, rows in (("files", self._listed), ("rows", self._rows())):
             with (self._staged.folder / name).open("wb") as stream:
                 stream.writelines(map(archive.spelt, rows))
+
+    def _removals(self, paths: set[str]) -> list[Problem]:
+        """An import erases nothing, so what was erased there since the last one is for the owner to settle."""
+        known, found = self._store.records.change_ids(), {}
+        have_met = not set(self._settings.get("salts", ())).isdisjoint(self._store.standing.salts)
+        for change in (change for change in self._incoming.changes() if have_met and change["id"] not in known):
+            if change["op"] == "purge":
+                found[change["id"]] = f"Something was purged there at {change['at'][:16]}. Purge any copy here too."
+            for path in (edit["path"] for edit in change["edits"] if edit["after"] is None):
+                if path not in paths and self._store.stamp(path):
+                    found[path] = "It was removed there."
+        return [Problem(path=path, reason=reason) for path, reason in found.items()]
 
     def _put(self, file: File, lines: Iterable[bytes]) -> None:
         number = len(self._listed)
@@ -148,11 +161,12 @@ class _Import:
             return error.message
         labels, data = labels_of(path, theirs), theirs
         if self._redacts_pages:
-            data, removed = redacted(data)
+            data, removed = redacted(path, data)
             self._incoming.redactions += removed
-        if data != ours and standing.text_fate(content_hash(data), labels) == "purged":
+        is_purged = standing.text_fate(content_hash(data), labels) == "purged"
+        if data != ours and (is_purged or (ours is None and not file.partial and standing.was_purged(path, labels))):
             self._altered.add(path)
-            self._incoming.leave_out(path, "It was purged here.")
+            self._incoming.leave_out(path, "It, or a page with its path, was purged here.")
             return None
 
         def is_buried(claim: Claim) -> bool:
@@ -163,7 +177,7 @@ class _Import:
             data = cleaned
         if data != theirs or file.partial:
             self._altered.add(path)
-        if data == ours or self._is_newer_here(path, content_hash(theirs), ours):
+        if data == ours or (not file.partial and self._is_newer_here(path, content_hash(theirs), ours)):
             self.unchanged += 1
             return None
         new = [claim for claim in claims_in(path, data) if not index.catalog.with_claim_id(claim.id)]
@@ -173,7 +187,7 @@ class _Import:
             new = [claim for claim in new if (gist(claim.text), claim.key, claim.status) not in known]
             if new and labels_of(path, ours) != labels:
                 return "A page with other labels has this path."
-            data = with_claims(edit, _beside(new, claims_in(path, ours)))
+            data = with_claims(edit, *_beside(new, claims_in(path, ours)))
         elif ours is not None and not self._is_newer_there(path, content_hash(ours)):
             return "It differs from the page that is here."
         elif ours is None and self._store.is_in_the_way(path):
@@ -195,7 +209,9 @@ class _Import:
         edits = self._store.records.edits_of(path)
         went_on = any(edit.before == theirs and edit.change_id not in self._their_changes[path] for edit in edits)
         has_all = self._their_changes[path].keys() <= {edit.change_id for edit in edits}
-        return went_on and has_all and (ours is not None or any(edit.after is None for edit in edits))
+        # Another system's page that is gone was an import that was undone, and may come again.
+        was_removed = self._has_journal and any(edit.after is None for edit in edits)
+        return went_on and has_all and (ours is not None or was_removed)
 
     def _is_newer_there(self, path: str, ours: str) -> bool:
         known, theirs = {edit.change_id for edit in self._store.records.edits_of(path)}, self._their_changes[path]
@@ -240,14 +256,12 @@ class _Import:
     def _cleaned(self, file: File, labels: Labels) -> Iterator[bytes]:
         standing, self._purged_steps = self._store.standing, 0
         for place, line in enumerate(file.lines()):
-            if place and (self._redacts_steps or standing.has_fates) and (step := parse_step(line)):
-                if self._redacts_steps and (safe := redact_value(record := json.loads(line))) != record:
-                    self._incoming.redactions += (cleaned := dump(safe)).count(REDACTED.encode()) - line.count(
-                        REDACTED.encode()
-                    )
-                    line, step = cleaned + b"\n", parse_step(cleaned) or step
-                if standing.step_fate(file.path, step, labels) == "purged":
-                    line, self._purged_steps = blank_line(step["step"]), self._purged_steps + 1
+            if place and self._redacts_steps:
+                line, removed = redacted_step(line)
+                self._incoming.redactions += removed
+            step = parse_step(line) if place and standing.has_fates else None
+            if step and standing.step_fate(file.path, step, labels) == "purged":
+                line, self._purged_steps = blank_line(step["step"]), self._purged_steps + 1
             yield line
 
     def _rows(self) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -259,6 +273,10 @@ class _Import:
                 *(path for name in change["effects"].get("undoes", ()) for path in episodes.get(name, ())),
             ]
             if change["id"] not in known:
+                paths = {part["path"] for part in (*change["edits"], *change["events"])}
+                if paths and paths <= refused and not change["tombstones"]:
+                    # It comes with its page, if that is imported later.
+                    continue
                 self.counts["changes"] += 1
                 self._affected.update(episodes[change["id"]])
                 for name in ("edits", "events"):
@@ -297,7 +315,9 @@ class _Import:
             else ()
         )
         claims = filter(None, (parse_claim(line.rstrip()) for line in lines))
-        return any(self._store.standing.text_fate(claim.text, Labels(**edit["labels"])) == "purged" for claim in claims)
+        standing, labels = self._store.standing, Labels(**edit["labels"])
+        is_gone = standing.was_purged(edit["path"], labels) and not self._store.stamp(edit["path"])
+        return is_gone or any(standing.text_fate(claim.text, labels) == "purged" for claim in claims)
 
 
 def _same_step(ours: bytes, theirs: bytes) -> bool:
@@ -306,7 +326,15 @@ def _same_step(ours: bytes, theirs: bytes) -> bool:
     return len({step and (step["step"], step_digest(step)) for step in steps}) < 2 and all(steps)
 
 
-def _beside(new: list[Claim], here: list[Claim]) -> list[Claim]:
-    """A key has one current value. Where the page has another, the newcomer is marked for a person to settle."""
-    taken = {claim.key for claim in here if claim.key and claim.is_current}
-    return [replace(claim, status="contested") if claim.key in taken and claim.is_current else claim for claim in new]
+def _beside(new: list[Claim], here: list[Claim]) -> tuple[list[Claim], list[Claim]]:
+    """A key has one current value. A later one closes the page's own, and any other is for a person to settle."""
+    held = {claim.key: claim for claim in here if claim.key and claim.is_current}
+    added, closed = [], []
+    for claim in new:
+        if claim.is_current and (rival := held.get(claim.key)):
+            if claim.since and rival.since and seconds(claim.since) > seconds(rival.since) and claim.by == rival.by:
+                closed.append(replace(rival, status="superseded", until=claim.since))
+            else:
+                claim = replace(claim, status="contested")
+        added.append(claim)
+    return added, closed

@@ -1,15 +1,17 @@
-"""Cutting pages down to some of their claims, and adding claims to a page, with all other bytes kept."""
+"""Cutting down, adding to and redacting what is on its way in or out, with all other bytes kept."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 
 from scrubjay.domain.change import Edit
-from scrubjay.domain.claim import Claim
+from scrubjay.domain.claim import BULLET, Claim
 from scrubjay.domain.errors import Conflict, Invalid
-from scrubjay.domain.redaction import REDACTED, redact
+from scrubjay.domain.redaction import REDACTED, redact, redact_value
 from scrubjay.domain.view import Labels
 from scrubjay.index.pages import parse_page
+from scrubjay.store.episodes import dump, parse_step
 from scrubjay.write.draft import Draft, parsed, set_frontmatter
 
 
@@ -28,10 +30,12 @@ def labels_of(path: str, data: bytes) -> Labels:
         return Labels(sealed=True)
 
 
-def with_claims(edit: Edit, claims: list[Claim]) -> bytes:
+def with_claims(edit: Edit, claims: list[Claim], changed: Iterable[Claim] = ()) -> bytes:
     if claims:
         draft = Draft(edit)
         draft.added = claims
+        for claim in changed:
+            draft.put(claim)
         draft.finish()
     return edit.after or b""
 
@@ -66,19 +70,35 @@ def without_claims(path: str, data: bytes, drop: Callable[[Claim], bool]) -> byt
     return edit.after or b""
 
 
-def citing_renamed(path: str, data: bytes, rename: Callable[[str], str]) -> bytes:
-    claims = claims_in(path, data)
-    if not (moved := [replace(c, src=src) for c in claims if (src := tuple(map(rename, c.src))) != c.src]):
+def with_each_claim(path: str, data: bytes, change: Callable[[Claim], Claim]) -> bytes:
+    if all(change(claim) == claim for claim in claims_in(path, data)):
         return data
-    draft = Draft(Edit(path, data, Labels()))
-    for claim in moved:
-        draft.put(claim)
-    draft.finish()
-    return draft.edit.after or b""
+    edit = Edit(path, data, Labels())
+    for passage in reversed(parsed(edit).claims):
+        if passage.claim and (changed := change(passage.claim)) != passage.claim:
+            bullet = BULLET.match(edit.lines[passage.first_line - 1].decode())
+            line = f"{bullet[0] if bullet else '- '}{changed.line()[2:]}{edit.newline}"
+            edit.splice(passage.first_line - 1, passage.last_line, [line])
+    return edit.after or b""
 
 
-def redacted(data: bytes) -> tuple[bytes, int]:
-    """With how many things were removed."""
-    text = data.decode(errors="surrogateescape")
-    cleaned = redact(text)
-    return cleaned.encode(errors="surrogateescape"), cleaned.count(REDACTED) - text.count(REDACTED)
+def redacted(path: str, data: bytes) -> tuple[bytes, int]:
+    """With how many things were removed. A claim's text is escaped on its line, so it is redacted by itself."""
+    safe = with_each_claim(path, data, lambda c: replace(c, text=redact(c.text), terms=tuple(map(redact, c.terms))))
+    safe = redact(safe.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+    with suppress(Invalid):
+        # `key: [REDACTED] and more` is not YAML.
+        if (
+            safe != data
+            and (head := parse_page(path, data).frontmatter).values
+            and parse_page(path, safe).frontmatter.problem
+        ):
+            body = b"".join(safe.splitlines(keepends=True)[head.lines :])
+            safe = new_page(path, redact_value(head.values), body.decode())
+    return safe, safe.count(REDACTED.encode()) - data.count(REDACTED.encode())
+
+
+def redacted_step(line: bytes) -> tuple[bytes, int]:
+    if not parse_step(line) or (safe := redact_value(record := json.loads(line))) == record:
+        return line, 0
+    return (cleaned := dump(safe)) + b"\n", cleaned.count(REDACTED.encode()) - line.count(REDACTED.encode())

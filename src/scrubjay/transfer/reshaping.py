@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 from scrubjay.domain.claim import escape
@@ -15,9 +15,10 @@ from scrubjay.domain.text import content_hash
 from scrubjay.domain.view import Labels
 from scrubjay.index.pages import parse_page
 from scrubjay.store.episodes import blank_line, dump, header_line, parse_header, parse_step
+from scrubjay.store.standing import Standing
 from scrubjay.transfer.archive import Archive, member
 from scrubjay.transfer.incoming import File, Incoming
-from scrubjay.transfer.pages import citing_renamed, claims_in, new_page, only_claims
+from scrubjay.transfer.pages import claims_in, new_page, only_claims, with_each_claim
 from scrubjay.write.draft import label_keys
 
 _RECENT_EPISODES, _RECENT_STEPS, _STEP_CHARS = 5, 4, 400
@@ -44,7 +45,7 @@ def header_of(file: File) -> Episode:
     return parse_header(file.path, next(iter(file.lines()), b""))
 
 
-def rename_episode(incoming: Incoming, name: str) -> None:
+def rename_episode(incoming: Incoming, name: str, standing: Standing) -> None:
     if len(episodes := [file for file in incoming.files if is_episode_path(file.path)]) != 1:
         raise Invalid("invalid_request", f"episode: only one episode can be renamed, and this has {len(episodes)}.")
     (file,), changes, rows = episodes, incoming.changes, incoming.rows
@@ -58,18 +59,23 @@ def rename_episode(incoming: Incoming, name: str) -> None:
         return f"{name}#{step}" if episode == old.name else reference
 
     def lines() -> Iterator[bytes]:
-        # Their tombstones are for the old name.
-        forgotten = set(file.forgotten)
-        for line in chain([header_line(replace(old, name=name))], islice(file.lines(), 1, None)):
-            step = parse_step(line) if forgotten else None
-            yield blank_line(step["step"]) if step and step["step"] in forgotten else line
+        # Tombstones are for the old name.
+        yield header_line(replace(old, name=name))
+        for line, step, is_gone in _steps(file, old, standing):
+            yield blank_line(step["step"]) if step and is_gone else line
+
+    def cited(path: str, data: bytes) -> bytes:
+        return with_each_claim(path, data, lambda claim: replace(claim, src=tuple(map(rename, claim.src))))
 
     def page(file: File) -> File:
-        return file._replace(lines=lambda: [citing_renamed(file.path, b"".join(file.lines()), rename)])
+        return file._replace(lines=lambda: [cited(file.path, b"".join(file.lines()))])
 
     def change(row: dict[str, Any]) -> dict[str, Any]:
         for detail in (event["detail"] for event in row["events"] if "evidence" in event["detail"]):
             detail["evidence"] = [[rename(reference), span] for reference, span in detail["evidence"]]
+        for edit in row["edits"]:
+            for texts in (texts for splice in edit["splices"] for texts in splice[1:3]):
+                texts[:] = [cited(edit["path"], text.encode()).decode() for text in texts]
         return row | {
             "provenance": {k: name if (k, v) == ("session_id", old.name) else v for k, v in row["provenance"].items()}
         }
@@ -81,7 +87,7 @@ def rename_episode(incoming: Incoming, name: str) -> None:
     incoming.remapping.append(f"The episode {old.name} becomes {name}.")
 
 
-def bootstrap(incoming: Incoming, episode: str | None) -> Incoming:
+def bootstrap(incoming: Incoming, episode: str | None, standing: Standing) -> Incoming:
     """The summary is a page for each set of labels. Given a name for it, it is an episode instead."""
     cut = Incoming(remapping=incoming.remapping, left_out=incoming.left_out, redactions=incoming.redactions)
     episodes = sorted((file for file in incoming.files if is_episode_path(file.path)), key=lambda file: -file.modified)
@@ -95,7 +101,7 @@ def bootstrap(incoming: Incoming, episode: str | None) -> Incoming:
     summaries: defaultdict[Labels, list[str]] = defaultdict(list)
     for file in episodes[:_RECENT_EPISODES]:
         if not (header := header_of(file)).labels.sealed:
-            summaries[header.labels].append(_last_words(file, header))
+            summaries[header.labels].append(_last_words(file, header, standing))
     for place, (labels, parts) in enumerate(summaries.items()):
         text = "\n\n".join(parts)
         if episode:
@@ -111,8 +117,20 @@ def bootstrap(incoming: Incoming, episode: str | None) -> Incoming:
     return cut
 
 
-def _last_words(file: File, header: Episode) -> str:
-    forgotten, steps = set(file.forgotten), filter(None, map(parse_step, islice(file.lines(), 1, None)))
-    said = (step for step in steps if step.get("text") and not is_tool_output(step) and step["step"] not in forgotten)
+def _steps(file: File, header: Episode, standing: Standing) -> Iterator[tuple[bytes, dict[str, Any] | None, bool]]:
+    """Each line with its step, and whether that was forgotten or purged, there or here."""
+    forgotten = set(file.forgotten)
+    for line in islice(file.lines(), 1, None):
+        step = parse_step(line)
+        yield (
+            line,
+            step,
+            bool(step and (step["step"] in forgotten or standing.step_fate(file.path, step, header.labels))),
+        )
+
+
+def _last_words(file: File, header: Episode, standing: Standing) -> str:
+    steps = (step for _, step, is_gone in _steps(file, header, standing) if step and not is_gone)
+    said = (step for step in steps if step.get("text") and not is_tool_output(step))
     lines = [f"{step.get('role', 'user')}: {step['text'][:_STEP_CHARS]}" for step in deque(said, _RECENT_STEPS)]
     return "\n".join(escape(" ".join(line.split())) for line in (f"The end of {header.name}:", *lines))

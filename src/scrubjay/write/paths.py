@@ -87,7 +87,7 @@ def plan_write(space: Space, view: View, request: WriteRequest, redacting: bool 
         insert_block(edit, len(edit.lines), [line.decode() for line in content.encode().splitlines()])
     else:
         # Content without frontmatter replaces the body, so that the page keeps its labels.
-        whole = read_frontmatter(page_text(edit.path, content.encode())).lines
+        whole = request.reword_claims or read_frontmatter(page_text(edit.path, content.encode())).lines
         rewrite(
             edit,
             0 if whole else before.frontmatter.lines,

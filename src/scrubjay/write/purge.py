@@ -138,8 +138,8 @@ def _plan_page(plan: Plan, erasure: _Erasure, source: Source) -> None:
     with suppress(Invalid):
         erasure.claims += [passage.claim for passage in parsed(edit).claims if passage.claim]
     edit.deleted = True
-    plan.change.tombstones += space.store.standing.text_digests(
-        content_hash(edit.before or b""), edit.labels, plan.view.is_owner
+    plan.change.tombstones += space.store.standing.page_digests(
+        source.path, edit.before or b"", edit.labels, plan.view.is_owner
     )
     # A page that is gone, and had one of this page's lines, is this page before it was renamed by hand.
     own = {

@@ -18,6 +18,7 @@ from scrubjay.write.plan import Plan
 
 # How much salience a claim gains by being said again.
 _REPEAT_GAIN = 0.25
+_PRESENT_SECONDS = 60
 
 
 def _start(claim: Claim) -> float:
@@ -55,10 +56,13 @@ def place(plan: Plan, draft: Draft, new: Claim, grounds: Grounds) -> None:
         twin = next((twin for twin in twins if twin.is_current or _start(twin) <= at < _end(twin)), None)
         return _repeat(plan, draft, twin, new, grounds) if twin else add(plan, draft, new, grounds)
     line = with_key(draft, new.key)
-    holding = [claim for claim in line if _start(claim) <= at < _end(claim)]
-    after = next((claim for claim in line if _start(claim) > at), None)
+    misdated = [claim for claim in line if _is_misdated(plan, claim, at)]
+    holding = [claim for claim in line if _start(claim) <= at < _end(claim) or (claim in misdated and _end(claim) > at)]
+    after = next((claim for claim in line if _start(claim) > at and claim not in misdated), None)
     twin = next((claim for claim in holding if claim in twins), None)
-    resumed = [again for claim in holding if claim is not twin and (again := _resume(plan, draft, claim, at))]
+    resumed = [
+        again for claim in holding if claim not in (twin, *misdated) and (again := _resume(plan, draft, claim, at))
+    ]
     if not (twin or resumed) and after in twins:
         twin = after
     unkeyed = next((claim for claim in twins if claim.is_current and not claim.key), None)
@@ -74,6 +78,14 @@ def place(plan: Plan, draft: Draft, new: Claim, grounds: Grounds) -> None:
         if claim is not twin:
             close(plan, draft, claim, new.since, twin or new)
     return None
+
+
+def _is_misdated(plan: Plan, claim: Claim, at: float) -> bool:
+    """A claim that a clock which was ahead put in the future must not outlast those that were written after it."""
+    now = seconds(plan.change.at)
+    if not _start(claim) > at > now - _PRESENT_SECONDS:
+        return False
+    return any(seconds(event.at) > now for event in plan.space.store.records.events_of(claim.id))
 
 
 def _resume(plan: Plan, draft: Draft, claim: Claim, interrupted: float) -> Claim | None:

@@ -44,7 +44,7 @@ from scrubjay.recall.contexts.index_cues import cues
 from scrubjay.recall.contexts.items import Asking
 from scrubjay.recall.contexts.skills import general_skills, routes_block, skill_routes
 from scrubjay.recall.episodes import newest_episodes, step_rows, visible_episode
-from scrubjay.recall.jobs import list_jobs, visible_jobs
+from scrubjay.recall.jobs import list_jobs
 from scrubjay.recall.readiness import await_index
 from scrubjay.write.skills import plan_outcome
 from scrubjay.write.submit import submit
@@ -180,14 +180,12 @@ def jobs_retry(call: Call, request: RetryRequest) -> JobsResponse:
 def jobs_run(call: Call, request: RunRequest) -> JobsResponse:
     """Run the waiting jobs now, whatever their backoff, and return when none is left to run."""
     space, deadline = call.space, time.monotonic() + request.wait
-    with space.lock:
-        for job in call.learner.ours(space):
-            space.store.jobs.set(job.id, not_before=0)
+    space.store.jobs.hasten()
     call.learner.notice(space, needs_model=False)
     while time.monotonic() < deadline:
-        with space.lock:
-            if all(job.not_before > time.time() and not job.leased_until for job in call.learner.ours(space)):
-                break
+        due, is_running = call.learner.next_due(space)
+        if not is_running and (due is None or due > time.time()):
+            break
         time.sleep(_POLL_SECONDS)
     return jobs_list(call, JobsRequest())
 
@@ -219,8 +217,8 @@ def skill_outcome(call: Call, request: SkillOutcomeRequest) -> ChangeResponse:
 @operation("read", also=["GET capabilities"])
 def capabilities(call: Call, request: CapabilitiesRequest) -> CapabilitiesResponse:
     """Say whether this caller gets recall only, the memory loop or the skill loop, and why."""
-    ended = (job for job in visible_jobs(call.space, call.view) if job.status != "pending" and job.kind != "dream")
-    model, last_error = call.learner.model, next((job.last_error or "" for job in ended), "")
+    ended = call.space.store.jobs.listed(call.view.allows, ("retrying", "failed", "done"))
+    model, last_error = call.learner.model, next((job.last_error or "" for job in ended if job.kind != "dream"), "")
     no_learning = {
         "This token cannot write.": "write" not in call.view.permissions,
         "No model is configured, and the caller lends none.": not (model or request.lends_model),

@@ -17,7 +17,7 @@ from starlette.types import Receive, Scope, Send
 from scrubjay import __version__
 from scrubjay.api.home import Home
 from scrubjay.domain.episode import field_text
-from scrubjay.domain.errors import Forbidden, Invalid, NotFound, ScrubjayError
+from scrubjay.domain.errors import Forbidden, Invalid, NotFound, ScrubjayError, Unauthenticated
 from scrubjay.serve.guard import is_loopback, limited
 from scrubjay.serve.reporting import Metrics
 from scrubjay.serve.web import changing, markup, reading  # noqa: F401
@@ -32,7 +32,7 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
-_LOGIN_BYTES = 4096
+_LOGIN_BYTES, _RESCUED_BYTES = 4096, 1 << 20
 # Other servers on this machine get a cookie too, whatever their port, but only on these paths.
 _COOKIE_PATHS = ("/app", "/wiki")
 
@@ -71,13 +71,14 @@ class WebApp:
         text = self._templates.get_template(f"{page.template}.html").render(visit=visit, here=path, **page.values)
         return HTMLResponse(text, page.status, _HEADERS)
 
-    def _failure(self, error: ScrubjayError, visit: Visit | None) -> Response:
-        return self._render(Page("error", {"error": error}, error.status), visit)
+    def _failure(self, error: ScrubjayError, visit: Visit | None, typed: str = "") -> Response:
+        return self._render(Page("error", {"error": error, "typed": typed}, error.status), visit)
 
     async def _form(self, request: Request, limit: int) -> dict[str, str]:
         body = await Request(request.scope, limited(request, request.receive, limit)).body()
         try:
-            return dict(parse_qsl(body.decode(errors="replace"), keep_blank_values=True, max_num_fields=100))
+            fields = parse_qsl(body.decode(errors="replace"), keep_blank_values=True, max_num_fields=100)
+            return {name: value.replace("\r\n", "\n") for name, value in fields}
         except ValueError:
             raise Invalid("invalid_request", "That form has too many fields.") from None
 
@@ -90,7 +91,7 @@ class WebApp:
                         raise Forbidden("csrf_failed", "That form is not from this session. Reload the page.")
                     result = handler(visit)
             except ScrubjayError as error:
-                return self._failure(error, visit)
+                return self._failure(error, visit, visit["content"] * (request.method == "POST"))
             if isinstance(result, Session):
                 return self._signed_in(request, result)
             if isinstance(result, Page):
@@ -99,10 +100,14 @@ class WebApp:
 
         async def endpoint(request: Request) -> Response:
             found = await run_in_threadpool(self._sessions.find, request.cookies.get(self._sessions.cookie, ""))
+            posted = request.method == "POST"
             if not found:
+                if posted and (typed := (await self._form(request, _RESCUED_BYTES)).get("content")):
+                    return self._failure(
+                        Unauthenticated("signed_out", "You are signed out. Nothing was saved."), None, typed
+                    )
                 return RedirectResponse("/app/login", 303)
             session, view = found
-            posted = request.method == "POST"
             fields = await self._form(request, self._home.most_bytes(view)) if posted else dict(request.query_params)
             return await run_in_threadpool(
                 answer, request, Visit(self._home, view, session, fields | request.path_params)

@@ -13,6 +13,8 @@ from starlette.responses import FileResponse
 
 from scrubjay.domain.errors import Invalid, ScrubjayError
 from scrubjay.domain.page import is_page_path, stem_of
+from scrubjay.domain.redaction import redact
+from scrubjay.domain.text import content_hash
 from scrubjay.hosts import HOSTS
 from scrubjay.hosts.installed import last_call, recorded
 from scrubjay.hosts.pauses import EVERYWHERE, Pauses
@@ -40,19 +42,29 @@ def editor(visit: Visit) -> Page:
 
 @route("POST", "/app/edit")
 def save(visit: Visit) -> Page | str:
-    path, content, known = visit["path"].strip(), visit["content"].replace("\r\n", "\n"), visit["hash"]
+    path, content, known = visit["path"], visit["content"], visit["hash"]
     fields: dict[str, Any] = {"kind": "replace", "expected_hash": known, "reword_claims": visit.view.is_owner}
     if not known:
-        path += ".md" * (not is_page_path(path))
+        path = path.strip() + ".md" * (not is_page_path(path.strip()))
         given = read_frontmatter(content).values
         head = {"title": stem_of(path), "type": "note"}
         fields = {"kind": "create", "frontmatter": {key: value for key, value in head.items() if key not in given}}
+    # What was typed is never lost.
+    values = {"path": path, "content": content, "hash": known}
     try:
+        if (diff := _redactions(visit, path if known else None, content)) and visit["accepted"] != content_hash(
+            diff.encode()
+        ):
+            problem = "Nothing was saved. Secrets and <private> text are not stored, so saving again would do this:"
+            return Page(
+                "edit", values | {"problem": problem, "diff": diff, "accepted": content_hash(diff.encode())}, 409
+            )
         return _after(wiki_url(path), visit.call("write", target=path, content=content, **fields, **_FROM_THE_WEB))
     except ScrubjayError as error:
-        # What was typed is never lost.
-        values = {"path": path, "content": content, "hash": known, "problem": error.message}
-        if error.code == "hash_mismatch":
+        values["problem"] = error.message
+        if known and error.status == 404:
+            values |= {"hash": "", "problem": "This page was deleted while you were editing it. Saving makes it anew."}
+        elif error.code == "hash_mismatch":
             theirs = visit.call("get", path=path)
             lines = difflib.unified_diff(theirs.content.splitlines(), content.splitlines(), "", "", n=0, lineterm="")
             problem = (
@@ -60,6 +72,15 @@ def save(visit: Visit) -> Page | str:
             )
             values |= {"hash": theirs.hash, "problem": problem, "diff": "\n".join(list(lines)[2:])}
         return Page("edit", values, error.status)
+
+
+def _redactions(visit: Visit, path: str | None, content: str) -> str:
+    """As a diff. Lines that the page already has stay as they are."""
+    if not visit.home.settings.redact or (safe := redact(content)) == content:
+        return ""
+    stored = set(visit.call("get", path=path).content.splitlines()) if path else set()
+    pairs = zip(content.split("\n"), safe.split("\n"), strict=False)
+    return "\n".join(f"-{typed}\n+{kept}" for typed, kept in pairs if typed != kept and typed not in stored)
 
 
 @route("POST", "/app/remember")
@@ -84,7 +105,8 @@ def undo(visit: Visit) -> str:
 
 @route("POST", "/app/proposals")
 def decide(visit: Visit) -> str:
-    verdict = "apply" if visit["verdict"] == "apply" else "reject"
+    if (verdict := visit["verdict"]) not in ("apply", "reject"):
+        raise Invalid("invalid_request", "Choose Apply or Reject.")
     answer = visit.call(f"memory_proposal_{verdict}", proposal_id=visit["id"], origin_surface="web")
     return f"/app/proposals?done={answer.change_id}" if answer.change_id else "/app/proposals"
 

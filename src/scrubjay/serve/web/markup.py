@@ -11,7 +11,7 @@ import nh3
 import pyromark
 from markupsafe import Markup, escape
 
-from scrubjay.domain.claim import BULLET, MARK, parse_claim
+from scrubjay.domain.claim import MARK, parse_claim
 from scrubjay.domain.episode import field_text
 from scrubjay.domain.page import is_page_path, stem_of
 from scrubjay.recall.trajectory.coding import command_line, tool_call
@@ -21,6 +21,7 @@ _OPTIONS = _O.ENABLE_TABLES | _O.ENABLE_FOOTNOTES | _O.ENABLE_STRIKETHROUGH | _O
 _IMAGE = re.compile(r'<img src="([^"]*)" alt="([^"]*)"[^>]*>')
 _TASK = re.compile(r'<input disabled="" type="checkbox"( checked="")?/>')
 _TAGS = nh3.ALLOWED_TAGS - {"img", "area", "map", "nav", "header", "footer", "aside", "article"}
+_TAG = re.compile(r"</?([A-Za-z][^\s/<>]*)")
 _CLAIM_LINK = re.compile(r"/app/claims/[\w%.-]+(?:/source)?")
 _MOST_NEIGHBOURS = 12
 
@@ -33,12 +34,12 @@ def step_url(episode: str, step: int | None = None) -> str:
     return f"/app/episode?name={quote(episode, safe='')}" + ("" if step is None else f"&step={step}#step-{step}")
 
 
-def _with_links(line: str) -> str:
-    if "<!--" not in line or not BULLET.match(line) or not (claim := parse_claim(line)):
-        return line
+def _claim_links(mark: re.Match[str]) -> str:
+    if not (claim := parse_claim(f"- {mark[0]}")):
+        return ""
     url = f"/app/claims/{quote(claim.id, safe='')}"
-    status = f" *({claim.status})*" if claim.status in ("contested", "superseded", "retracted") else ""
-    return MARK.sub(lambda _: f"{status}{f' [source]({url}/source)' * bool(claim.src)} [details]({url})", line)
+    status = f"<em>({claim.status})</em>" if claim.status in ("contested", "superseded", "retracted") else ""
+    return status + f' <a href="{url}/source">source</a>' * bool(claim.src) + f' <a href="{url}">details</a>'
 
 
 def rendered(markdown: str, targets: Mapping[str, str]) -> Markup:
@@ -47,13 +48,15 @@ def rendered(markdown: str, targets: Mapping[str, str]) -> Markup:
     def address(tag: str, name: str, value: str) -> str | None:
         if name != "href" or _CLAIM_LINK.fullmatch(value) or re.match(r"(?i)https?://|mailto:", value):
             return value
-        target = unicodedata.normalize("NFC", unquote(value.partition("#")[0])).strip()
+        target = unicodedata.normalize("NFC", unquote(value.partition("#")[0])).strip().removesuffix("\\")
         if not target or (re.match(r"[\w+.-]+:\S", target) and target not in targets):
             return None
         return wiki_url(targets[target]) if target in targets else f"/app/search?q={quote(stem_of(target))}"
 
-    text = pyromark.html("\n".join(map(_with_links, markdown.split("\n"))), options=_OPTIONS)
+    text = MARK.sub(_claim_links, pyromark.html(markdown, options=_OPTIONS))
     text = _TASK.sub(lambda box: "☑" if box[1] else "☐", _IMAGE.sub(r'<a href="\1">\2 (image)</a>', text))
+    # The sanitiser would drop `Vec<String>` and all that follows a `<script>` in prose.
+    text = _TAG.sub(lambda tag: tag[0] if tag[1].lower() in _TAGS else f"&lt;{tag[0][1:]}", text)
     allowed = {"a": {"href"}, "ol": {"start"}, "td": {"colspan", "rowspan"}, "th": {"colspan", "rowspan"}}
     return Markup(nh3.clean(text, tags=_TAGS, attributes=allowed, attribute_filter=address))
 

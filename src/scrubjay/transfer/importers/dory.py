@@ -6,12 +6,13 @@ import tempfile
 from collections import defaultdict
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import Any
 
 from scrubjay.domain.change import Edit
 from scrubjay.domain.claim import BULLET, Claim, gist
 from scrubjay.domain.errors import Conflict
 from scrubjay.domain.view import SENSITIVITIES, Labels
-from scrubjay.transfer.importers.foreign import Foreign, loose_frontmatter, moment
+from scrubjay.transfer.importers.foreign import Foreign, any_frontmatter, moment
 from scrubjay.transfer.incoming import claim_id
 from scrubjay.transfer.pages import new_page, with_claims
 
@@ -30,21 +31,26 @@ def read(foreign: Foreign) -> None:
     for name, text in foreign.texts(foreign.names("logs/sessions/")):
         _session(foreign, name, text)
     for name, text in foreign.texts([name for name in foreign.names() if not name.startswith(".")]):
-        values, labels = loose_frontmatter(text)[0], {}
-        level = str(values.get("sensitivity") or "none").lower()
-        ours = level if level in SENSITIVITIES else _LEVELS.get(level, "high")
-        if ours == "low" and str(values.get("visibility")).lower() == "private":
-            level, ours = "private", "medium"
-        if ours != level and (ours != "low" or "sensitivity" in values):
-            labels = {"sensitivity": ours}
-            foreign.incoming.remapping += [f"{name} was {level}, and is {ours}: agents need a token for that."] * (
-                ours != "low"
-            )
+        values = any_frontmatter(text)[0]
+        level = _level(foreign, name, values)
+        labels = {"sensitivity": level} if level != values.get("sensitivity", "low") else {}
         foreign.page(name, name, _marked(foreign, name, text, claims.pop(name, [])), labels)
     for path, left in claims.items():
         foreign.page(
             "", path, new_page(path, {"title": Path(path.removesuffix("/state.md")).stem}, claims=left), partial=True
         )
+
+
+def _level(foreign: Foreign, name: str, values: dict[str, Any]) -> str:
+    theirs, visibility = (
+        str(values.get(key) or "").partition("#")[0].strip().lower() for key in ("sensitivity", "visibility")
+    )
+    ours = theirs if theirs in SENSITIVITIES else _LEVELS.get(theirs or "none", "high")
+    if ours in ("public", "low") and visibility == "private":
+        theirs, ours = "private", "medium"
+    if ours not in (theirs, "low"):
+        foreign.incoming.remapping.append(f"{name} was {theirs}, and is {ours}: agents need a token for that.")
+    return ours
 
 
 def _claims(foreign: Foreign) -> defaultdict[str, list[Claim]]:
@@ -96,12 +102,19 @@ def _marked(foreign: Foreign, path: str, text: str, claims: list[Claim]) -> byte
 
 
 def _session(foreign: Foreign, name: str, text: str) -> None:
-    values, body = loose_frontmatter(text)
+    values, body = any_frontmatter(text)
     day = re.search(r"\d{4}-\d\d-\d\d", name)
     at = moment(values.get("updated") or values.get("created")) or moment(day and day[0])
-    before, *turns = _SPEAKER.split(body)
     # Text that names no speaker may be anyone's, so it does not count as the user's.
-    said = [("assistant", before), *zip(turns[::2], turns[1::2], strict=True)]
+    said, is_code = [["assistant", ""]], False
+    for line in body.splitlines(keepends=True):
+        if not is_code and (speaker := _SPEAKER.match(line)):
+            said.append([speaker[1], line := line[speaker.end() :]])
+        else:
+            said[-1][1] += line
+        is_code ^= line.lstrip().startswith(("```", "~~~"))
     steps = [{"role": role.lower(), "text": words.strip(), "at": at} for role, words in said if words.strip()]
     parts = name.removesuffix(".md").split("/")[2:]
-    foreign.episode(name, "-".join(["dory", *parts]), steps, str(values.get("agent") or parts[0]))
+    foreign.episode(
+        name, "-".join(["dory", *parts]), steps, str(values.get("agent") or parts[0]), _level(foreign, name, values)
+    )

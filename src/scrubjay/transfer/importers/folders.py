@@ -6,7 +6,7 @@ import re
 from scrubjay.domain.claim import Claim
 from scrubjay.domain.text import portable_stem
 from scrubjay.index.frontmatter import read_frontmatter
-from scrubjay.transfer.importers.foreign import Foreign, loose_frontmatter, moment
+from scrubjay.transfer.importers.foreign import Foreign, any_frontmatter, moment
 from scrubjay.transfer.incoming import claim_id
 from scrubjay.transfer.pages import new_page
 
@@ -22,18 +22,18 @@ def read(foreign: Foreign) -> None:
         # The other files of their workspaces are instructions and skills.
         ours = r"(?i)(?:memories/)?(?:memory|user)\.md|memory/.*"
         names = [name for name in names if re.fullmatch(ours, name)]
-    for name, text in foreign.texts(names):
+    for name, data in foreign.files(names if source == "markdown" else ()):
+        foreign.page(name, name, data)
+    for name, text in foreign.texts(() if source == "markdown" else names):
         if source == "hermes":
             _entries(foreign, name, f"{folder}{posixpath.basename(name)}", text)
-        elif source == "markdown":
-            foreign.page(name, name, text.encode())
         else:
             _note(foreign, name, f"{folder}{name}", text)
     foreign.incoming.remapping += [f"Its pages go under {folder}."] * bool(folder)
 
 
 def _note(foreign: Foreign, name: str, path: str, text: str) -> None:
-    values, body = loose_frontmatter(text)
+    values, body = any_frontmatter(text)
     data = new_page(path, values, body) if read_frontmatter(text).problem and values else text.encode()
     day = moment(match[0]) if (match := re.search(r"\d{4}-\d\d-\d\d", name)) else ""
     more = {"title": values.get("name"), "date": day[:10]}

@@ -1,6 +1,5 @@
 """The JSON of mem0's `get_all`. Each memory becomes a claim on a page of its user, its agent or its run."""
 
-import json
 from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
@@ -8,9 +7,8 @@ from typing import Any
 from scrubjay.domain import limits
 from scrubjay.domain.claim import Claim
 from scrubjay.domain.errors import Invalid
-from scrubjay.domain.page import decode
 from scrubjay.domain.text import portable_stem
-from scrubjay.transfer.importers.foreign import Foreign, moment
+from scrubjay.transfer.importers.foreign import Foreign, loads, moment
 from scrubjay.transfer.incoming import claim_id
 from scrubjay.transfer.pages import new_page
 
@@ -21,7 +19,7 @@ _CARRIED = ("id", "memory", "created_at", "updated_at", "categories", "hash", "s
 
 def _load(file: Path) -> tuple[list[Any], list[Any]]:
     try:
-        found = json.loads(decode("The file", file.read_bytes()))
+        found = loads(file.read_bytes())
     except (ValueError, RecursionError) as error:
         raise Invalid("invalid_json", f"The file is not JSON: {error}.") from None
     found = {"results": found} if isinstance(found, list) else found
@@ -48,14 +46,14 @@ def read(foreign: Foreign) -> None:
         if not isinstance(text, str) or not 0 < len(text.strip()) <= limits.CLAIM_CHARS:
             foreign.leave_out([f"results[{place}]"], "It has no `memory`, or one that is too long for a claim.")
             continue
-        text = text.strip().encode(errors="replace").decode()
-        owner = next((name for name in _OWNERS if memory.get(name)), "")
+        text, owner = text.strip(), next((name for name in _OWNERS if memory.get(name)), "")
         lost.update(name for name, value in memory.items() if value and name not in (*_CARRIED, owner))
         since = moment(memory.get("updated_at")) or moment(memory.get("created_at"))
         terms = tuple(map(str, memory["categories"])) if isinstance(memory.get("categories"), list) else ()
-        claim = Claim(
-            text, claim_id("mem0", memory.get("id"), text, memory.get(owner)), by="inferred", since=since, terms=terms
-        )
+        # mem0 rewrites a memory in place, so a later dump may have other words for this key.
+        key = claim_id(memory["id"]).replace("clm_", "mem0-") if memory.get("id") else ""
+        name = claim_id("mem0", memory.get("id"), text, memory.get(owner))
+        claim = Claim(text, name, key=key, by="inferred", since=since, terms=terms)
         pages[owner, str(memory.get(owner, "mem0"))[:100]][claim.id] = claim
     for (owner, name), claims in pages.items():
         folder, kind = _OWNERS.get(owner, ("notes", "note"))

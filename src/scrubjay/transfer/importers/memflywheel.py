@@ -1,6 +1,5 @@
 """A MemFlywheel folder. A memory's paragraphs become claims, and its links to traces become references to steps."""
 
-import json
 import posixpath
 import re
 from contextlib import suppress
@@ -8,7 +7,7 @@ from typing import Any
 
 from scrubjay.domain import limits
 from scrubjay.domain.claim import Claim
-from scrubjay.transfer.importers.foreign import Foreign, loose_frontmatter, moment
+from scrubjay.transfer.importers.foreign import Foreign, loads, loose_frontmatter, moment
 from scrubjay.transfer.incoming import claim_id
 from scrubjay.transfer.pages import new_page
 
@@ -46,7 +45,7 @@ def _trace(foreign: Foreign, name: str, text: str) -> dict[int, int]:
     places: dict[int, int] = {}
     for number, line in enumerate(text.split("\n"), 1):
         with suppress(ValueError, AttributeError, TypeError, RecursionError):
-            record = json.loads(re.sub(r"\\ud[89a-f]..(?!\\ud)(?<!\\ud[89ab]..\\ud[c-f]..)", "", line))
+            record = loads(line)
             common = {"role": str(record.get("role") or "user"), "at": moment(record.get("timestamp"))}
             made = [common | {"text": str(record["text"])}] if record.get("text") else []
             for call in record.get("toolCalls") or ():

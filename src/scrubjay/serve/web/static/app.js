@@ -26,7 +26,7 @@ document.addEventListener("keydown", (event) => {
   if (event.key === "/" && !isTyping && !event.ctrlKey && !event.metaKey) {
     event.preventDefault();
     form ? form.q.focus() : location.assign("/app/search");
-  } else if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
+  } else if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && isTyping) {
     event.target.form?.requestSubmit();
   } else if (form && ["ArrowDown", "ArrowUp"].includes(event.key)) {
     const stops = [form.q, ...results.querySelectorAll(".lead")];
