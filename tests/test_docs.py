@@ -1,4 +1,5 @@
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -28,10 +29,27 @@ def test_every_setting_is_documented():
 
 
 @pytest.mark.on_files
-def test_the_readmes_first_command_finds_its_answer(cli, with_model):
-    cli("init", "--pages", "docs", "--space", "manual", cwd=ROOT)
-    best = cli.json("search", "what if the power fails?", "--space", "manual")["results"][0]
-    assert best["title"] == "Files > Crashes and power failures"
+def test_the_readmes_commands_work(cli):
+    (Path.home() / "notes").mkdir()
+    block = (ROOT / "README.md").read_text(encoding="utf-8").split("```sh\n")[2].partition("```")[0]
+    printed = [""]
+    for line in block.splitlines():
+        claim = "".join(re.findall(r"clm_\w+", printed[-1])[:1])
+        printed.append(cli(*shlex.split(line.replace("CLAIM_ID", claim), comments=True)[1:]))
+    assert "Mondays" in printed[4] and "Tuesdays" not in printed[4]
+    assert "retracted" in (Path.home() / "notes/notes/release-process.md").read_text(encoding="utf-8")
+
+
+def test_links_in_the_manual_lead_somewhere():
+    for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")):
+        for path, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text(encoding="utf-8")):
+            target = page.parent / (path or page.name)
+            assert target.exists(), (page.name, path)
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text(encoding="utf-8")) if anchor else [""]
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings], (
+                page.name,
+                anchor,
+            )
 
 
 def test_the_sdk_example():

@@ -123,3 +123,11 @@ def test_a_current_claim_outranks_the_turn_that_it_supersedes(memory, evidence):
     assert {hit.step: (hit.stale_warning or "")[:27] for hit in rest} == {0: "Superseded since 2024-06-01", 1: ""}
     assert "Acme" not in memory.active_memory("Do I work at Acme?").block
     assert "Works at Acme." in snippets(memory, "work", as_of="2024-02-01")
+
+
+def test_what_is_said_in_every_conversation_does_not_crowd_out_the_answer(memory):
+    for number in range(4):
+        memory.ingest(f"chat{number}", [{"role": "user", "text": "Which billing queue?"}] * 100)
+    memory.remember(answer := "The billing queue runs on NATS, since Redis lost jobs on failover.")
+    found = [hit.snippet for hit in memory.search("billing queue").results]
+    assert answer in found[:3] and len(found) == 10

@@ -4,6 +4,7 @@ import hmac
 import json
 import os
 import re
+import shutil
 import sys
 import threading
 import time
@@ -120,6 +121,8 @@ def _start(home: Path) -> Link:
             break
         time.sleep(0.01)
     last_words = log.read_bytes()[logged:].decode(errors="replace").strip().rpartition("\n")[2].removeprefix("error: ")
+    # It could then not write its log either.
+    last_words = last_words if shutil.disk_usage(home).free else "The disk is full."
     raise Unavailable("daemon_failed", f"The daemon did not start. {last_words} (See {log}.)")
 
 

@@ -1,6 +1,7 @@
 """Points in time. One without a zone is in UTC."""
 
 import re
+import time as clock
 from datetime import UTC, date, datetime, time
 from typing import Annotated
 
@@ -49,7 +50,7 @@ def format_moment(moment: datetime) -> str:
 
 
 def now() -> datetime:
-    return datetime.now(UTC)
+    return datetime.fromtimestamp(clock.time(), UTC)
 
 
 def day(timestamp: float) -> str:

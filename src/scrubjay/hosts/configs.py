@@ -32,11 +32,15 @@ class Config:
     def _parse(self, text: str) -> dict[str, Any]:
         import yaml
 
+        from scrubjay.domain.yaml_text import checked
+
         try:
             if self._kind == "JSON":
                 values = json_text.loads(text, strict=self.file.name not in _JSON5)
             else:
-                values = tomllib.loads(text) if self._kind == "TOML" else yaml.load(text, yaml.CSafeLoader) or {}
+                values = (
+                    tomllib.loads(text) if self._kind == "TOML" else yaml.load(checked(text), yaml.CSafeLoader) or {}
+                )
         except (ValueError, RecursionError, yaml.YAMLError) as error:
             raise self.refusal(f"is not valid {self._kind}: {' '.join(str(error).split())}") from None
         if not isinstance(values, dict):

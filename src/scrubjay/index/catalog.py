@@ -32,7 +32,7 @@ CREATE INDEX IF NOT EXISTS links_in ON links (name);
 CREATE TABLE IF NOT EXISTS uncommitted (id INTEGER PRIMARY KEY);
 """
 _LISTED = "(SELECT value FROM json_each(?))"
-_ROWS_PER_READ = 50_000
+_ROWS_PER_READ = 20_000
 
 
 class Stored(NamedTuple):
@@ -80,7 +80,8 @@ class Catalog:
             self.database.execute("INSERT OR IGNORE INTO uncommitted SELECT id FROM passages")
 
     def sources(self) -> Iterator[Source]:
-        return (_SOURCE.validate_json(row[0]) for row in self.database.execute("SELECT source FROM sources"))
+        """They are read at once, and parsed as they are asked for."""
+        return (_SOURCE.validate_json(row[0]) for row in self.database.execute("SELECT source FROM sources").fetchall())
 
     def rows(self) -> tuple[NDArray[np.void], NDArray[np.uint32]]:
         records, terms = bytearray(), bytearray()
@@ -104,7 +105,9 @@ class Catalog:
             self.database.execute(f"DELETE FROM uncommitted WHERE id IN {_LISTED}", (json.dumps(ids),))
 
     def put_source(self, source: Source) -> None:
-        self.database.execute("REPLACE INTO sources VALUES (?, ?)", (source.id, _SOURCE.dump_json(source)))
+        self.database.execute(
+            "REPLACE INTO sources VALUES (?, ?)", (source.id, _SOURCE.dump_json(source, exclude_defaults=True))
+        )
 
     def remove_source(self, source: int) -> None:
         self.database.execute("DELETE FROM sources WHERE id = ?", (source,))

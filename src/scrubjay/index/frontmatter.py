@@ -9,6 +9,7 @@ import yaml
 from scrubjay.domain import limits
 from scrubjay.domain.moments import parse_moment
 from scrubjay.domain.view import SENSITIVITIES, Labels, Sensitivity
+from scrubjay.domain.yaml_text import checked
 
 PROJECT_KEY, SENSITIVITY_KEY, PRIVATE_KEY = "scrubjay_project", "sensitivity", "scrubjay_private"
 LABEL_KEYS = (PROJECT_KEY, SENSITIVITY_KEY, PRIVATE_KEY)
@@ -19,8 +20,6 @@ _LABEL_LINE = re.compile(rf"""(?im)(?:^|[{{,])[ \t]*["']?({"|".join(LABEL_KEYS)}
 _NEAR_MISS = re.compile(r"(?:.*\n){0,3}?.{0,8}(?:--|\+\+\+).*\n(?:.*\n)+?[ \t]*(?:---|\+\+\+)")
 _NEAR_MISS_CHARS = 4096
 _LOOKS_LIKE_A_KEY = re.compile(r"\s*[^\s:#][^:\n]*:(\s|$)")
-# Each alias can double the size of the result.
-_MOST_ALIASES = 8
 # Scalars stay text, so that `title: 1.10` and `tags: [no]` mean what they say.
 _LOADER = yaml.CBaseLoader
 
@@ -73,8 +72,7 @@ def read_frontmatter(text: str) -> Frontmatter:
 @lru_cache(maxsize=64)
 def _parse(source: str, lines: int) -> Frontmatter:
     try:
-        _check_size(source)
-        loaded = yaml.load(source, _LOADER) or {}
+        loaded = yaml.load(checked(source), _LOADER) or {}
     except (yaml.YAMLError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         cause = f"{getattr(error, 'problem', '')} on line {mark.line + 2}" if mark else str(error).splitlines()[0]
@@ -94,16 +92,6 @@ def _parse(source: str, lines: int) -> Frontmatter:
         problem = f"`sensitivity: {sensitivity[:40]}` is not one of {', '.join(SENSITIVITIES)}."
         return Frontmatter(lines, values, Labels(labels.project, sealed=True), _sealed(problem))
     return read._replace(labels=labels)
-
-
-def _check_size(source: str) -> None:
-    """The loader recurses in C, so depth must be checked before it runs."""
-    depth = aliases = 0
-    for event in yaml.parse(source, _LOADER):
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-        aliases += isinstance(event, yaml.AliasEvent)
-        if depth > limits.NESTING or aliases > _MOST_ALIASES:
-            raise ValueError(f"it has more than {limits.NESTING} levels or {_MOST_ALIASES} aliases")
 
 
 def _broken(source: str, lines: int, problem: str | None) -> Frontmatter:

@@ -7,6 +7,7 @@ import sqlite3
 from array import array
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
@@ -79,10 +80,12 @@ class Index:
             self.purges = ledger.settings.get(PURGES)
             if not self.catalog.belongs_to(self._origin()):
                 raise ValueError("it was made by another version, from another store or before a purge")
-            self.sources = Sources(self.catalog.sources())
+            # SQLite joins the rows without the interpreter, which parses the sources meanwhile.
+            with ThreadPoolExecutor(1) as beside:
+                sources, rows = self.catalog.sources(), beside.submit(lambda: Rows(*self.catalog.rows()))
+                self.sources, self.rows = Sources(sources), rows.result()
             if any(source.path not in ledger.documents or source.sequence > ledger.sequence for source in self.sources):
                 raise ValueError("it is ahead of the store")
-            self.rows = Rows(*self.catalog.rows())
             self.keywords = Keywords(self.folder / "keywords", self.rows, self.catalog.uncommitted())
         except BaseException:
             self.catalog.close()

@@ -1,5 +1,6 @@
 """The numbers that filtering and ranking need of each passage, as columns in memory. A passage's id is its row."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -68,20 +69,23 @@ class Rows:
     def __init__(self, records: NDArray[np.void], terms: NDArray[np.uint32]) -> None:
         kinds = {name: ROW[name] for name in ROW.names or ()} | {name: np.dtype(k) for name, k in _DERIVED.items()}
         self._columns: dict[str, NDArray[Any]] = {name: np.zeros(0, kind) for name, kind in kinds.items()}
-        self._terms = np.zeros(0, np.uint32)
+        # `add` then copies them onto themselves, which costs nothing.
+        self._terms = terms
         self._terms_used = self._terms_alive = 0
         self.size = self.count = self.content_terms = 0
         # Changes whenever any row does.
         self.version = 0
         self.speakers: set[int] = set()
-        self._members: dict[int, Ids] = {}
         self.add(records, terms)
         self._free: list[int] = np.flatnonzero(self["flags"] == 0)[::-1].tolist()
-        ordered = records["id"][np.argsort(records["source"].astype(np.int64) << 32 | records["order"])]
-        sources = self["source"][ordered]
-        starts = np.flatnonzero(np.diff(sources, prepend=-1))
-        for source, ids in zip(sources[starts].tolist(), np.split(ordered.astype(np.intp), starts[1:]), strict=False):
-            self.arrange(source, ids)
+        # What `arrange` does, for all sources at once.
+        ids = np.flatnonzero(self["flags"])
+        ids = ids[np.argsort(self["source"][ids].astype(np.int64) << 32 | self["order"][ids], kind="stable")]
+        starts = np.flatnonzero(np.diff(self["source"][ids], prepend=-1))
+        self["previous"][ids], self["next"][ids] = np.roll(ids, 1), np.roll(ids, -1)
+        self["previous"][ids[starts]] = self["next"][ids[starts - 1]] = -1
+        spans = pairwise([*starts.tolist(), len(ids)])
+        self._members = {s: ids[a:b] for s, (a, b) in zip(self["source"][ids[starts]].tolist(), spans, strict=True)}
 
     def __getitem__(self, column: str) -> NDArray[Any]:
         return self._columns[column][: self.size]
@@ -96,14 +100,14 @@ class Rows:
 
     def add(self, records: NDArray[np.void], terms: NDArray[np.uint32]) -> None:
         """Add rows whose ids came from `unused_ids`. `terms` has each one's content terms, then its stop words."""
-        ids, lengths = records["id"], records["all_terms"]
+        ids, lengths = records["id"].astype(np.intp), records["all_terms"]
         if reused := np.count_nonzero(ids < self.size):
             del self._free[-reused:]
         self.size = max(self.size, int(ids.max(initial=-1)) + 1)
         if self.size > len(self._columns["id"]):
             self._columns = {name: grown(column, self.size) for name, column in self._columns.items()}
         self.update(records)
-        self.speakers.update(records["speaker"].tolist())
+        self.speakers.update(np.unique(self["speaker"][ids]).tolist())
         self._terms = grown(self._terms, self._terms_used + len(terms))
         self._terms[self._terms_used : self._terms_used + len(terms)] = terms
         self["terms_at"][ids] = self._terms_used + np.cumsum(lengths) - lengths
@@ -111,8 +115,11 @@ class Rows:
         self._count(ids, +1)
 
     def update(self, records: NDArray[np.void]) -> None:
-        for name in ROW.names or ():
-            self._columns[name][records["id"]] = records[name]
+        # In parts that stay in the processor's cache while each of their columns is read.
+        for part in (records[start : start + 4096] for start in range(0, len(records), 4096)):
+            ids = part["id"].astype(np.intp)
+            for name in ROW.names or ():
+                self._columns[name][ids] = part[name]
         self.version += 1
 
     def records(self, ids: Ids) -> NDArray[np.void]:

@@ -3,8 +3,11 @@
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scrubjay.domain.change import target_number
 from scrubjay.domain.page import MEMORY_TYPE_OF_PAGE, MEMORY_TYPES, Header, MemoryType, stem_of
@@ -57,22 +60,34 @@ class Source:
 
 
 Predicate = Callable[[Source], bool]
+_COLUMNS = np.dtype([("date", "f8"), ("number", "u8"), ("type", "u1"), ("pinned", "?")], align=True)
+
+
+def _columns(source: Source) -> tuple[float, int, int, bool]:
+    return source.date, target_number(source.path), MEMORY_TYPES.index(source.memory_type), source.header.pinned
 
 
 class Sources:
     def __init__(self, known: Iterable[Source]) -> None:
-        self.by_id: dict[int, Source] = {}
-        self.by_path: dict[str, Source] = {}
-        self.dates = np.zeros(0, np.float64)
-        self.types = np.zeros(0, np.uint8)
-        self.pinned = np.zeros(0, np.bool_)
-        self.numbers = np.zeros(0, np.uint64)
-        self.size = 0
-        self._by_name: defaultdict[str, set[int]] = defaultdict(set)
+        self.by_id = {source.id: source for source in known}
+        self.by_path = {source.path: source for source in self}
+        self.size = max(self.by_id, default=-1) + 1
+        self._columns = np.zeros(self.size, _COLUMNS)
+        self._columns[list(self.by_id)] = list(map(_columns, self))
         self._selections: OrderedDict[Hashable, tuple[Predicate, Mask]] = OrderedDict()
-        for source in known:
-            self.put(source)
         self._free = [number for number in range(self.size) if number not in self.by_id]
+
+    def __getitem__(self, column: str) -> NDArray[Any]:
+        return self._columns[column][: self.size]
+
+    @cached_property
+    def _by_name(self) -> defaultdict[str, set[int]]:
+        """Made when it is first needed, which a search after a restart need not wait for."""
+        found: defaultdict[str, set[int]] = defaultdict(set)
+        for source in self:
+            for name in source.names():
+                found[name].add(source.id)
+        return found
 
     def __iter__(self) -> Iterator[Source]:
         return iter(self.by_id.values())
@@ -96,15 +111,8 @@ class Sources:
             self._unname(old)
         self.by_id[source.id] = self.by_path[source.path] = source
         self.size = max(self.size, source.id + 1)
-        columns = {
-            "dates": source.date,
-            "types": MEMORY_TYPES.index(source.memory_type),
-            "pinned": source.header.pinned,
-            "numbers": target_number(source.path),
-        }
-        for column, value in columns.items():
-            setattr(self, column, grown(getattr(self, column), self.size))
-            getattr(self, column)[source.id] = value
+        self._columns = grown(self._columns, self.size)
+        self._columns[source.id] = _columns(source)
         for name in source.names():
             self._by_name[name].add(source.id)
         for key, (predicate, chosen) in list(self._selections.items()):

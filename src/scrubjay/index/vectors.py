@@ -8,7 +8,6 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,6 +22,8 @@ from scrubjay.index.rows import Ids, Mask, Rows, Scores, grown
 SAME_MODEL = 0.98
 _RETRY_SECONDS = 15
 _SAMPLE_STRIDE = 32
+# So many stay in the processor's cache.
+_GATHERED_AT_ONCE = 1024
 
 
 class Model(NamedTuple):
@@ -220,13 +221,35 @@ class FileVectors(Vectors):
 
     def closeness(self, query: Scores) -> Closeness:
         self._scales = grown(self._scales, self._rows.size)
-        cosines = np.zeros(self._rows.size, np.float32)
-        if size := min(self._rows.size, len(self._mapped)):
-            code, scale = _quantize(query[None])
-            numkong.cdist(code, self._mapped["code"][:size], metric="dot", out=cosines[None, :size])
-            cosines[:size] *= self._scales[:size]
-            cosines *= scale[0]
-        return Closeness(self._valid_now(), cosines.__getitem__, partial(top, cosines))
+        size, (code, scale) = min(self._rows.size, len(self._mapped)), _quantize(query[None])
+        scanned: list[Scores] = []
+
+        def cosines(places: Ids | slice, out: Scores) -> Scores:
+            if len(out):
+                numkong.cdist(code, self._mapped["code"][places], metric="dot", out=out[None])
+            out *= self._scales[places]
+            out *= scale[0]
+            return out
+
+        def of(ids: Ids) -> Scores:
+            if scanned:
+                return scanned[0][ids]
+            found, stored = np.zeros(len(ids), np.float32), np.flatnonzero(ids < size)
+            for part in np.array_split(stored, len(stored) // _GATHERED_AT_ONCE + 1):
+                found[part] = cosines(ids[part], np.zeros(len(part), np.float32))
+            return found
+
+        def nearest(chosen: Mask, count: int) -> Ids:
+            # To gather a vector costs about four times as much as to scan it in place.
+            if not scanned and np.count_nonzero(chosen) * 4 < size:
+                ids = np.flatnonzero(chosen)
+                return ids[top(of(ids), np.ones(len(ids), np.bool_), count)]
+            if not scanned:
+                scanned.append(np.zeros(self._rows.size, np.float32))
+                cosines(slice(size), scanned[0][:size])
+            return top(scanned[0], chosen, count)
+
+        return Closeness(self._valid_now(), of, nearest)
 
     def close(self) -> None:
         self._stream.close()

@@ -33,7 +33,7 @@ def list_pages(space: Space, view: View, request: PagesRequest) -> PagesResponse
     with space.lock:
         sources = space.index.sources
         numbers = np.flatnonzero(visible_sources(space.index, view, Filter("durable")))
-        newest = map(sources.by_id.__getitem__, numbers[np.argsort(-sources.dates[numbers], kind="stable")].tolist())
+        newest = map(sources.by_id.__getitem__, numbers[np.argsort(-sources["date"][numbers], kind="stable")].tolist())
         pages = [source for source in newest if source.path.startswith(prefix)]
     inside = (page.path[len(prefix) :].partition("/") for page in pages)
     listed = [

@@ -28,7 +28,7 @@ def visible_episode(space: Space, view: View, name: str) -> Source:
 
 def newest_episodes(space: Space, view: View) -> Ids:
     numbers = np.flatnonzero(visible_sources(space.index, view, Filter("sessions")))
-    return numbers[np.argsort(-space.index.sources.dates[numbers], kind="stable")]
+    return numbers[np.argsort(-space.index.sources["date"][numbers], kind="stable")]
 
 
 def step_rows(space: Space, source: Source, numbers: list[int] | None = None) -> Ids:

@@ -33,7 +33,7 @@ def find_exact(index: Index, allowed: Mask, query: str) -> Ranking:
     scores[[row for spelling in _spellings(query) for row in index.catalog.containing(spelling)]] = 1
     ids = np.flatnonzero(allowed & (scores > 0))
     sources = rows["source"][ids]
-    ids = ids[np.lexsort((rows["order"][ids], -index.sources.dates[sources], rows["step"][ids] >= 0, -scores[ids]))]
+    ids = ids[np.lexsort((rows["order"][ids], -index.sources["date"][sources], rows["step"][ids] >= 0, -scores[ids]))]
     return Ranking(ids, scores[ids], {"exact": scores}, ids, scores[ids])
 
 

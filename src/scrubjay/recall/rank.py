@@ -7,6 +7,7 @@ import numpy as np
 from scrubjay.index.keywords import Match
 from scrubjay.index.rows import ASSISTANT, NO_IDS, Ids, Mask, Rows, Scores
 from scrubjay.index.space import Space
+from scrubjay.index.vectors import among
 from scrubjay.recall.cues import Cues
 from scrubjay.recall.currency import Successions
 from scrubjay.recall.selection import Selection
@@ -16,6 +17,7 @@ from scrubjay.recall.signals import WEIGHTS, Dense, measure, neighbours
 _CANDIDATES = 50
 # Keyword candidates are drawn this many times over, to find enough of those that the query's cues favour.
 _DEPTH = 2
+_MOST_ALIKE, _MOST_RETRIES = 2, 2
 _WEEK = 7 * 86_400
 
 
@@ -45,11 +47,10 @@ def _favoured(rows: Rows, cues: Cues) -> Mask:
     return favoured
 
 
-def rank(
-    space: Space, selection: Selection, cues: Cues, match: Match | None, dense: Dense | None, count: int, literal: bool
-) -> Ranking:
-    rows, count = space.index.rows, max(_CANDIDATES, 2 * count)
-    allowed, searched, favoured = selection.allowed, selection.with_past, _favoured(rows, cues)
+def _candidates(
+    space: Space, searched: Mask, favoured: Mask, match: Match | None, dense: Dense | None, count: int
+) -> tuple[Ids, float]:
+    """With the closeness of the last one that the vectors proposed."""
     found, floor = [NO_IDS], 0.0
     if match:
         committed, recent = space.index.keywords.best(match, searched, _DEPTH * count)
@@ -61,7 +62,31 @@ def rank(
             dense.closeness.nearest(embedded & favoured, count),
         ]
         floor = float(dense.closeness.of(closest).min(initial=1)) if len(closest) == count else 0.0
-    ids = np.unique(np.concatenate(found))
+    return np.unique(np.concatenate(found)), floor
+
+
+def _repeats(rows: Rows, ids: Ids, scores: Scores) -> Mask:
+    """The steps that say just what a few better ones say."""
+    order = np.lexsort((ids, -scores, texts := rows["text_hash"][ids]))
+    repeated = np.zeros(len(ids), np.bool_)
+    repeated[order[_MOST_ALIKE:]] = texts[order[_MOST_ALIKE:]] == texts[order[:-_MOST_ALIKE]]
+    repeated &= rows["step"][ids] >= 0
+    return repeated
+
+
+def rank(
+    space: Space, selection: Selection, cues: Cues, match: Match | None, dense: Dense | None, count: int, literal: bool
+) -> Ranking:
+    rows, count = space.index.rows, max(_CANDIDATES, 2 * count)
+    allowed, searched, favoured = selection.allowed, selection.with_past, _favoured(rows, cues)
+    ids, floor = found = _candidates(space, searched, favoured, match, dense, count)
+    for _ in range(_MOST_RETRIES):
+        # What is said in every conversation, such as "run the tests", must not crowd out all else.
+        if len(found[0]) < count or 2 * len(texts := np.unique(rows["text_hash"][found[0]])) > count:
+            break
+        searched = searched & ~among(rows["text_hash"], texts)
+        found = _candidates(space, searched, favoured, match, dense, count)
+        ids, floor = np.union1d(ids, found[0]), min(floor, found[1])
     successions = Successions(space, selection, ids, literal)
     # By keywords alone, a hit has one of them. Only vectors can vouch for a neighbour that has none.
     beside = [neighbours(rows, side, ids, allowed) for side in ("previous", "next") if dense]
@@ -75,6 +100,9 @@ def rank(
     if len(successions.current):
         signals["currency"], outdated = successions.adjust(ids, scores, strength)
         scores += signals["currency"]
+    if (repeated := _repeats(rows, ids, scores)).any():
+        signals["repeated"] = -np.ptp(scores) * repeated
+        scores += signals["repeated"]
     order = np.lexsort((ids, -scores))
     order = order[allowed[ids[order]]]
     return Ranking(ids[order], scores[order], signals, order, strength[order], outdated)

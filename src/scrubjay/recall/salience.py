@@ -26,17 +26,17 @@ _DAY = 86_400
 def strengths(space: Space, ids: Ids) -> Scores:
     index, nudges, today = space.index, space.store.standing.nudges, time.time() // _DAY
     sources = index.rows["source"][ids]
-    half_lives = _HALF_LIVES[index.sources.types[sources]]
+    half_lives = _HALF_LIVES[index.sources["type"][sources]]
     since, levels = times(index, ids) // _DAY, np.ones(len(ids))
     if nudges:
-        targets = zip(index.rows["claim"][ids].tolist(), index.sources.numbers[sources].tolist(), strict=True)
+        targets = zip(index.rows["claim"][ids].tolist(), index.sources["number"][sources].tolist(), strict=True)
         for place, (claim, page) in enumerate(targets):
             if claim in nudges or page in nudges:
                 for at, amount in sorted(nudges.get(claim, []) + nudges.get(page, [])):
                     faded = levels[place] * 0.5 ** (max(at // _DAY - since[place], 0) / half_lives[place])
                     levels[place], since[place] = min(max(faded + amount, _LEAST), _MOST), at // _DAY
     levels = np.maximum(levels * 0.5 ** (np.maximum(today - since, 0) / half_lives), _LEAST)
-    levels[(index.rows["flags"][ids] & PINNED > 0) | index.sources.pinned[sources]] = _MOST
+    levels[(index.rows["flags"][ids] & PINNED > 0) | index.sources["pinned"][sources]] = _MOST
     return np.asarray(levels, np.float32)
 
 

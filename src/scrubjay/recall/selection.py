@@ -61,9 +61,7 @@ class Filter(NamedTuple):
         if self.corpus == ("durable" if is_episode else "sessions"):
             return False
         if is_episode and not (
-            self.episode in (None, source.episode)
-            and (not self.agent or header.agent in self.agent)
-            and (not self.channel or header.channel in self.channel)
+            (not self.agent or header.agent in self.agent) and (not self.channel or header.channel in self.channel)
         ):
             return False
         return (
@@ -89,9 +87,16 @@ def _glob(pattern: str) -> re.Pattern[str]:
 
 
 def visible_sources(index: Index, view: View, conditions: Filter = Filter()) -> Mask:  # noqa: B008
+    # Each new selection asks every source, and there are as many of these as there are episodes.
+    episode, conditions = conditions.episode, conditions._replace(episode=None)
     chosen = index.sources.select(
         (view, conditions), lambda source: view.allows(source.header.labels) and conditions.admits(source)
     )
+    if episode is not None:
+        others = index.sources.select("episodes", lambda source: source.episode is not None)
+        if own := index.sources.by_path.get(episode_path(episode)):
+            others[own.id] = False
+        chosen &= ~others
     # A file that changed and is not yet read again may have other labels by now.
     for path, document in index.backlog.items():
         if (source := index.sources.by_path.get(path)) and source.rewritten != document.rewritten:
@@ -109,7 +114,7 @@ def visible_passages(index: Index, sources: Mask, hidden: int = 0) -> Mask:
 def times(index: Index, ids: Ids | slice) -> NDArray[np.float64]:
     """A step's or a claim's own time, and for other text its page's."""
     own = index.rows["at"][ids]
-    return np.where(np.isnan(own), index.sources.dates[index.rows["source"][ids]], own)
+    return np.where(np.isnan(own), index.sources["date"][index.rows["source"][ids]], own)
 
 
 class Wanted(NamedTuple):

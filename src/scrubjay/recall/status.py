@@ -42,7 +42,7 @@ def status(space: Space, view: View, wait: float = 0) -> StatusResponse:
             )
         claims = passages & (flags & CLAIM > 0) & (index.rows["until"] > time.time())
         steps = _count(passages & (index.rows["step"] >= 0) & (flags & CONTINUES == 0))
-        records = Counter(map(MEMORY_TYPES.__getitem__, index.sources.types[: len(pages)][pages].tolist()))
+        records = Counter(map(MEMORY_TYPES.__getitem__, index.sources["type"][pages].tolist()))
         records.update({"semantic": _count(claims), "episodic": steps})
         return StatusResponse(
             version=__version__,

@@ -39,6 +39,8 @@ _LOCK_SECONDS = 1
 _SHUTDOWN_SECONDS, _EXIT_SECONDS = 10, 15
 # With the default of 5 ms, each time a search let go of the interpreter it would wait that long for indexing.
 _SWITCH_SECONDS = 0.0005
+# With the default of 700, opening a large space spends a third of its time looking for garbage.
+_OBJECTS_BEFORE_COLLECTING = 20_000
 
 
 class _Server(uvicorn.Server):
@@ -125,6 +127,7 @@ def serve(folder: Path, on_demand: bool, overrides: dict[str, Any]) -> None:
         raise home_in_use(folder)
     (folder / DAEMON_FILE).unlink(missing_ok=True)
     sys.setswitchinterval(_SWITCH_SECONDS)
+    gc.set_threshold(_OBJECTS_BEFORE_COLLECTING)
     share_one_heap()
     home = Home(lock, None, **overrides)
     with contextlib.closing(home), _listen(settings.host, settings.port, on_demand) as listener:

@@ -4,7 +4,7 @@ import json
 import logging
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -124,11 +124,18 @@ class Database:
             self.file.touch(0o600)
         connection = sqlite3.connect(self.file, _LOCK_SECONDS, check_same_thread=False)
         try:
-            connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON")
+            if connection.execute("PRAGMA journal_mode").fetchone() != ("wal",):
+                # SQLite does not wait for another daemon that is doing the same.
+                with self._file_lock() if self.is_shared else nullcontext():
+                    connection.execute("PRAGMA journal_mode=WAL").fetchone()
+            connection.executescript("PRAGMA synchronous=FULL; PRAGMA secure_delete=ON")
         except sqlite3.Error:
             connection.close()
             raise
         return connection
+
+    def _file_lock(self) -> filelock.BaseFileLock:
+        return filelock.FileLock(f"{self.file}.lock", _LOCK_SECONDS, mode=0o600, poll_interval=0.002)
 
     @contextmanager
     def failures(self) -> Iterator[None]:
@@ -175,8 +182,7 @@ class Database:
     def locked(self, connection: sql.Connection, *names: str, wait: bool = True) -> Iterator[bool]:
         """Shut out the other daemons. On Postgres the lock is the connection's, so no statement outlives it."""
         if self.file:
-            lock = filelock.FileLock(f"{self.file}.lock", mode=0o600)
-            with lock.acquire(_LOCK_SECONDS, poll_interval=0.002):
+            with self._file_lock():
                 yield True
             return
         number = lock_number(*names)

@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from scrubjay.domain.errors import Invalid, TooLarge
@@ -10,11 +11,11 @@ from scrubjay.domain.errors import Invalid, TooLarge
 
 def _native(path: str) -> str:
     """File names are UTF-8 on disk, whatever the locale says."""
-    return os.fsdecode(path.encode())
+    return path if path.isascii() else os.fsdecode(path.encode())
 
 
 def _logical(name: str) -> str:
-    return os.fsencode(name).decode(errors="replace")
+    return name if name.isascii() else os.fsencode(name).decode(errors="replace")
 
 
 def _is_skipped(name: str) -> bool:
@@ -97,6 +98,7 @@ class Folder:
                     skipped[path] = "The name is not UTF-8; rename it."
                 elif entry.is_dir():
                     folders.append((f"{path}/", entry.path))
-                elif stamp := self.stamp(path):
-                    stamps[path] = stamp
+                else:
+                    with suppress(OSError):
+                        stamps[path] = _stamp(os.lstat(entry.path))
         return stamps, skipped

@@ -23,7 +23,8 @@ _EVENTS = (
 )
 _EDITS_OF = sql.select(edits.c.change_id, edits.c.before, edits.c.after).where(edits.c.path == sql.bindparam("path"))
 _CHANGES_AT_ONCE = 500
-_OTHERS = {"proposal": proposals, "job": jobs, "job_step": job_steps}
+_OTHERS = {"proposal": proposals, "job": jobs}
+_STEPS_OF = sql.select(job_steps.c.step, job_steps.c.state).where(job_steps.c.job == sql.bindparam("job"))
 
 
 def _fields(row: Any) -> dict[str, Any]:
@@ -59,9 +60,12 @@ class Records:
     def changes_of(self, target: str) -> list[Any]:
         """Those that touched this claim or this page, newest first."""
         by_edit = sql.select(edits.c.change_id).where(edits.c.path == target)
-        by_event = sql.select(events.c.change_id).where((events.c.target == target) | (events.c.path == target))
-        touching = changes.c.id.in_(by_edit.union(by_event))
-        return self._ledger.rows(changes.select().where(_APPLIED, touching).order_by(changes.c.number.desc()))
+        by_event = (
+            sql.select(events.c.change_id).where(column == target) for column in (events.c.target, events.c.path)
+        )
+        # Asked to order them, SQLite would walk the whole journal.
+        found = self._ledger.rows(changes.select().where(_APPLIED, changes.c.id.in_(by_edit.union(*by_event))))
+        return sorted(found, key=lambda change: -change.number)
 
     def changes_in(self, session: str) -> list[Any]:
         """Those of one pass that are still in force, newest first."""
@@ -97,6 +101,13 @@ class Records:
     def all_of(self, name: str) -> list[dict[str, Any]]:
         return list(map(_fields, self._ledger.rows(_OTHERS[name].select().order_by(*_OTHERS[name].primary_key))))
 
+    def job_steps(self, job: str) -> dict[str, list[int]]:
+        """By their state."""
+        found: dict[str, list[int]] = {}
+        for step, state in sorted(self._ledger.rows(_STEPS_OF, job=job)):
+            found.setdefault(state, []).append(step)
+        return found
+
     def change_ids(self) -> set[str]:
         return {row.id for row in self._ledger.rows(sql.select(changes.c.id))}
 
@@ -104,17 +115,18 @@ class Records:
         """Add rows of another ledger. Those that are here already stay as they are, but for proposals that wait."""
         with self._ledger.transaction() as database:
             known, states = self.change_ids(), dict[str, tuple[str, list[str]]]()
-            keys = {
-                name: set(map(tuple, database.execute(sql.select(*list(t.primary_key)[1:]))))
-                for name, t in _OTHERS.items()
-            }
+            keys = {name: set(database.scalars(sql.select(table.c.id))) for name, table in _OTHERS.items()}
             for name, row in rows:
                 if name == "setting":
                     self._ledger.set(row["name"], row["value"])
+                elif name == "job_steps":
+                    here = {step for step, _ in database.execute(_STEPS_OF, {"job": row["job"]})}
+                    if new := [{"job": row["job"], "step": n, "state": row["state"]} for n in set(row["steps"]) - here]:
+                        database.execute(job_steps.insert(), new)
                 elif name in _OTHERS:
-                    if (key := tuple(row[c.name] for c in list(_OTHERS[name].primary_key)[1:])) not in keys[name]:
+                    if row["id"] not in keys[name]:
                         database.execute(_OTHERS[name].insert(), row)
-                        keys[name].add(key)
+                        keys[name].add(row["id"])
                     elif name == "proposal":
                         undecided = proposals.update().where(
                             proposals.c.id == row["id"], proposals.c.status == "pending"

@@ -19,6 +19,8 @@ _REPORT_MS = 200
 _POLL_SECONDS = 0.5
 # Network drives and overflowing event queues lose events without a word.
 _RESCAN_SECONDS = 30
+# So that rescans of a large space take no more than about 1% of the time.
+_SECONDS_PER_FILE = 0.0007
 
 
 class Watcher:
@@ -51,7 +53,7 @@ class Watcher:
         pages = self._store.pages
         watched = (pages.root, pages.root.stat().st_ino)
         # The first rescan covers whatever happened before the watch began.
-        next_rescan = 0.0
+        next_rescan = time.monotonic() + len(self._store.ledger.documents) * _SECONDS_PER_FILE / 10
         for batch in watchfiles.watch(
             pages.root,
             watch_filter=None,
@@ -70,7 +72,9 @@ class Watcher:
             # Anything that is not a page may be a folder that came, went or moved, with all its pages.
             if time.monotonic() >= next_rescan or not all(map(is_page_path, paths)):
                 self._store.rescan()
-                next_rescan = time.monotonic() + _RESCAN_SECONDS
+                next_rescan = time.monotonic() + max(
+                    _RESCAN_SECONDS, len(self._store.ledger.documents) * _SECONDS_PER_FILE
+                )
             else:
                 self._store.refresh(paths)
 

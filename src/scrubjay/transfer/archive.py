@@ -123,9 +123,9 @@ class _Job(TypedDict):
     updated: float
 
 
-class _JobStep(TypedDict):
+class _JobSteps(TypedDict):
     job: Name
-    step: _Number
+    steps: list[_Number]
     state: Literal["waiting", "done", "set aside"]
 
 
@@ -135,7 +135,7 @@ class _Settings(TypedDict):
     redacted: bool
 
 
-_ROWS: dict[str, Any] = {"proposal": _Proposal, "job": _Job, "job_step": _JobStep, "settings": _Settings}
+_ROWS: dict[str, Any] = {"proposal": _Proposal, "job": _Job, "job_steps": _JobSteps, "settings": _Settings}
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
@@ -244,5 +244,5 @@ class Archive:
 
     def rows(self) -> Iterator[tuple[str, dict[str, Any]]]:
         for line in self.lines(LEDGER):
-            kind, row = self._checked(LEDGER, tuple[Literal["proposal", "job", "job_step", "settings"], Any], line)
+            kind, row = self._checked(LEDGER, tuple[Literal["proposal", "job", "job_steps", "settings"], Any], line)
             yield kind, self._checked(LEDGER, _ROWS[kind], spelt(row))

@@ -152,7 +152,10 @@ class _Export:
         # An editor may have changed its labels since it was indexed.
         if data is not None and (self._request.private or self._shows(labels_of(source.path, data))):
             self._add(source, [data], [], partial=bool(self._request.episode))
-            self._counts.update(pages=1, claims=len(claims_in(source.path, data)))
+            # To parse each whole page would take most of an export's time.
+            is_whole, rows = self._request.private and not self._request.episode, self._space.index.rows
+            claims = rows["claim"][rows.members(source.id)].nonzero()[0] if is_whole else claims_in(source.path, data)
+            self._counts.update(pages=1, claims=len(claims))
         elif data is not None:
             self._withheld += 1
 
@@ -216,4 +219,6 @@ class _Export:
         # So that what waits is still learned, and what was learned is not learned again.
         names = {job_id("extract", episode or "") for episode in episodes}
         yield from (("job", row) for row in records.all_of("job") if row["id"] in names)
-        yield from (("job_step", row) for row in records.all_of("job_step") if row["job"] in names)
+        for name in sorted(names):
+            for state, steps in records.job_steps(name).items():
+                yield "job_steps", {"job": name, "state": state, "steps": steps}

@@ -172,7 +172,7 @@ class _Import:
         def is_buried(claim: Claim) -> bool:
             return bool(standing.text_fate(claim.text, labels)) and not index.catalog.with_claim_id(claim.id)
 
-        if data != ours and (cleaned := without_claims(path, data, is_buried)) != data:
+        if standing.has_fates and data != ours and (cleaned := without_claims(path, data, is_buried)) != data:
             self._incoming.leave_out(path, "Some of its claims were forgotten or purged here.")
             data = cleaned
         if data != theirs or file.partial:
@@ -180,7 +180,8 @@ class _Import:
         if data == ours or (not file.partial and self._is_newer_here(path, content_hash(theirs), ours)):
             self.unchanged += 1
             return None
-        new = [claim for claim in claims_in(path, data) if not index.catalog.with_claim_id(claim.id)]
+        claims = claims_in(path, data)
+        new = [claim for claim in claims if not index.catalog.with_claim_id(claim.id)]
         edit = Edit(path, ours, labels)
         if file.partial and ours is not None:
             known = {(gist(claim.text), claim.key, claim.status) for claim in claims_in(path, ours)}
@@ -194,7 +195,7 @@ class _Import:
             return "A folder or a file here is in its way."
         elif file.partial:
             data = without_claims(path, data, lambda claim: claim not in new)
-        elif ours is None and len(new) < len(claims_in(path, data)):
+        elif ours is None and len(new) < len(claims):
             return "Some of its claims are on another page here."
         if file.partial and not new:
             self.unchanged += 1

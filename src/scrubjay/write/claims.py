@@ -139,7 +139,8 @@ def supersede(plan: Plan, draft: Draft, old: list[Claim], new: Claim, grounds: G
     closing = {claim.id: claim for claim in old}
     if new.key:
         closing |= {claim.id: claim for claim in timeline.with_key(draft, new.key) if claim.is_current}
-    since = max([new.since, *(claim.since for claim in closing.values() if claim.since)], key=seconds)
+    dated = [c for c in closing.values() if c.since and not timeline.is_misdated(plan, c, seconds(new.since))]
+    since = max([new.since, *(claim.since for claim in dated)], key=seconds)
     new = replace(new, since=since, rel=tuple(f"supersedes:{claim.id}" for claim in old))
     for claim in closing.values():
         require_current(claim)

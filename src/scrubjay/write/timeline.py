@@ -38,6 +38,10 @@ def with_key(draft: Draft, key: str) -> list[Claim]:
 
 def close(plan: Plan, draft: Draft, claim: Claim, at: str, successor: Claim) -> None:
     draft.put(replace(claim, status="superseded", until=at))
+    if _start(claim) > seconds(at):
+        # It never came to hold, so those that gave way to it end here too.
+        for earlier in (p.claim for p in draft.page.claims if p.claim and p.claim.until == claim.since):
+            draft.put(replace(earlier, until=at))
     plan.closed += [claim.id] * claim.is_current
     plan.note(claim.id, draft.edit.path, "superseded", by=successor.id)
 
@@ -56,7 +60,7 @@ def place(plan: Plan, draft: Draft, new: Claim, grounds: Grounds) -> None:
         twin = next((twin for twin in twins if twin.is_current or _start(twin) <= at < _end(twin)), None)
         return _repeat(plan, draft, twin, new, grounds) if twin else add(plan, draft, new, grounds)
     line = with_key(draft, new.key)
-    misdated = [claim for claim in line if _is_misdated(plan, claim, at)]
+    misdated = [claim for claim in line if is_misdated(plan, claim, at)]
     holding = [claim for claim in line if _start(claim) <= at < _end(claim) or (claim in misdated and _end(claim) > at)]
     after = next((claim for claim in line if _start(claim) > at and claim not in misdated), None)
     twin = next((claim for claim in holding if claim in twins), None)
@@ -80,7 +84,7 @@ def place(plan: Plan, draft: Draft, new: Claim, grounds: Grounds) -> None:
     return None
 
 
-def _is_misdated(plan: Plan, claim: Claim, at: float) -> bool:
+def is_misdated(plan: Plan, claim: Claim, at: float) -> bool:
     """A claim that a clock which was ahead put in the future must not outlast those that were written after it."""
     now = seconds(plan.change.at)
     if not _start(claim) > at > now - _PRESENT_SECONDS:

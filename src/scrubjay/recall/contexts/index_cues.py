@@ -36,7 +36,7 @@ def cues(asking: Asking, request: CuesRequest) -> CuesResponse:
         listed = np.flatnonzero(
             np.bincount(rows["source"][select(space.index, asking.wanted).allowed & asking.profile.recall])
         )
-        newest = listed[np.argsort(-sources.dates[listed], kind="stable")[:most]]
+        newest = listed[np.argsort(-sources["date"][listed], kind="stable")[:most]]
         whole = len(listed) <= min(most, request.min_records)
         pages = sorted(map(sources.by_id.__getitem__, newest.tolist()), key=lambda source: (-source.date, source.path))
         packed = (

@@ -48,7 +48,7 @@ def wake_sections(asking: Asking, sessions: int = 0, pinned: bool = True, own_to
     marked = np.flatnonzero(index.rows["flags"] & (PINNED | PREFERENCE))
     marked = _newest(asking, marked[allowed[marked]])
     pins = marked[index.rows["flags"][marked] & PINNED > 0].tolist()
-    pins += _rows_of(asking, _sources(asking, index.sources.pinned[: index.sources.size], corpus="durable"), allowed)
+    pins += _rows_of(asking, _sources(asking, index.sources["pinned"], corpus="durable"), allowed)
     sections += [
         Section("Project", items_of(space, _project_rows(asking, allowed)), share=3),
         Section("Pinned", items_of(space, pins[:_MOST_ITEMS] if pinned else []), share=2),
@@ -68,7 +68,7 @@ def _sources(asking: Asking, among: Mask | bool = True, most: int = _MOST_ITEMS,
     """Newest first."""
     index, wanted = asking.space.index, asking.only(**conditions).wanted
     numbers = np.flatnonzero(visible_sources(index, wanted.view, wanted.conditions) & among)
-    numbers = numbers[np.argsort(-index.sources.dates[numbers], kind="stable")[: 4 * most]]
+    numbers = numbers[np.argsort(-index.sources["date"][numbers], kind="stable")[: 4 * most]]
     return sorted(map(index.sources.by_id.__getitem__, numbers.tolist()), key=lambda s: (-s.date, s.path))[:most]
 
 

@@ -19,7 +19,12 @@ _HERMES_SEPARATOR = re.compile("\n§[ \t]*\r?\n".encode())
 
 def is_json(file: Path) -> bool:
     with file.open("rb") as stream:
-        return stream.read(4096).lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith((b"{", b"["))
+        head = stream.read(4096)
+    if head.startswith(b"PK"):
+        return False
+    if not head.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith((b"{", b"[")):
+        raise Invalid("invalid_archive", "That file begins neither as a zip nor as JSON. Nothing was imported.")
+    return True
 
 
 def detect(packed: zipfile.ZipFile | None) -> SourceKind:

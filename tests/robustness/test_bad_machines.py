@@ -1,0 +1,84 @@
+"""A disk that refuses, a clock that jumps, and files that would take all memory."""
+
+import os
+import subprocess
+import time
+
+import psutil
+import pytest
+from scripted import calls, lend, said
+from support import COMMAND, daemon_process, eventually, refused, save, snippets
+
+from scrubjay import Memory, ScrubjayError
+from scrubjay.hosts.configs import Config
+
+BOMB = "a0: &a0 {x: 1, y: 1}\n" + "".join(
+    f"a{n}: &a{n} {{{', '.join(f'k{k}: *a{n - 1}' for k in range(9))}}}\n" for n in range(1, 14)
+)
+
+
+@pytest.mark.on_files
+@pytest.mark.parametrize("room", [0, 5_000, 70_000, 300_000])
+def test_a_full_disk_loses_nothing_that_was_acknowledged_and_needs_no_restart(home, room):
+    with Memory.connect() as memory:
+        memory.remember("Walrus 0.", subject="Sea")
+        acknowledged, refusals, daemon = {"Walrus 0."}, set(), daemon_process(home)
+        daemon.rlimit(psutil.RLIMIT_FSIZE, (room, psutil.RLIM_INFINITY))
+        for number in range(1, 40):
+            try:
+                text = f"Walrus {number}."
+                memory.remember(text, subject="Sea") if number % 2 else memory.turn_end("chat", said(text))
+                acknowledged.add(text)
+                memory.search("walrus")
+            except ScrubjayError as error:
+                refusals.add((error.status, error.code))
+        assert refusals == {(503, "storage_error")}
+        daemon.rlimit(psutil.RLIMIT_FSIZE, (psutil.RLIM_INFINITY,) * 2)
+        memory.remember("Walrus again.", subject="Sea")
+        assert eventually(lambda: set(snippets(memory, "walrus", k=100)) >= acknowledged | {"Walrus again."})
+        assert eventually(lambda: memory.status().index_healthy)
+
+
+@pytest.mark.on_files
+def test_a_read_only_home_is_named_as_the_cause(home, cli):
+    cli("remember", "A walrus.")
+    cli("stop")
+    script = 'mount --bind "$0" "$0" && mount -o remount,bind,ro "$0" && exec "$@"'
+    if subprocess.run(["unshare", "-rm", "sh", "-c", script, home, "true"], capture_output=True).returncode:
+        pytest.skip("This system does not let a user mount.")
+    for words in (["search", "walrus"], ["serve"], ["install", "codex"]):
+        environment = {"HOME": os.environ["HOME"], "SCRUBJAY_HOME": str(home), "PATH": f"{os.defpath}:/usr/sbin"}
+        done = subprocess.run(
+            ["unshare", "-rm", "sh", "-c", script, home, COMMAND, *words],
+            capture_output=True,
+            text=True,
+            env=environment,
+        )
+        assert done.returncode == 1 and "Read-only" in done.stderr and "Traceback" not in done.stderr, done.stderr
+
+
+@pytest.mark.parametrize("days", [0.001, 400])
+def test_after_the_clock_is_put_back_the_last_write_still_holds_and_jobs_run(memory, monkeypatch, days):
+    real = time.time
+    memory.remember("Lives in Oslo.", subject="Ada", key="city")
+    with monkeypatch.context() as ahead:
+        ahead.setattr(time, "time", lambda: real() + days * 86_400)
+        memory.remember("Lives in Paris.", subject="Ada", key="city")
+        plain = memory.remember("Likes tea.", subject="Ada")
+        memory.turn_end("chat", said("I keep bees."))
+        taken = memory.completion_take(any_agent=True).completion
+        memory.completion_reply(taken.id, error="Busy.")
+    assert snippets(memory, "tea") == ["Likes tea."]
+    memory.remember("Lives in Rome.", subject="Ada", key="city")
+    memory.memory_write("Likes coffee.", action="replace", claim_id=plain.claim_id)
+    assert len(lend(memory, calls(), any_agent=True)) == (days > 2)
+    for later in (0, 2 * days):
+        monkeypatch.setattr(time, "time", lambda later=later: real() + later * 86_400)
+        assert sorted(snippets(memory, "lives likes")) == ["Likes coffee.", "Lives in Rome."]
+
+
+def test_a_yaml_bomb_in_a_page_or_in_a_hosts_settings_is_not_unfolded(memory, pages, tmp_path):
+    save(pages, {"bomb.md": f"---\n{BOMB}---\nA walrus.\n"})
+    assert eventually(lambda: snippets(memory, "walrus")) == ["A walrus."]
+    with refused("invalid_config", "aliases"):
+        Config(tmp_path / "config.yaml", BOMB)
