@@ -21,76 +21,15 @@ from scrubjay.client.adapters import adapt
 from scrubjay.client.catalogue import catalogue
 from scrubjay.client.connection import Connection, with_project
 from scrubjay.client.home import HomeLock, home_folder, home_in_use
-from scrubjay.domain import browsing, job, transfer
-from scrubjay.domain.access import (
-    AliasRequest,
-    AliasResponse,
-    NewTokenRequest,
-    NewTokenResponse,
-    RevokeRequest,
-    TokensRequest,
-    TokensResponse,
-)
-from scrubjay.domain.blocks import (
-    ActiveMemoryRequest,
-    ActiveMemoryResponse,
-    BlockResponse,
-    CuesRequest,
-    CuesResponse,
-    GraphRequest,
-    GraphResponse,
-    InspectRequest,
-    InspectResponse,
-    ProjectionRequest,
-    ProjectionResponse,
-    ResearchRequest,
-    ResearchResponse,
-    WakeRequest,
-)
-from scrubjay.domain.bundles import (
-    BundleMode,
-    EpisodesRequest,
-    EpisodesResponse,
-    EvidenceRequest,
-    EvidenceResponse,
-    StepsRequest,
-    StepsResponse,
-)
+from scrubjay.domain import access, blocks, browsing, bundles, job, review, transfer, writes
 from scrubjay.domain.context import SearchRequest, SearchResponse
 from scrubjay.domain.episode import IngestRequest, IngestResponse
 from scrubjay.domain.errors import Conflict, Malformed, Unavailable
 from scrubjay.domain.messages import Request, Response, malformed
 from scrubjay.domain.page import GetRequest, GetResponse, LinkRequest, LinkResponse
 from scrubjay.domain.records import RecordRequest
-from scrubjay.domain.review import (
-    HistoryRequest,
-    HistoryResponse,
-    Proposal,
-    ProposalRequest,
-    ProposalsRequest,
-    ProposalsResponse,
-    ProposeRequest,
-    ProposeResponse,
-    VerdictRequest,
-    VerdictResponse,
-    WhyRequest,
-    WhyResponse,
-)
 from scrubjay.domain.status import InitRequest, ReindexRequest, StatusRequest, StatusResponse
 from scrubjay.domain.view import OWNER
-from scrubjay.domain.writes import (
-    CandidatesRequest,
-    CandidatesResponse,
-    ChangeResponse,
-    MemoryWriteRequest,
-    MemoryWriteResponse,
-    PurgeRequest,
-    PurgeResponse,
-    ReviseRequest,
-    UndoRequest,
-    WriteRequest,
-    WriteResponse,
-)
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -161,35 +100,35 @@ class _Operations:
     search = _Method(SearchRequest, SearchResponse)
     get = _Method(GetRequest, GetResponse)
     link = _Method(LinkRequest, LinkResponse)
-    evidence = _Method(EvidenceRequest, EvidenceResponse)
-    episodes = _Method(EpisodesRequest, EpisodesResponse)
-    steps = _Method(StepsRequest, StepsResponse)
-    wake = _Method(WakeRequest, BlockResponse)
-    active_memory = _Method(ActiveMemoryRequest, ActiveMemoryResponse)
-    cues = _Method(CuesRequest, CuesResponse)
-    graph = _Method(GraphRequest, GraphResponse)
-    project = _Method(ProjectionRequest, ProjectionResponse)
-    inspect = _Method(InspectRequest, InspectResponse)
-    research = _Method(ResearchRequest, ResearchResponse)
-    memory_write = _Method(MemoryWriteRequest, MemoryWriteResponse)
-    remember = _Method(MemoryWriteRequest, MemoryWriteResponse, "memory_write")
-    memory_propose = _Method(ProposeRequest, ProposeResponse)
-    memory_proposals = _Method(ProposalsRequest, ProposalsResponse)
-    memory_proposal_get = _Method(ProposalRequest, Proposal)
-    memory_proposal_apply = _Method(VerdictRequest, VerdictResponse)
-    memory_proposal_reject = _Method(VerdictRequest, VerdictResponse)
-    write = _Method(WriteRequest, WriteResponse)
-    purge = _Method(PurgeRequest, PurgeResponse)
-    revise = _Method(ReviseRequest, ChangeResponse)
-    record = _Method(RecordRequest, ChangeResponse)
-    candidates = _Method(CandidatesRequest, CandidatesResponse)
-    undo = _Method(UndoRequest, ChangeResponse)
-    history = _Method(HistoryRequest, HistoryResponse)
-    why = _Method(WhyRequest, WhyResponse)
-    auth_new = _Method(NewTokenRequest, NewTokenResponse)
-    auth_list = _Method(TokensRequest, TokensResponse)
-    auth_revoke = _Method(RevokeRequest, TokensResponse)
-    alias = _Method(AliasRequest, AliasResponse)
+    evidence = _Method(bundles.EvidenceRequest, bundles.EvidenceResponse)
+    episodes = _Method(bundles.EpisodesRequest, bundles.EpisodesResponse)
+    steps = _Method(bundles.StepsRequest, bundles.StepsResponse)
+    wake = _Method(blocks.WakeRequest, blocks.BlockResponse)
+    active_memory = _Method(blocks.ActiveMemoryRequest, blocks.ActiveMemoryResponse)
+    cues = _Method(blocks.CuesRequest, blocks.CuesResponse)
+    graph = _Method(blocks.GraphRequest, blocks.GraphResponse)
+    project = _Method(blocks.ProjectionRequest, blocks.ProjectionResponse)
+    inspect = _Method(blocks.InspectRequest, blocks.InspectResponse)
+    research = _Method(blocks.ResearchRequest, blocks.ResearchResponse)
+    memory_write = _Method(writes.MemoryWriteRequest, writes.MemoryWriteResponse)
+    remember = _Method(writes.MemoryWriteRequest, writes.MemoryWriteResponse, "memory_write")
+    memory_propose = _Method(review.ProposeRequest, review.ProposeResponse)
+    memory_proposals = _Method(review.ProposalsRequest, review.ProposalsResponse)
+    memory_proposal_get = _Method(review.ProposalRequest, review.Proposal)
+    memory_proposal_apply = _Method(review.VerdictRequest, review.VerdictResponse)
+    memory_proposal_reject = _Method(review.VerdictRequest, review.VerdictResponse)
+    write = _Method(writes.WriteRequest, writes.WriteResponse)
+    purge = _Method(writes.PurgeRequest, writes.PurgeResponse)
+    revise = _Method(writes.ReviseRequest, writes.ChangeResponse)
+    record = _Method(RecordRequest, writes.ChangeResponse)
+    candidates = _Method(writes.CandidatesRequest, writes.CandidatesResponse)
+    undo = _Method(writes.UndoRequest, writes.ChangeResponse)
+    history = _Method(review.HistoryRequest, review.HistoryResponse)
+    why = _Method(review.WhyRequest, review.WhyResponse)
+    auth_new = _Method(access.NewTokenRequest, access.NewTokenResponse)
+    auth_list = _Method(access.TokensRequest, access.TokensResponse)
+    auth_revoke = _Method(access.RevokeRequest, access.TokensResponse)
+    alias = _Method(access.AliasRequest, access.AliasResponse)
     prompt_build = _Method(job.PromptBuildRequest, job.PromptBuildResponse)
     turn_end = _Method(job.TurnEndRequest, job.TurnEndResponse)
     capture = _Method(job.CaptureRequest, job.TurnEndResponse)
@@ -205,7 +144,7 @@ class _Operations:
     completion_reply = _Method(job.ReplyRequest, job.TakeResponse)
     capabilities = _Method(job.CapabilitiesRequest, job.CapabilitiesResponse)
     compact = _Method(job.CompactRequest, job.CompactResponse)
-    skill_outcome = _Method(job.SkillOutcomeRequest, ChangeResponse)
+    skill_outcome = _Method(job.SkillOutcomeRequest, writes.ChangeResponse)
     pages = _Method(browsing.PagesRequest, browsing.PagesResponse)
     activity = _Method(browsing.ActivityRequest, browsing.ActivityResponse)
     replay = _Method(transfer.ReplayRequest, transfer.ReplayResponse)
@@ -316,11 +255,11 @@ class Memory(_Operations):
         self,
         /,
         question: str | Mapping[str, Any],
-        mode: BundleMode = "s3mem",
+        mode: bundles.BundleMode = "s3mem",
         top_k: int = 24,
         token_budget: int = 768,
         **fields: Any,
-    ) -> EvidenceResponse:
+    ) -> bundles.EvidenceResponse:
         """`evidence`, where the question may also be a mapping with `question` and `metadata`."""
         if not isinstance(question, str):
             question, fields = question.get("question", ""), {"metadata": question.get("metadata"), **fields}

@@ -4,7 +4,6 @@ import hmac
 import json
 import os
 import re
-import shutil
 import sys
 import threading
 import time
@@ -100,6 +99,8 @@ def ensure(home: Path) -> Link:
 
 
 def _start(home: Path) -> Link:
+    import shutil
+
     from scrubjay.system import spawn_detached
 
     log = home / LOG_FILE
