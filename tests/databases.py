@@ -103,7 +103,7 @@ class StoredPages:
             tables._put_page(store.ledger, self._path, data)
             store.ledger.record({self._path: None if data is None else tables._new_stamp()})
 
-    def write_text(self, text, encoding):
+    def write_text(self, text, encoding="utf-8"):
         self.write_bytes(text.encode(encoding))
 
     def unlink(self):
@@ -112,3 +112,4 @@ class StoredPages:
     def rename(self, target):
         target.write_bytes(self.read_bytes())
         self.unlink()
+        return Path(target._path)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-NODE = shutil.which("node")
+NODE = shutil.which("node") or shutil.which("node", path=Path(__file__).parents[2] / ".cache/hosts/node/bin")
 pytestmark = pytest.mark.skipif(not NODE, reason="Node is not installed.")
 ASK = {"prompt": "Where does Orchid deploy?"}
 

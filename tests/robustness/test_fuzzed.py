@@ -18,6 +18,7 @@ from scrubjay.domain.moments import format_moment, parse_moment
 from scrubjay.hosts.installed import uninstalled
 from scrubjay.hosts.shipping import Shipper
 
+pytestmark = pytest.mark.on_files
 EXAMPLES = int(os.environ.get("EXAMPLES", 4)) * 25
 ODD = [None, True, 0, -1, 1e400, 10**30, "", "\0", "\ud83d", "x" * 3000, [], [[]], [None], {}, {"type": "text"}]
 

@@ -152,6 +152,6 @@ class Pages(RuleBasedStateMachine):
             assert sorted(snippets(self.memory, "claim", k=200, as_of=f"2024-01-{day:02}")) == self.expected(day)
 
 
-TestPages = Pages.TestCase
+TestPages = pytest.mark.on_files(Pages.TestCase)
 # Shrinking a failure would take minutes, as each step goes to disk.
 TestPages.settings = settings(max_examples=25, stateful_step_count=30, phases=[Phase.generate])
