@@ -25,6 +25,7 @@ KEY_BLOCK = "-----BEGIN RSA " + f"PRIVATE KEY-----\n{TAIL}\n{TAIL}"
         ("export DB_PASSWORD=plainword\nPORT=80", "export DB_PASSWORD=[REDACTED]\nPORT=80"),
         ('AWS_SECRET_ACCESS_KEY="a b/c"', 'AWS_SECRET_ACCESS_KEY="[REDACTED]"'),
         ("password: swordfish\nuser: me", "password: [REDACTED]\nuser: me"),
+        ("API_KEY: |\n    abc123\nuser: me", "API_KEY: |\n    [REDACTED]\nuser: me"),
         ("mysql --password swordfish db", "mysql --password [REDACTED] db"),
         ('{"apiKey": "abc", "n": 1}', '{"apiKey": "[REDACTED]", "n": 1}'),
         (r"{\"client_secret\":\"abcdef\"}", r"{\"client_secret\":\"[REDACTED]\"}"),

@@ -131,3 +131,11 @@ def test_what_is_said_in_every_conversation_does_not_crowd_out_the_answer(memory
     memory.remember(answer := "The billing queue runs on NATS, since Redis lost jobs on failover.")
     found = [hit.snippet for hit in memory.search("billing queue").results]
     assert answer in found[:3] and len(found) == 10
+
+
+def test_repeats_come_latest_first_and_before_weak_matches(with_model, memory):
+    for month in range(1, 7):
+        memory.ingest(f"chat{month}", [{"role": "user", "text": "I went to the gym.", "at": f"2024-0{month}-01"}])
+    memory.ingest("other", [{"role": "user", "text": f"Lunch number {n} was soup."} for n in range(10)])
+    memory.status(wait=60)
+    assert [hit.episode for hit in memory.search("gym").results[:6]] == [f"chat{month}" for month in range(6, 0, -1)]

@@ -82,3 +82,17 @@ def test_a_yaml_bomb_in_a_page_or_in_a_hosts_settings_is_not_unfolded(memory, pa
     assert eventually(lambda: snippets(memory, "walrus")) == ["A walrus."]
     with refused("invalid_config", "aliases"):
         Config(tmp_path / "config.yaml", BOMB)
+
+
+def test_a_clock_that_was_ahead_costs_no_other_value(memory, monkeypatch):
+    real = time.time
+    memory.remember("Lives in Paris.", subject="Ada", key="city")
+    memory.remember("Works at Acme.", subject="Ada", key="job")
+    with monkeypatch.context() as ahead:
+        ahead.setattr(time, "time", lambda: real() + 20 * 86_400)
+        memory.remember("Lives in Rome.", subject="Ada", key="city")
+        memory.remember("Works at Globex.", subject="Ada", key="job", at="2999-01-01")
+    memory.remember("Lives in Paris.", subject="Ada", key="city")
+    memory.remember("Works at Acme.", subject="Ada", key="job")
+    assert sorted(snippets(memory, "lives works")) == ["Lives in Paris.", "Works at Acme."]
+    assert sorted(snippets(memory, "lives works", as_of="3000-01-01")) == ["Lives in Paris.", "Works at Globex."]

@@ -226,3 +226,10 @@ def test_dorys_labels_reach_sessions_and_code_is_not_a_speaker(memory, tmp_path)
 )
 def test_frontmatter_that_is_not_yaml_loses_nothing(head, values):
     assert loose_frontmatter(f"---\n{head}\n---\nBody")[0] == values
+
+
+def test_a_secret_that_mem0_has_as_a_name_is_redacted(memory, home, tmp_path):
+    relation = {"source": "me", "relationship": "has_key", "target": KEY.replace("sk-", "ghp_")}
+    save(tmp_path, {"m.json": json.dumps({"results": [{"memory": "Hi", "user_id": KEY}], "relations": [relation]})})
+    assert KEY[3:] not in str(imported(memory, tmp_path / "m.json"))
+    assert files_holding(home, KEY[3:]) == []

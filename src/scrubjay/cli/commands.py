@@ -62,6 +62,8 @@ def operate(arguments: Namespace) -> int:
         print(json.dumps(body, ensure_ascii=False))
     else:
         render.show(name, body)
+        if fields.get("pages") and any((home_folder(arguments.home) / "hosts").glob("*.json")):
+            print("Run `scrubjay install` again, so that your agents may read the pages there.")
     return int(body.get("result") == "rejected")
 
 

@@ -86,11 +86,10 @@ def install(arguments: Namespace) -> int:
     elif arguments.local:
         choices["url"] = None
     failed = _rewire(arguments, hosts, lambda host: installer.install(home, host, arguments.dry_run, **choices))
-    if arguments.json or arguments.dry_run or failed:
-        return failed
-    if not hosts:
+    if not (hosts or arguments.json):
         print(f"No host was found. Name one of {', '.join(HOSTS)}, or give any MCP client this:\n{_snippet(home)}")
-        return 0
+    if arguments.json or arguments.dry_run or failed or not hosts:
+        return failed
     for check in examine(home, hosts):
         if check.state == "broken":
             print(plain(f"warning: {check.subject}: {check.detail} {check.mend}"), file=sys.stderr)

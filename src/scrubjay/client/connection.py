@@ -116,5 +116,5 @@ def _transfer(link: Link, operation: Mapping[str, Any], fields: bytes, file: Pat
     if operation["file"] == "answer":
         return link.wire.download(route, _headers(link), file, _ANSWER_SECONDS)
     if file.stat().st_size > limits.ARCHIVE_BYTES:
-        raise request_too_large(limits.ARCHIVE_BYTES)
+        raise TooLarge("archive_too_large", f"An archive may be {limits.ARCHIVE_BYTES >> 30} GiB.")
     return link.wire.exchange("POST", route, _headers(link, "application/octet-stream"), file, _ANSWER_SECONDS)

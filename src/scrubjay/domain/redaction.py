@@ -65,6 +65,7 @@ _RULES = [
         ),
         ("://", r"""://[^\s:/@\[]{0,200}:(?!\d+[/?#])(?P<bare>[^\s"'<>]{1,200})@(?=[\w\[])"""),
         ("curl", r"""curl [^\n]{0,300}?(?:-u|--user) ["']?[^\s:]{1,200}:(?P<bare>[^\s"']+)"""),
+        (" ".join(_NAME_HINTS), rf"(?i:{_SECRET_NAME}): [|>][+-]?\r?\n[ \t]+(?P<bare>[^\r\n]+)"),
         ("bearer", r"(?i:bearer) (?P<bare>(?=[A-Za-z._~+/-]{0,99}\d|[A-Za-z]{24})[\w.~+/=-]{12,})"),
         (
             "authorization cookie",

@@ -161,6 +161,7 @@ class CandidateClaim(TypedDict):
     kind: NotRequired[Kind]
     key: NotRequired[Name]
     at: NotRequired[Moment]
+    terms: NotRequired[Annotated[list[Name], Field(max_length=12, validation_alias=AliasChoices("terms", "keywords"))]]
     confidence: NotRequired[Confidence]
     sensitivity: NotRequired[Sensitivity]
     evidence: NotRequired[Annotated[Evidence, Field(validation_alias=AliasChoices("evidence", "evidence_refs"))]]

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from scrubjay.client import daemon
-from scrubjay.domain.errors import ScrubjayError
+from scrubjay.domain.errors import ScrubjayError, Unauthenticated
 from scrubjay.hosts import HOSTS
 from scrubjay.hosts.edits import Draft, holds
 from scrubjay.hosts.installed import FOLDER, Installed, recorded
@@ -54,6 +54,8 @@ def examine(home: Path, hosts: list[str]) -> Iterator[Check]:
         for examination in (_files, _token, _activity):
             try:
                 yield from examination(home, installed[host])
+            except Unauthenticated:
+                yield Check(host, "token", "broken", "The daemon does not know its token.", f"scrubjay install {host}")
             except (ScrubjayError, OSError) as error:
                 link = examination.__name__.lstrip("_")
                 yield Check(host, link, "broken", str(error), f"Mend that, then run: scrubjay install {host}")

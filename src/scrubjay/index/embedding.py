@@ -162,7 +162,7 @@ class Embedding:
     def close(self) -> None:
         self._closed.set()
         self._failed.set()
-        self._pool.shutdown()
+        # The other pool may still be given a last round, and its threads end when it is dropped.
         self._queries.shutdown(wait=False, cancel_futures=True)
         # Native code that is still loading when the interpreter ends takes the process down.
         if self.state == "loading":

@@ -14,7 +14,7 @@ from scrubjay.index.index import Index
 from scrubjay.index.rows import CLAIM, CONTESTED, EXTERNAL
 from scrubjay.index.sources import Source
 from scrubjay.index.space import Space
-from scrubjay.recall.rank import Ranking
+from scrubjay.recall.rank import GOOD_MATCH, Ranking
 from scrubjay.recall.read import read_page
 from scrubjay.recall.salience import salience
 
@@ -54,7 +54,7 @@ def memory_type(source: Source, is_claim: bool) -> MemoryType:
 
 
 def confidence(strength: float) -> Confidence:
-    return "high" if strength >= 0.6 else "medium" if strength >= 0.35 else "low"
+    return "high" if strength >= 0.6 else "medium" if strength >= GOOD_MATCH else "low"
 
 
 def _stale_warning(source: Source, stored: Stored, flags: int, asked_at: float) -> str | None:

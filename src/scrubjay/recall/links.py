@@ -102,10 +102,8 @@ class Graph:
         steps = select(index, Wanted(self._view, Filter("sessions"))).allowed
         for source in sources if steps.any() else ():
             names = (source.header.title, *source.header.aliases) if source.episode is None else ()
-            found = [NO_IDS]
-            for match in (index.keywords.match(query_terms(name)) for name in names):
-                ids = np.concatenate(index.keywords.best(match, steps, most))
-                found.append(ids[index.rows.frequencies(ids, match.asked, match.stop_words).all(axis=1)])
+            matches = (index.keywords.match(query_terms(name)) for name in names)
+            found = [NO_IDS, *(ids for match in matches for ids in index.keywords.best(match, steps, most))]
             yield from (edge for edge in self.mentions(np.unique(np.concatenate(found))) if edge[2] is source)
 
     def incoming(self, sources: list[Source]) -> Iterator[tuple[Source, Link, Source | None]]:

@@ -18,6 +18,8 @@ _CANDIDATES = 50
 # Keyword candidates are drawn this many times over, to find enough of those that the query's cues favour.
 _DEPTH = 2
 _MOST_ALIKE, _MOST_RETRIES = 2, 2
+# The strength from which a hit has medium confidence.
+GOOD_MATCH = 0.35
 _WEEK = 7 * 86_400
 
 
@@ -65,13 +67,15 @@ def _candidates(
     return np.unique(np.concatenate(found)), floor
 
 
-def _repeats(rows: Rows, ids: Ids, scores: Scores) -> Mask:
-    """The steps that say just what a few better ones say."""
-    order = np.lexsort((ids, -scores, texts := rows["text_hash"][ids]))
+def _for_repeats(rows: Rows, ids: Ids, scores: Scores, strength: Scores, latest_first: Scores) -> Scores:
+    """Steps that say just what a few better or later ones say go behind the other good matches."""
+    order = np.lexsort((latest_first, -scores, texts := rows["text_hash"][ids]))
     repeated = np.zeros(len(ids), np.bool_)
     repeated[order[_MOST_ALIKE:]] = texts[order[_MOST_ALIKE:]] == texts[order[:-_MOST_ALIKE]]
     repeated &= rows["step"][ids] >= 0
-    return repeated
+    behind = scores[~repeated & (strength >= GOOD_MATCH)].min(initial=np.inf) - 0.001
+    penalty: Scores = np.minimum(behind - scores, 0) * repeated
+    return penalty
 
 
 def rank(
@@ -100,9 +104,10 @@ def rank(
     if len(successions.current):
         signals["currency"], outdated = successions.adjust(ids, scores, strength)
         scores += signals["currency"]
-    if (repeated := _repeats(rows, ids, scores)).any():
-        signals["repeated"] = -np.ptp(scores) * repeated
-        scores += signals["repeated"]
-    order = np.lexsort((ids, -scores))
+    latest_first = -np.nan_to_num(rows["at"][ids])
+    if (penalty := _for_repeats(rows, ids, scores, strength, latest_first)).any():
+        signals["repeated"] = penalty
+        scores += penalty
+    order = np.lexsort((ids, latest_first, -scores))
     order = order[allowed[ids[order]]]
     return Ranking(ids[order], scores[order], signals, order, strength[order], outdated)

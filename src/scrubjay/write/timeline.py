@@ -40,8 +40,9 @@ def close(plan: Plan, draft: Draft, claim: Claim, at: str, successor: Claim) -> 
     draft.put(replace(claim, status="superseded", until=at))
     if _start(claim) > seconds(at):
         # It never came to hold, so those that gave way to it end here too.
-        for earlier in (p.claim for p in draft.page.claims if p.claim and p.claim.until == claim.since):
-            draft.put(replace(earlier, until=at))
+        for earlier in (p.claim for p in draft.page.claims if p.claim):
+            if (earlier.key, earlier.until) == (claim.key, claim.since):
+                draft.put(replace(earlier, until=at))
     plan.closed += [claim.id] * claim.is_current
     plan.note(claim.id, draft.edit.path, "superseded", by=successor.id)
 
@@ -63,9 +64,9 @@ def place(plan: Plan, draft: Draft, new: Claim, grounds: Grounds) -> None:
     misdated = [claim for claim in line if is_misdated(plan, claim, at)]
     holding = [claim for claim in line if _start(claim) <= at < _end(claim) or (claim in misdated and _end(claim) > at)]
     after = next((claim for claim in line if _start(claim) > at and claim not in misdated), None)
-    twin = next((claim for claim in holding if claim in twins), None)
+    twin = next((claim for claim in holding if claim in twins and (claim.is_current or not misdated)), None)
     resumed = [
-        again for claim in holding if claim not in (twin, *misdated) and (again := _resume(plan, draft, claim, at))
+        again for claim in holding if claim is not twin and not misdated and (again := _resume(plan, draft, claim, at))
     ]
     if not (twin or resumed) and after in twins:
         twin = after
@@ -87,9 +88,10 @@ def place(plan: Plan, draft: Draft, new: Claim, grounds: Grounds) -> None:
 def is_misdated(plan: Plan, claim: Claim, at: float) -> bool:
     """A claim that a clock which was ahead put in the future must not outlast those that were written after it."""
     now = seconds(plan.change.at)
-    if not _start(claim) > at > now - _PRESENT_SECONDS:
+    if not (_start(claim) > max(at, now) and at > now - _PRESENT_SECONDS):
         return False
-    return any(seconds(event.at) > now for event in plan.space.store.records.events_of(claim.id))
+    # Its time is that of its writing, and not one that was asked for.
+    return any(event.at == claim.since for event in plan.space.store.records.events_of(claim.id))
 
 
 def _resume(plan: Plan, draft: Draft, claim: Claim, interrupted: float) -> Claim | None:

@@ -17,6 +17,7 @@ from scrubjay.domain.episode import Episode, episode_path
 from scrubjay.domain.errors import Invalid, ScrubjayError
 from scrubjay.domain.moments import format_moment, parse_moment
 from scrubjay.domain.page import decode, is_page_path
+from scrubjay.domain.redaction import redact_value
 from scrubjay.domain.text import portable_stem
 from scrubjay.domain.view import Labels
 from scrubjay.index.frontmatter import PROJECT_KEY, read_frontmatter
@@ -114,6 +115,12 @@ class Foreign:
             data, removed = redacted(name, data) if self._redacting and is_page_path(name) else (data, 0)
             self.incoming.redactions += removed
             yield name, data
+
+    def safe(self, name: object) -> str:
+        """For a name that is about to change its spelling, after which no secret would be known in it."""
+        safe = redact_value(str(name), "id") if self._redacting else str(name)
+        self.incoming.redactions += safe != str(name)
+        return str(safe)
 
     def texts(self, names: Iterable[str]) -> Iterator[tuple[str, str]]:
         return ((name, decode(name, data).replace("\r\n", "\n")) for name, data in self.files(names))

@@ -38,7 +38,7 @@ def read(foreign: Foreign) -> None:
             if isinstance(relation, dict)
             else []
         )
-        memories.append({"memory": " ".join(str(part).replace("_", " ") for part in parts if part)})
+        memories.append({"memory": " ".join(foreign.safe(part).replace("_", " ") for part in parts if part)})
     pages: defaultdict[tuple[str, str], dict[str, Claim]] = defaultdict(dict)
     lost = Counter[str]()
     for place, memory in enumerate(memories):
@@ -54,7 +54,7 @@ def read(foreign: Foreign) -> None:
         key = claim_id(memory["id"]).replace("clm_", "mem0-") if memory.get("id") else ""
         name = claim_id("mem0", memory.get("id"), text, memory.get(owner))
         claim = Claim(text, name, key=key, by="inferred", since=since, terms=terms)
-        pages[owner, str(memory.get(owner, "mem0"))[:100]][claim.id] = claim
+        pages[owner, foreign.safe(memory.get(owner, "mem0"))[:100]][claim.id] = claim
     for (owner, name), claims in pages.items():
         folder, kind = _OWNERS.get(owner, ("notes", "note"))
         path = f"{folder}/{portable_stem(name)}{f'@{portable_stem(foreign.project)}' if foreign.project else ''}.md"
