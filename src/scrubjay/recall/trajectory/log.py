@@ -24,7 +24,7 @@ _LOOKS_LIKE_CODE = re.compile(
     r"[:/.({_=-]|^(?:ls|pwd|make|pytest|tox|git|npm|npx|pnpm|yarn|pip|uv|poetry|cargo|edit)\b|^go (?:test|build|run)\b"
 )
 _LOGS_KEPT = 8
-_NAME_WORDS = 12
+NAME_WORDS = 12
 
 
 def words(text: str) -> list[str]:
@@ -106,7 +106,7 @@ class Log:
             self._named.add(entity)
             parts = [] if " " in entity else entity.split("/")
             for spelling in (words(entity), *(words("/".join(parts[start:])) for start in range(1, len(parts)))):
-                if 0 < len(spelling) <= _NAME_WORDS:
+                if 0 < len(spelling) <= NAME_WORDS:
                     self.names["".join(spelling)].add(entity)
                     # "A mug" is any of them.
                     if len(spelling) > 1 and spelling[-1].isdecimal():

@@ -4,21 +4,16 @@ from bisect import bisect_left, bisect_right
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 from scrubjay.domain.episode import field_text
+from scrubjay.recall.trajectory.anchors import Anchor
 from scrubjay.recall.trajectory.log import MOST_COUNTED, Log, words
-from scrubjay.recall.trajectory.question import Anchor, Question
+from scrubjay.recall.trajectory.question import Question
 
-T = TypeVar("T")
 # With more words than this unexplained, a question asks for more than events, and anchors only lead the search.
 _MOST_UNEXPLAINED = 6
 _MOST_LISTED = 50
-_COUNTED_STEPS = r"[#^]\d+ (steps?|turns?|moves?|actions?)"
-_HOLDING = (
-    r"inv(entory)?|on (it|him|her|them)|hold\w*|held|carry\w*|carried|possess\w*|in (its )?hands?|(did|does) (it"
-    r"|the \w+) have"
-)
 
 
 @dataclass
@@ -39,7 +34,7 @@ class _FalsePremise(Exception):
 
 def solve(question: Question, log: Log, step_at: Callable[[int], dict[str, Any]]) -> Solution:
     # An item or a place leaves no doubt about what is meant. A file or a command comes up in all kinds of question.
-    named = [anchor for anchor in question.anchors if anchor.entities != {""}]
+    named = [anchor for anchor in question.anchors if not anchor.is_anything]
     exact = log.has_state and bool(named) and all(anchor.entities or anchor.number is not None for anchor in named)
     understood = len(question.unexplained) <= (_MOST_UNEXPLAINED if exact else 2 if log.has_state else 1)
     solver = _Solver(question, log, step_at)
@@ -67,61 +62,66 @@ def solve(question: Question, log: Log, step_at: Callable[[int], dict[str, Any]]
 
 class _Solver:
     def __init__(self, question: Question, log: Log, step_at: Callable[[int], dict[str, Any]]) -> None:
-        self._question, self._log, self._step_at, self._says = question, log, step_at, question.says
+        self._question, self._log, self._step_at = question, log, step_at
         self.places: list[int] = []
         self.chain: list[str] = []
         first, last = question.between or (-1, 2**60)
         self._within = range(bisect_left(log.numbers, first), bisect_right(log.numbers, last))
 
     def answer(self) -> str | None:
-        anchors, says = self._question.anchors, self._says
-        events = [anchor for anchor in anchors if anchor.number is None]
-        # Amounts, how long a thing was held, and where it is now: the steps show these, but no event is the answer.
-        if events and (
-            says(r"how (many|much) @|^where is")
-            or (says(_HOLDING) and says(r"how (long|many (steps|turns|moves))") and len(anchors) == 1)
-        ):
-            self.places += [place for anchor in anchors for place in self.occurrences(anchor)[-_MOST_LISTED:]]
-            return None
-        if (
-            len(anchors) == 2
-            and len(events) == 1
-            and says(_HOLDING)
-            and events[0].kind in ("gained", "held", "saw")
-            and not says("how")
-        ):
-            return self._holds(events[0], next(anchor for anchor in anchors if anchor.number is not None))
-        if (
-            len(events) == 2
-            and all(anchor.kind in ("entered", "left") for anchor in events)
-            and says(r"route|path|way|from @ to|to @ from")
-            and not says(r"how long|\^-?\d+")
-        ):
-            return self._route(*(events[::-1] if says("to @ from") else events))
-        if len(anchors) == 2:
-            return self._compare(*anchors)
-        if len(anchors) > 2:
-            return None
-        if says(r"most (\w+ )?(often|frequent\w*|common\w*)|the most(?! \^)|most visited"):
-            return self._most(events[0] if events else None)
-        if not anchors or anchors[0].entities == {""}:
-            if (listed := self._survey(anchors[0] if anchors else None)) is not None:
-                return listed
-            if not anchors:
-                return None
-        if events and events[0].kind == "entered" and says(r"stay\w*|spen[dt]\w*|remain\w*"):
-            return self._stay(events[0])
-        if (
-            events
-            and not (abs(self._question.offset) > 1 or events[0].occurrence)
-            and says(r"many|how (often|frequently)|number of|count|tally|total")
-        ):
-            return self._count(events[0])
-        if events and not self._question.offset and says(r"(which|what) steps|every time|all (the )?(times|steps)"):
-            self._pick(events[0])
-            self.places = self.occurrences(events[0])
-            return _listing(self.places, lambda place: str(self._log.numbers[place]))
-        return self._at(anchors[0])
+        anchors, events, log = self._question.anchors, self._question.events, self._log
+        match asks := self._question.asks:
+            case "detail":
+                return self._at(anchors[0])
+            case "mentions":
+                self.places += [place for anchor in anchors for place in self.occurrences(anchor)[-_MOST_LISTED:]]
+            case "steps":
+                self._pick(events[0])
+                self.places = self.occurrences(events[0])
+                return _listing([log.numbers[place] for place in self.places])
+            case "count":
+                return self._count(events[0], may_be_none=bool(self._question.between))
+            case "count beyond":
+                edge = self._pick(anchors[1])
+                self._within = range(edge + 1, self._within.stop) if self._question.offset > 0 else range(edge)
+                return self._count(anchors[0], may_be_none=True)
+            case "stay":
+                return self._stay(events[0])
+            case "whether held":
+                held = log.inventory_at(self._pick(next(anchor for anchor in anchors if anchor.number is not None)))
+                return None if held is None else "no" if events[0].entities.isdisjoint(held) else "yes"
+            case "gap" | "gap to next":
+                first = self._pick(anchors[0])
+                second = self._pick(anchors[1], after=first if asks == "gap to next" else -1)
+                return str(abs(log.numbers[second] - log.numbers[first]))
+            case "order" | "which" | "whether in order" | "both":
+                return self._compare(*anchors)
+            case "route" | "route length":
+                route = self._route(*events)
+                return " -> ".join(route) if asks == "route" else str(len(route) - 1)
+            case "fullest step":
+                sizes = {place: len(held) for place, held in log.inventories() if place in self._within}
+                if sizes:
+                    self.places.append(max(sizes, key=sizes.__getitem__))
+                    return str(log.numbers[self.places[0]])
+            case "commonest entity" | "commonest action":
+                return self._commonest()
+            case "entities" | "entity count":
+                tally = self._tally()
+                self.places += [places[0] for places in tally.values()]
+                return str(len(tally)) if asks == "entity count" else _listing(list(tally)) or "none"
+            case "length":
+                self.places.append(len(log.numbers) - 1)
+                return str(len(log.numbers))
+            case "actions":
+                if not self._within:
+                    raise _FalsePremise("the log has no such steps")
+                self.places += self._within[:_MOST_LISTED]
+                return _listing(log.actions[self._within.start : self._within.stop], "; ")
+            case "first action" | "last action":
+                self.places.append(0 if asks == "first action" else len(log.numbers) - 1)
+                return log.actions[self.places[0]] or None
+        return None
 
     def occurrences(self, anchor: Anchor) -> list[int]:
         log = self._log
@@ -141,9 +141,7 @@ class _Solver:
     def _pick(self, anchor: Anchor, after: int = -1) -> int:
         places, event = self.occurrences(anchor), _describe(anchor)
         if not places:
-            raise _FalsePremise(
-                f"the log has no {event}" if anchor.number is not None else f"the log never shows: {event}"
-            )
+            raise _missing(anchor)
         nth = anchor.occurrence or next((n for n, place in enumerate(places, 1) if place > after), 1)
         if abs(nth) > len(places):
             self.places += places
@@ -158,25 +156,13 @@ class _Solver:
         return place
 
     def _at(self, anchor: Anchor) -> str | None:
-        offset, log, says = self._question.offset, self._log, self._says
-        # State is logged after each step, so "after step 5" is step 5's.
-        if (
-            anchor.number is not None
-            and offset == 1
-            and says(f"{_HOLDING}|where")
-            and not says(f"{_COUNTED_STEPS}|next")
-        ):
-            offset = 0
-        start = self._pick(anchor)
+        offset, log, start = self._question.offset, self._log, self._pick(anchor)
         target = log.place_of(log.numbers[start] + offset)
-        is_next = abs(offset) == 1 and not says(_COUNTED_STEPS)
-        if is_next and offset > 0 and says(r"^where did (\w+ ){1,3}(go|move|head|travel|walk)"):
-            moves = (at for at in range(start + 1, len(log.numbers)) if log.locations[at] != log.locations[start])
-            if (target := next(moves, None)) is None:
+        if self._question.offset_in == "moves":
+            if (target := self._next_move(start)) is None:
                 return None
             offset = log.numbers[target] - log.numbers[start]
-        elif is_next and 0 <= start + offset < len(log.numbers):
-            # Steps need not be numbered one by one.
+        elif self._question.offset_in == "steps" and 0 <= start + offset < len(log.numbers):
             target = start + offset
         if target is None:
             raise _FalsePremise(f"the log has no step {log.numbers[start] + offset}")
@@ -189,100 +175,73 @@ class _Solver:
                 f"Step {log.numbers[target]}: {abs(offset)} {'after' if offset > 0 else 'before'} step"
                 f" {log.numbers[start]}"
             )
-        values = {place: self._field(place, anchor) for place in places[:_MOST_LISTED]}
-        return None if None in values.values() else _listing(places, lambda place: values[place] or "", "; ")
+        values = [self._detail(place, anchor) for place in places[:_MOST_LISTED]]
+        return None if None in values else _listing(values, "; ", total=len(places))
 
-    def _field(self, place: int, anchor: Anchor) -> str | None:
-        says, log = self._says, self._log
-        asks_action = says(
-            r"(what|which) (\w+ ){0,3}(action|command|move)s?|(the|its) (action|command)|did what"
-            r"|what (\w+ ){1,4}(do|doing|done)|what happen\w*"
-        )
-        if not asks_action:
-            if says(_HOLDING) and anchor.entities != {""}:
-                held = log.inventory_at(place)
-                if held is not None and says("how many|number of"):
-                    return str(len(held)) if len(held) < MOST_COUNTED else None
-                return None if held is None else ", ".join(held) or "nothing"
-            if says(r"^where|where (was|is|did)|location|located|(which|what) (room|place)"):
+    def _next_move(self, start: int) -> int | None:
+        locations = self._log.locations
+        return next((place for place in range(start, len(locations)) if locations[place] != locations[start]), None)
+
+    def _detail(self, place: int, anchor: Anchor) -> str | None:
+        log, held = self._log, self._log.inventory_at(place)
+        match self._question.detail:
+            case "action" if log.actions[place]:
+                return field_text(self._step_at(place).get("action")) or None
+            case "inventory" if held is not None:
+                return ", ".join(held) or "nothing"
+            case "items held" if held is not None and len(held) < MOST_COUNTED:
+                return str(len(held))
+            case "location":
                 return log.locations[place]
-            asks_item = says(
-                r"(which|what) (\S+ ){0,3}(items?|files?|objects?)"
-                r"|^what did (it|the \w+) (pick|grab|collect|obtain|gain|acquire|drop|lose)"
-            )
-            if (
-                anchor.entities == {""}
-                and anchor.kind
-                and (asks_item or says(r"^what did (it|the \w+) (?!see|observe)\w+"))
-            ):
+            case "entity":
                 return ", ".join(name for kind, name in log.events_at.get(place, ()) if kind == anchor.kind) or None
-            if asks_item:
-                return None
-            if says(r"reward|score") and anchor.kind != "rewarded":
+            case "reward":
                 reward = (self._step_at(place).get("info") or {}).get("reward")
                 return None if reward is None else str(reward)
-            if says(r"observation|output|feedback|what did (it|the \w+) (see|observe)"):
+            case "observation":
                 return field_text(self._step_at(place).get("observation"))[:1000] or None
-            if anchor.number is None and says(
-                r"^when (did|was|were|does)|(which|what) (\w+ ){0,3}(time ?)?step|step number|and when$"
-            ):
+            case "number":
                 return str(log.numbers[place])
-            if anchor.number is None and says(r"^(did|was|has|have|does|is)"):
+            case "yes":
                 return "yes"
-        return (log.actions[place] and field_text(self._step_at(place).get("action"))) or None
+        return None
 
-    def _holds(self, item: Anchor, step: Anchor) -> str | None:
-        held = self._log.inventory_at(self._pick(step))
-        return None if held is None else "no" if item.entities.isdisjoint(held) else "yes"
-
-    def _count(self, anchor: Anchor) -> str:
+    def _count(self, anchor: Anchor, may_be_none: bool) -> str:
         places = self.occurrences(anchor)
-        if not places and not self._question.between:
-            self._pick(anchor)
+        if not places and not may_be_none:
+            raise _missing(anchor)
         self.places += places
         self.chain.append(f"{_describe(anchor)}: {len(places)} times")
         return str(len(places))
 
     def _compare(self, one: Anchor, other: Anchor) -> str | None:
-        says, numbers = self._says, self._log.numbers
-        if says(r"how (many|long|far)|number of|gap|interval|distance") and not says("times"):
-            first = self._pick(one)
-            follows = one.entities == other.entities or says(r"how (long|many \w+) after")
-            return str(abs(numbers[self._pick(other, first if follows else -1)] - numbers[first]))
-        if says(r"times|how often") and self._question.offset:
-            edge = self._pick(other)
-            self._within = range(edge + 1, self._within.stop) if self._question.offset > 0 else range(edge)
-            self._question.between = self._question.between or (0, 0)
-            return self._count(one)
         first, second = self._pick(one), self._pick(other)
         if first == second:
             return None
-        if says(r"(before|after|earlier|later) or (before|after|earlier|later)"):
-            return "before" if first < second else "after"
-        later = self._question.offset > 0 or (says(r"\^-1") and one.occurrence is other.occurrence is None)
-        if says(r"or|vs|versus|which|\^1"):
-            return (one if (first < second) != later else other).label
-        return (
-            ("yes" if (first < second) != later else "no")
-            if self._question.offset and says("^(did|was|were|is|had|has)")
-            else None
-        )
+        is_the_one = (first < second) != self._question.later
+        match self._question.asks:
+            case "order":
+                return "before" if first < second else "after"
+            case "which":
+                return one.label if is_the_one else other.label
+            case "whether in order":
+                return "yes" if is_the_one else "no"
+        return None
 
     def _stay(self, anchor: Anchor) -> str:
         start, locations = self._pick(anchor), self._log.locations
         if anchor.occurrence is None:
             self.places += self.occurrences(anchor)
             return str(sum(map(locations[self._within.start : self._within.stop].count, anchor.entities)))
-        end = next(
-            (place for place in range(start, len(locations)) if locations[place] != locations[start]), len(locations)
-        )
-        self.places += [end] * (end < len(locations))
+        if (end := self._next_move(start)) is None:
+            return str(len(locations) - start)
+        self.places.append(end)
         return str(end - start)
 
-    def _route(self, start: Anchor, goal: Anchor) -> str:
+    def _route(self, start: Anchor, goal: Anchor) -> list[str]:
         """The shortest, along ways that were really taken."""
         for anchor in (start, goal):
-            if not anchor.entities & self._log.events["entered"].keys():
+            if not anchor.occurs_as("entered", self._log):
                 raise _FalsePremise(f"the log never shows: entered {anchor.label}")
         came: dict[str, str | None] = dict.fromkeys(sorted(start.entities))
         queue = deque(came)
@@ -298,56 +257,40 @@ class _Solver:
             self.places.insert(0, self._log.ways[before][route[0]])
             route.insert(0, before)
         self.chain.append(" -> ".join(route))
-        return str(len(route) - 1) if self._says("how many") else self.chain[-1]
+        return route
 
-    def _tally(self, kind: str) -> dict[str, list[int]]:
+    def _tally(self) -> dict[str, list[int]]:
+        """The places of each entity that has the question's kind of event. With no event, it is about locations."""
+        kind = next((event.kind for event in self._question.events), None) or "entered"
         found = {
             name: self.occurrences(Anchor(name, 0, {name}, kind)) for name in self._log.events.get(kind, ()) if name
         }
         return {name: places for name, places in found.items() if places}
 
-    def _most(self, anchor: Anchor | None) -> str | None:
-        if self._says(_HOLDING):
-            sizes = [(len(held), -place) for place, held in self._log.inventories() if place in self._within]
-            self.places += [-max(sizes)[1]] if sizes else []
-            return str(self._log.numbers[self.places[0]]) if sizes else None
-        if anchor and anchor.kind and not self._says("actions?"):
-            tally = self._tally(anchor.kind)
-            counts, firsts = Counter({name: len(places) for name, places in tally.items()}), tally.__getitem__
+    def _commonest(self) -> str | None:
+        if self._question.asks == "commonest entity":
+            tally = self._tally()
+            counts, shown = Counter({name: len(places) for name, places in tally.items()}), tally.__getitem__
         else:
             actions = self._log.actions[self._within.start : self._within.stop]
-            counts, firsts = Counter(filter(None, actions)), lambda action: [self._within.start + actions.index(action)]
+            counts, shown = Counter(filter(None, actions)), lambda action: [self._within.start + actions.index(action)]
         most = max(counts.values(), default=0)
         best = [name for name, count in counts.items() if count == most]
-        self.places += [place for name in best[:_MOST_LISTED] for place in firsts(name)]
+        self.places += [place for name in best[:_MOST_LISTED] for place in shown(name)]
         self.chain += [f"{name}: {most} times" for name in best[:_MOST_LISTED]]
-        return _listing(best, str) or None
-
-    def _survey(self, anchor: Anchor | None) -> str | None:
-        """Questions about all of a kind, or about a stretch of steps."""
-        says, log = self._says, self._log
-        kind = anchor.kind if anchor else "entered" if says("locations|places|rooms") else None
-        if kind and not self._question.offset and says("locations|places|rooms|items|objects|files"):
-            tally = self._tally(kind)
-            self.places += [places[0] for places in tally.values()]
-            return str(len(tally)) if says("how many|number of|count") else _listing(list(tally), str) or "none"
-        if anchor is None and says("how many steps|how long") and not self._question.between:
-            self.places += [len(log.numbers) - 1]
-            return str(len(log.numbers))
-        if anchor is None and self._question.between:
-            if not self._within:
-                raise _FalsePremise("the log has no such steps")
-            self.places += self._within[:_MOST_LISTED]
-            return _listing(self._within, log.actions.__getitem__, "; ")
-        if anchor is None and says(r"\^-?1 (action|step|move|command|thing)"):
-            self.places.append(len(log.numbers) - 1 if says(r"\^-1") else 0)
-            return log.actions[self.places[0]] or None
-        return None
+        return _listing(best) or None
 
 
-def _listing(values: Sequence[T], spell: Callable[[T], str], separator: str = ", ") -> str:
-    more = len(values) - _MOST_LISTED
-    return separator.join([*map(spell, values[:_MOST_LISTED]), *[f"and {more:,} more"] * (more > 0)])
+def _listing(values: Sequence[object], separator: str = ", ", total: int = 0) -> str:
+    """`total` is how many there are, if `values` has only the first."""
+    more = (total or len(values)) - _MOST_LISTED
+    return separator.join([*map(str, values[:_MOST_LISTED]), *[f"and {more:,} more"] * (more > 0)])
+
+
+def _missing(anchor: Anchor) -> _FalsePremise:
+    return _FalsePremise(
+        f"the log has no {anchor.label}" if anchor.number is not None else f"the log never shows: {_describe(anchor)}"
+    )
 
 
 def _describe(anchor: Anchor) -> str:
