@@ -47,7 +47,8 @@ def _chat(records: list[Record]) -> Iterator[Record]:
             for b in blocks
             if b.get("type") == "tool_result"
         ]
-        if role in ("tool", "function"):
+        # Runtimes have many names for a tool's role, so a result is also known by the call that it answers.
+        if role in ("tool", "function") or str(message.get("tool_call_id")) in calls:
             results = [(message.get("tool_call_id"), content, None)]
         elif text := _words(content):
             steps.append({"role": role, "speaker": message.get("name"), "text": text, "at": when})
