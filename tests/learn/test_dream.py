@@ -62,6 +62,19 @@ def test_calls_that_worked_twice_become_proposals_once(memory):
     assert memory.memory_proposals().count == 0
 
 
+@pytest.mark.parametrize(
+    "spell",
+    [lambda line: {"cmd": line}, lambda line: {"command": line.split()}, lambda line: {"cmd": ["bash", "-lc", line]}],
+    ids=["cmd", "list", "shell"],
+)
+def test_a_habit_is_seen_however_its_commands_are_given(memory, spell):
+    lines = ["make build", "make test", "git push origin"]
+    for name in "ab":
+        memory.ingest(name, [{"action": {"tool": "shell", **spell(line)}, "observation": "Done."} for line in lines])
+    proposal = memory.memory_proposal_get(memory.dream().proposals[0])
+    assert "Run make build, then make test, then git push." in proposal.diff
+
+
 def test_a_model_may_not_lose_a_fact(memory):
     ids = stored(memory, "The walrus weighs 900 kg.", "The walrus is from Tromsø.", "The walrus does not eat squid.")
     memory.dream()

@@ -13,7 +13,7 @@ from scrubjay.index.rows import EXTERNAL
 from scrubjay.index.space import Space
 from scrubjay.learn.work import view_for
 from scrubjay.recall.episodes import newest_episodes, step_rows, steps_of
-from scrubjay.recall.trajectory.coding import failed, tool_call
+from scrubjay.recall.trajectory.coding import command_line, failed, tool_call
 from scrubjay.write.plan import Plan
 from scrubjay.write.records import plan_record
 from scrubjay.write.submit import propose
@@ -24,6 +24,8 @@ _SHORTEST, _LONGEST, _MOST_PROPOSED = 3, 8, 3
 _ROUTINE = re.compile(
     r"(?i)^(?:ls|cd|cat|pwd|echo|find|grep|rg|head|tail|sed|glob|read|view|edit|write|str_replace\w*|todo\w*)\b"
 )
+# A command that is given as a list often starts a shell, which says nothing of what it does.
+_SHELL = re.compile(r"""^\S*sh -l?c (?!['"])""")
 _WORD = re.compile(r"-{0,2}[A-Za-z][\w:-]*")
 Habit = tuple[Labels, tuple[str, ...]]
 
@@ -31,10 +33,10 @@ Habit = tuple[Labels, tuple[str, ...]]
 def _signature(step: dict[str, Any]) -> str:
     """The tool or the command, without what changes from one use to the next."""
     tool, arguments = tool_call(step["action"])
-    command = arguments.get("command")
-    if _ROUTINE.match(tool) or not isinstance(command, str):
+    command = _SHELL.sub("", command_line(arguments))
+    if _ROUTINE.match(tool) or not command:
         return tool
-    words = command.rpartition("&&")[2].split()[:3]
+    words = command.rpartition("&&")[2].split()
     return " ".join([*words[:1], *(word for word in words[1:2] if _WORD.fullmatch(word))])[:80]
 
 
