@@ -40,19 +40,16 @@ def without_our_own(steps: Sequence[Mapping[str, Any]]) -> list[Any]:
     """Were recall captured, it would be recalled and learned again without end."""
     if any((step.get("text") or "").startswith(OUR_CALL) for step in steps):
         return []
-    kept = []
-    for step in steps:
-        cleaned = {
-            name: _INJECTED.sub("", value).strip()
-            if name in ("text", "observation") and isinstance(value, str) and "<s" in value
-            else value
-            for name, value in step.items()
-        }
-        if not (step.get("action") and _is_ours(step["action"])) and any(
-            map(cleaned.get, ("text", "action", "observation", "info"))
-        ):
-            kept.append(cleaned)
-    return kept
+    theirs = (_without_injected(step) for step in steps if not (step.get("action") and _is_ours(step["action"])))
+    return [step for step in theirs if any(map(step.get, ("text", "action", "observation", "info")))]
+
+
+def _without_injected(step: Mapping[str, Any]) -> dict[str, Any]:
+    cleaned = dict(step)
+    for name in ("text", "observation"):
+        if isinstance(value := step.get(name), str) and "<s" in value:
+            cleaned[name] = _INJECTED.sub("", value).strip()
+    return cleaned
 
 
 def turn_end(space: Space, view: View, request: TurnEndRequest) -> TurnEndResponse:

@@ -79,26 +79,17 @@ def queue_digests(space: Space, pass_id: str) -> int:
         if source.header.labels.sealed or not (numbers := jobs.steps(job_id("extract", source.episode or ""))):
             continue
         times = index.rows["at"][step_rows(space, source, numbers)]
-        days = [
-            date.fromisoformat(day(start * 86_400))
-            for start in set((times[(times > 0) & (times < now().timestamp())] // 86_400).tolist())
-        ]
-        for period in {
-            period for on in days if (today - on).days <= _DAYS_BACK for period in _periods(on) if period[3] < today
-        }:
+        starts = set((times[(times > 0) & (times < now().timestamp())] // 86_400).tolist())
+        days = (date.fromisoformat(day(start * 86_400)) for start in starts)
+        periods = {period for on in days if (today - on).days <= _DAYS_BACK for period in _periods(on)}
+        for period in (period for period in periods if period[3] < today):
             groups[*period, source.header.labels, source.header.agent].append(source.episode or "")
     queued = 0
     for (kind, name, first, last, labels, agent), episodes in groups.items():
         scope = " ".join(filter(None, (name, labels.project, labels.sensitivity, agent)))
         if jobs.counter(job_id("digest", scope)) is None:
-            detail = {
-                "period": kind,
-                "name": name,
-                "days": [str(first), str(last)],
-                "episodes": episodes,
-                "pass_id": pass_id,
-            }
-            jobs.put(space.name, "digest", scope, labels, agent, f"A {kind} digest is due.", **detail)
+            detail = {"period": kind, "name": name, "days": [str(first), str(last)], "episodes": episodes}
+            jobs.put(space.name, "digest", scope, labels, agent, f"A {kind} digest is due.", **detail, pass_id=pass_id)
             queued += 1
     return queued
 
@@ -106,7 +97,7 @@ def queue_digests(space: Space, pass_id: str) -> int:
 def _material(work: Work) -> list[Item]:
     space, (first, last), items = work.space, work.job.detail["days"], []
     for name in work.job.detail["episodes"]:
-        if (source := space.index.sources.by_path.get(episode_path(name))) and source.header.labels == work.labels:
+        if source := work.source(episode_path(name)):
             rows = step_rows(space, source, space.store.jobs.steps(job_id("extract", name)))
             spoken = rows[space.index.rows["flags"][rows] & EXTERNAL == 0]
             rows = spoken[[first <= day(at) <= last for at in space.index.rows["at"][spoken].tolist()]]
@@ -129,17 +120,11 @@ def digest(work: Work) -> Talk[Done]:
         stem = "-".join([detail["name"], *([portable_stem(agent)] if agent else [])])
         edit = plan.edit(free_path(space, f"digests/{detail['period']}/{stem}.md", labels, title), labels)
         if edit.before is None:
-            header = {
-                "title": title,
-                "type": f"digest-{detail['period']}",
-                "date": detail["days"][1],
-                "generated": True,
-            }
-            set_frontmatter(edit, header | label_keys(labels))
+            header = {"title": title, "type": f"digest-{detail['period']}", "date": detail["days"][1]}
+            set_frontmatter(edit, header | {"generated": True} | label_keys(labels))
             for section in dict.fromkeys(section for section, _ in lines):
-                insert_block(
-                    edit, len(edit.lines), [f"## {section}", "", *(line for part, line in lines if part == section)]
-                )
+                listed = [line for part, line in lines if part == section]
+                insert_block(edit, len(edit.lines), [f"## {section}", "", *listed])
         return plan.finish()
 
     if lines:

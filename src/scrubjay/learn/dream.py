@@ -65,18 +65,10 @@ def dream(space: Space) -> DreamResponse:
         current = (rows["flags"] & CLAIM > 0) & (rows["until"] == np.inf)
         counts = np.bincount(rows["source"][current], minlength=index.sources.size)
         pages = [s for s in index.sources if s.episode is None and s.header.status != FORGOTTEN]
-        contested = [
-            stored.claim_id or ""
-            for stored in index.catalog.stored(
-                np.flatnonzero(current & (rows["flags"] & CONTESTED > 0))[:_MOST_REPORTED].tolist()
-            )
-        ]
-        linked = {
-            end.id
-            for origin, _, to in Graph(space, OWNER).outgoing(pages)
-            if to and to is not origin
-            for end in (origin, to)
-        }
+        disputed = np.flatnonzero(current & (rows["flags"] & CONTESTED > 0))[:_MOST_REPORTED]
+        contested = [stored.claim_id or "" for stored in index.catalog.stored(disputed.tolist())]
+        edges = Graph(space, OWNER).outgoing(pages)
+        linked = {end.id for origin, _, to in edges if to and to is not origin for end in (origin, to)}
         since = jobs.counter(_LAST_SEQUENCE) or 0
     crowded = [page for page in pages if counts[page.id] > 1 and page.is_injectable]
     merged = sum(_merge_duplicates(space, page, pass_id) for page in crowded if page.sequence > since)
@@ -85,26 +77,18 @@ def dream(space: Space) -> DreamResponse:
     with space.lock, space.store.ledger.transaction():
         untidy = [page for page in crowded if page.sequence > (jobs.counter(job_id("tidy", page.path)) or 0)]
         for page in sorted(untidy, key=lambda page: -counts[page.id])[:_MOST_TIDIED]:
-            jobs.put(
-                space.name,
-                "tidy",
-                page.path,
-                page.header.labels,
-                None,
-                "It changed since it was last tidied.",
-                pass_id=pass_id,
-            )
+            reason = "It changed since it was last tidied."
+            jobs.put(space.name, "tidy", page.path, page.header.labels, None, reason, pass_id=pass_id)
         queued = min(len(untidy), _MOST_TIDIED) + queue_digests(space, pass_id)
         for name, value in ((_LAST_AT, int(time.time())), (_LAST_SEQUENCE, space.store.ledger.sequence), (_ENDED, 0)):
             jobs.set_counter(name, value)
+    orphaned = (page.path for page in pages if page.id not in linked and not counts[page.id] and page.is_injectable)
     return DreamResponse(
         pass_id=pass_id,
         merged=merged,
         stale=sorted(page.path for page in pages if _is_stale(page))[:_MOST_REPORTED],
         contested=contested,
-        orphaned=sorted(
-            page.path for page in pages if page.id not in linked and not counts[page.id] and page.is_injectable
-        )[:_MOST_REPORTED],
+        orphaned=sorted(orphaned)[:_MOST_REPORTED],
         broken_links=[f"{edge.from_path}:{edge.line} -> {edge.to}" for edge in broken],
         proposals=proposals,
         queued=queued,
@@ -112,16 +96,14 @@ def dream(space: Space) -> DreamResponse:
 
 
 def _is_stale(page: Source) -> bool:
-    abandoned = (
-        page.memory_type == "working" and page.header.status != "done" and time.time() - page.date > _STALE_WORK_SECONDS
-    )
-    return abandoned or bool(page.header.stale_warning)
+    unfinished = page.memory_type == "working" and page.header.status != "done"
+    return (unfinished and time.time() - page.date > _STALE_WORK_SECONDS) or bool(page.header.stale_warning)
 
 
 def _merge_duplicates(space: Space, page: Source, pass_id: str) -> int:
     """Claims that say the same under one key, as after two pages were joined by hand."""
     groups: defaultdict[tuple[str, str], dict[str, Claim]] = defaultdict(dict)
-    merged = 0
+    view, merged = view_for(space, page.header.labels), 0
     # A page that is being edited just now waits for the next pass.
     with suppress(Invalid, Conflict, NotFound):
         for passage in read_page(space, page.path).claims:
@@ -137,7 +119,5 @@ def _merge_duplicates(space: Space, page: Source, pass_id: str) -> int:
                 session_id=pass_id,
                 origin_surface="dream",
             )
-            merged += submit(
-                space, view_for(space, page.header.labels), request, plan_revision, deliberate=False
-            ).applied
+            merged += submit(space, view, request, plan_revision, deliberate=False).applied
     return merged

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import groupby, pairwise
 from typing import Any
@@ -40,8 +41,17 @@ def _signature(step: dict[str, Any]) -> str:
     return " ".join([*words[:1], *(word for word in words[1:2] if _WORD.fullmatch(word))])[:80]
 
 
-def propose_habits(space: Space) -> list[str]:
-    seen: defaultdict[Habit, dict[str, int]] = defaultdict(dict)
+def _runs(steps: list[dict[str, Any]]) -> Iterator[list[tuple[str, int]]]:
+    """Stretches of calls that worked, as signatures and step numbers. A call that is repeated counts once."""
+    calls = [(name, step) for step in steps if (name := _signature(step)) and not _ROUTINE.match(name)]
+    for has_failed, stretch in groupby(calls, key=lambda call: failed(call[1])):
+        if not has_failed:
+            yield [(name, next(same)[1]["step"]) for name, same in groupby(stretch, key=lambda call: call[0])]
+
+
+def _uses(space: Space) -> dict[Habit, dict[str, int]]:
+    """Each sequence of calls, with the step at which it first begins in each episode."""
+    uses: defaultdict[Habit, dict[str, int]] = defaultdict(dict)
     with space.lock:
         sources = [space.index.sources.by_id[number] for number in newest_episodes(space, OWNER)[:_EPISODES][::-1]]
     for source in sources:
@@ -49,30 +59,21 @@ def propose_habits(space: Space) -> list[str]:
             if source.header.labels.sealed or space.index.sources.by_path.get(source.path) != source:
                 continue
             rows = step_rows(space, source)
-            steps = [
-                step
-                for step in steps_of(space, source, rows[space.index.rows["flags"][rows] & EXTERNAL > 0][-_STEPS:])
-                if step.get("action")
-            ]
-        calls = [
-            (name, step["step"], failed(step))
-            for step in steps
-            if (name := _signature(step)) and not _ROUTINE.match(name)
-        ]
-        for has_failed, stretch in groupby(calls, key=lambda call: call[2]):
-            run = [] if has_failed else [next(same) for _, same in groupby(stretch, key=lambda call: call[0])]
-            for start in range(len(run)):
+            steps = steps_of(space, source, rows[space.index.rows["flags"][rows] & EXTERNAL > 0][-_STEPS:])
+        for run in _runs([step for step in steps if step.get("action")]):
+            for start, (_, number) in enumerate(run):
                 for end in range(start + _SHORTEST, min(start + _LONGEST, len(run)) + 1):
-                    seen[source.header.labels, tuple(call[0] for call in run[start:end])].setdefault(
-                        source.episode or "", run[start][1]
-                    )
+                    names = tuple(name for name, _ in run[start:end])
+                    uses[source.header.labels, names].setdefault(source.episode or "", number)
+    return uses
+
+
+def propose_habits(space: Space) -> list[str]:
+    seen = {habit: uses for habit, uses in _uses(space).items() if len(uses) > 1}
     chosen: list[Habit] = []
-    for labels, names in sorted(
-        (habit for habit in seen if len(seen[habit]) > 1), key=lambda h: (-len(h[1]), -len(seen[h]), h[1])
-    ):
-        if len(set(names)) >= _SHORTEST and not any(
-            labels == other and len(set(names) & set(longer)) > 1 for other, longer in chosen
-        ):
+    for labels, names in sorted(seen, key=lambda habit: (-len(habit[1]), -len(seen[habit]), habit[1])):
+        overlaps = any(labels == other and len(set(names) & set(longer)) > 1 for other, longer in chosen)
+        if len(set(names)) >= _SHORTEST and not overlaps:
             chosen.append((labels, names))
     return [name for habit in chosen[:_MOST_PROPOSED] for name in _propose(space, habit, seen[habit])]
 
@@ -90,20 +91,13 @@ def _propose(space: Space, habit: Habit, uses: dict[str, int]) -> list[str]:
         },
     }
     subject, made = " ".join(re.findall(r"\w+", f"run {names[0]} to {names[-1]}")), []
+    # The first two uses only, so that a third does not make it a new proposal.
+    evidence = [f"{episode}#{step}" for episode, step in list(uses.items())[:2]]
+    view, reason = view_for(space, labels), "These calls worked in several conversations."
     for field, shape in shapes.items():
-        # The first two uses only, so that a third does not make it a new proposal.
-        evidence = [f"{episode}#{step}" for episode, step in list(uses.items())[:2]]
         fields = {field: shape, "evidence": evidence, "project": labels.project, "origin_surface": "dream"}
         with suppress(Invalid):
-            made.append(
-                propose(
-                    space,
-                    view_for(space, labels),
-                    RecordRequest(subject=subject, **fields),
-                    _plan_if_new,
-                    "These calls worked in several conversations.",
-                )
-            )
+            made.append(propose(space, view, RecordRequest(subject=subject, **fields), _plan_if_new, reason))
     return made
 
 

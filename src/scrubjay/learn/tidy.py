@@ -62,11 +62,9 @@ def tidy(work: Work) -> Talk[Done]:
     with space.lock:
         space.store.refresh([path])
         space.catch_up(path=path)
-        source = space.index.sources.by_path.get(path)
-        page = read_page(space, path) if source and source.header.labels == work.labels else None
-    current = (
-        [p.claim for p in page.claims if p.claim and p.claim.is_current and p.claim.by != "external"] if page else []
-    )
+        page = read_page(space, path) if work.source(path) else None
+    claims = [passage.claim for passage in page.claims if passage.claim] if page else []
+    current = [claim for claim in claims if claim.is_current and claim.by != "external"]
     if page and len(current) > 1:
         tools = _Tools(work, {claim.id: claim for claim in current[-_MOST_CLAIMS:]})
         listed = [

@@ -49,10 +49,14 @@ class Work:
             "origin_surface": self.job.kind,
         }
 
+    def source(self, path: str) -> Source | None:
+        """Unless its labels are no longer the job's."""
+        source = self.space.index.sources.by_path.get(path)
+        return source if source and source.header.labels == self.labels else None
+
     def episode(self) -> Source | None:
         self.space.catch_up(path=episode_path(self.job.scope))
-        source = self.space.index.sources.by_path.get(episode_path(self.job.scope))
-        return source if source and source.header.labels == self.labels else None
+        return self.source(episode_path(self.job.scope))
 
     def read(self, numbers: list[int]) -> list[dict[str, Any]]:
         """Those of these steps that are still there. The caller holds the space's lock."""
