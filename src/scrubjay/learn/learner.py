@@ -2,7 +2,6 @@
 
 import logging
 import math
-import sys
 import threading
 import time
 from collections.abc import Callable
@@ -110,12 +109,12 @@ class Learner:
             self._wake.set()
 
     def _keep_working(self) -> None:
-        asked = -math.inf
+        ask_at = -math.inf
         while not self._closed.is_set():
             self._wake.clear()
             # In a database, other daemons queue jobs too, and may die with one.
-            if time.monotonic() - asked > (_ASK_SECONDS if self._stores.database else sys.maxsize):
-                asked = time.monotonic()
+            if time.monotonic() > ask_at:
+                ask_at = time.monotonic() + (_ASK_SECONDS if self._stores.database else math.inf)
                 with suppress(ScrubjayError):
                     self._due |= dict.fromkeys(self._stores.with_jobs(any_kind=bool(self.model)), 0.0)
             for name in [name for name, run in self._lent.copy().items() if run.expires < time.time()]:
@@ -128,17 +127,13 @@ class Learner:
                     with self._use(name) as space:
                         if self._work_once(space):
                             self._due[name] = 0
-                        else:
-                            self._plan_next(space)
+                        elif (due := self.next_due(space)[0]) is not None:
+                            self._due.setdefault(name, max(due, time.time() + _TICK_SECONDS))
                 except Exception as error:
                     if not self._closed.is_set() and getattr(error, "code", None) != DATABASE_UNAVAILABLE:
                         log.exception("Jobs in the space %s could not be run", name)
             if not any(when <= time.time() for when in self._due.copy().values()):
                 self._wake.wait(_TICK_SECONDS)
-
-    def _plan_next(self, space: Space) -> None:
-        if (due := self.next_due(space)[0]) is not None:
-            self._due.setdefault(space.name, max(due, time.time() + _TICK_SECONDS))
 
     def next_due(self, space: Space) -> tuple[float | None, bool]:
         """Of the jobs that need no lender."""
@@ -150,12 +145,16 @@ class Learner:
             run = self._claim(space, None, kind=None if self.model else "dream")
         reply: Reply | ModelError | None = None
         while run and self._await_turn(space) and (ask := self._advance(run, reply)) and self._await_turn(space):
-            assert self.model
-            try:
-                reply = self.model.complete(ask, run.replies)
-            except ModelError as error:
-                reply = error
+            reply = self._complete(ask, run.replies)
         return run is not None
+
+    def _complete(self, ask: Ask, replies: list[Any]) -> Reply | ModelError:
+        """A failure is returned too, as it is charged like a reply."""
+        assert self.model
+        try:
+            return self.model.complete(ask, replies)
+        except ModelError as error:
+            return error
 
     def _await_turn(self, space: Space) -> bool:
         space.embedding.await_lull(_YIELD_SECONDS)
@@ -257,18 +256,15 @@ class Learner:
 
     def talk_now(self, space: Space, talk: Talk[T]) -> T:
         """Hold a conversation on the configured model while a caller waits."""
-        assert self.model
         replies: list[Any] = []
         try:
             ask = next(talk)
             while True:
                 self._check_cap(space, ask)
-                try:
-                    reply = self.model.complete(ask, replies)
-                except ModelError as error:
-                    self._charge(space, ask, error)
-                    raise
+                reply = self._complete(ask, replies)
                 self._charge(space, ask, reply)
+                if isinstance(reply, ModelError):
+                    raise reply
                 ask = talk.send(reply)
         except StopIteration as finished:
             result: T = finished.value
