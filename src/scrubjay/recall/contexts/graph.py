@@ -84,7 +84,7 @@ def _best_rows(asking: Asking, request: GraphRequest, count: int) -> Iterator[It
 
 def _typed(item: Item, node: Node, length: int) -> Item:
     kind = node.memory_type if node.root else f"hop {node.hop}, {node.memory_type}"
-    return replace(item, label=f"({kind}) {item.label}", text=item.text[:length] + "…" * (len(item.text) > length))
+    return replace(item, label=f"({kind}) {item.label}").shortened(length)
 
 
 class _Walk:

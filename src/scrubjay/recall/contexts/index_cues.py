@@ -33,17 +33,13 @@ def cues(asking: Asking, request: CuesRequest) -> CuesResponse:
     most, mode = max(request.max_lines - _FRAME_LINES, 0), "whole"
     with space.lock:
         rows, sources = space.index.rows, space.index.sources
-        listed = np.flatnonzero(
-            np.bincount(rows["source"][select(space.index, asking.wanted).allowed & asking.profile.recall])
-        )
+        allowed = select(space.index, asking.wanted).allowed & asking.profile.recall
+        listed = np.flatnonzero(np.bincount(rows["source"][allowed]))
         newest = listed[np.argsort(-sources["date"][listed], kind="stable")[:most]]
         whole = len(listed) <= min(most, request.min_records)
         pages = sorted(map(sources.by_id.__getitem__, newest.tolist()), key=lambda source: (-source.date, source.path))
-        packed = (
-            _listing(asking, pages, request.max_bytes)
-            if whole or not request.query.strip() or request.save
-            else Packed()
-        )
+        needs_listing = whole or not request.query.strip() or request.save
+        packed = _listing(asking, pages, request.max_bytes) if needs_listing else Packed()
         saved = _save(space, asking, packed.block) if request.save else None
     if not whole or packed.truncated:
         mode = "newest"

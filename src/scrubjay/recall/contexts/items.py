@@ -81,16 +81,6 @@ def items_of(space: Space, rows: Ids | Iterable[int]) -> list[Item]:
             items.append(Item(name, source.path, name, date, stored.text, f"{who}:" if who else "", row))
         else:
             label = "(superseded)" if source.header.stale_warning else ""
-            items.append(
-                Item(
-                    stored.claim_id or source.path,
-                    source.path,
-                    f"{source.path}:{line}",
-                    date,
-                    stored.text,
-                    label,
-                    row,
-                    source.path if stored.claim_id else "",
-                )
-            )
+            name, subject = (stored.claim_id, source.path) if stored.claim_id else (source.path, "")
+            items.append(Item(name, source.path, f"{source.path}:{line}", date, stored.text, label, row, subject))
     return items

@@ -48,6 +48,9 @@ class Item:
     def digest(self) -> str:
         return xxhash.xxh3_64_hexdigest(f"{self.subject} {self.label} {gist(self.text)}".encode())[:12]
 
+    def shortened(self, length: int) -> "Item":
+        return self if len(self.text) <= length else replace(self, text=f"{self.text[:length]}…")
+
 
 @dataclass(frozen=True)
 class Section:

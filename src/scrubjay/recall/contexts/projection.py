@@ -17,12 +17,13 @@ from scrubjay.domain.episode import episode_path
 from scrubjay.domain.status import StatusResponse
 from scrubjay.domain.text import content_hash
 from scrubjay.domain.view import View
-from scrubjay.index.rows import CONTINUES, EXTERNAL
+from scrubjay.index.rows import EXTERNAL
 from scrubjay.recall.contexts.items import Asking, items_of
 from scrubjay.recall.contexts.pack import Item, Section, pack
 from scrubjay.recall.contexts.relevant import RELEVANT, relevant
 from scrubjay.recall.contexts.skills import host_skills
 from scrubjay.recall.contexts.wake import wake_sections
+from scrubjay.recall.episodes import step_rows
 from scrubjay.recall.hits import distinct
 from scrubjay.recall.readiness import Shortfalls, await_index
 from scrubjay.recall.search import retrieve
@@ -75,9 +76,8 @@ def _recent(asking: Asking, count: int) -> list[Item]:
     index = asking.space.index
     if not (source := index.sources.by_path.get(episode_path(asking.request.session_id or ""))):
         return []
-    members = index.rows.members(source.id)
-    members = members[select(index, asking.wanted).allowed[members] & (index.rows["flags"][members] & CONTINUES == 0)]
-    return items_of(asking.space, members[::-1][:count])
+    steps = step_rows(asking.space, source)
+    return items_of(asking.space, steps[select(index, asking.wanted).allowed[steps]][::-1][:count])
 
 
 def inspect(asking: Asking, request: InspectRequest, skill_folders: Sequence[str], caller: View) -> InspectResponse:

@@ -8,11 +8,12 @@ import numpy as np
 from scrubjay.domain.blocks import BlockResponse, WakeRequest
 from scrubjay.domain.episode import plain_role
 from scrubjay.domain.text import name_key
-from scrubjay.index.rows import ASSISTANT, CLAIM, CONTINUES, PINNED, PREFERENCE, Ids, Mask
+from scrubjay.index.rows import ASSISTANT, CLAIM, PINNED, PREFERENCE, Ids, Mask
 from scrubjay.index.sources import Source
 from scrubjay.recall.contexts.items import Asking, items_of
 from scrubjay.recall.contexts.pack import Item, Section, pack
 from scrubjay.recall.contexts.relevant import topic_terms
+from scrubjay.recall.episodes import step_rows
 from scrubjay.recall.readiness import await_index
 from scrubjay.recall.selection import select, times, visible_sources
 
@@ -49,14 +50,11 @@ def wake_sections(asking: Asking, sessions: int = 0, pinned: bool = True, own_to
     marked = _newest(asking, marked[allowed[marked]])
     pins = marked[index.rows["flags"][marked] & PINNED > 0].tolist()
     pins += _rows_of(asking, _sources(asking, index.sources["pinned"], corpus="durable"), allowed)
+    preferences = marked[:_MOST_ITEMS][index.rows["flags"][marked[:_MOST_ITEMS]] & PREFERENCE > 0]
     sections += [
         Section("Project", items_of(space, _project_rows(asking, allowed)), share=3),
         Section("Pinned", items_of(space, pins[:_MOST_ITEMS] if pinned else []), share=2),
-        Section(
-            "Preferences",
-            items_of(space, marked[:_MOST_ITEMS][index.rows["flags"][marked[:_MOST_ITEMS]] & PREFERENCE > 0]),
-            share=1.5,
-        ),
+        Section("Preferences", items_of(space, preferences), share=1.5),
     ]
     exchanges = _last_exchanges(asking, allowed, sessions, own_too) if asking.profile.sessions else []
     last = [_shortened(item, _STEP_CHARS) for item in (exchanges[0] if exchanges else ())]
@@ -125,11 +123,11 @@ def _project_rows(asking: Asking, allowed: Mask) -> list[int]:
 
 def _last_exchanges(asking: Asking, allowed: Mask, count: int, own_too: bool) -> list[list[Item]]:
     """For each of the latest conversations, its last request and the last that was said after it."""
-    index, request, exchanges = asking.space.index, asking.request, []
+    request, exchanges = asking.request, []
     ours = _in_a_project(asking) if request.project else True
     for source in _sources(asking, ours, 2 * count + 1, corpus="sessions") if count else ():
-        members = index.rows.members(source.id)
-        members = members[allowed[members] & (index.rows["flags"][members] & CONTINUES == 0)]
+        members = step_rows(asking.space, source)
+        members = members[allowed[members]]
         if len(members) and (own_too or source.episode != request.session_id):
             if not (items := items_of(asking.space, _request_and_outcome(asking, members))):
                 continue
@@ -153,5 +151,4 @@ def _request_and_outcome(asking: Asking, members: Ids) -> list[int]:
 
 
 def _shortened(item: Item, length: int) -> Item:
-    text = " ".join(item.text.split())
-    return replace(item, text=text if len(text) <= length else f"{text[:length]}…")
+    return replace(item, text=" ".join(item.text.split())).shortened(length)
