@@ -70,13 +70,11 @@ def evidence(space: Space, view: View, request: EvidenceRequest) -> EvidenceResp
         choice = _choose([_anchor(space, visible_episode(space, view, name), request) for name in names], shortfalls)
     if choice and not choice.solution.complete:
         choice.steps = _ranked(space, view, request, choice, shortfalls)
-    with space.lock:
-        shown = (
-            _show(space, visible_episode(space, view, choice.source.episode or ""), choice, request)
-            if choice
-            else _Shown()
-        )
-    solution = choice.solution if choice else Solution()
+    solution, shown = Solution(), _Shown()
+    if choice:
+        with space.lock:
+            source = visible_episode(space, view, choice.source.episode or "")
+            solution, shown = choice.solution, _show(space, source, choice, request)
     sufficient = bool(shown.steps) and not solution.false_premise
     chain = solution.chain or (["The evidence is insufficient: no step matches."] if not shown.steps else [])
     chain = [_one_line(link) for link in chain]
@@ -121,8 +119,7 @@ def _likely_episodes(space: Space, view: View, request: EvidenceRequest, shortfa
 
 def _step_at(space: Space, source: Source, log: Log, place: int) -> dict[str, Any]:
     (step,) = space.store.episodes.steps_at(source.path, [log.offsets[place]])
-    hidden = not step or space.store.standing.step_fate(source.path, step, source.header.labels)
-    return {} if hidden or not step else step
+    return step if step and not space.store.standing.step_fate(source.path, step, source.header.labels) else {}
 
 
 def _anchor(space: Space, source: Source, request: EvidenceRequest) -> _Choice:
@@ -131,23 +128,16 @@ def _anchor(space: Space, source: Source, request: EvidenceRequest) -> _Choice:
     log = log_of(space, source)
     question = read_question(request.question, log, request.metadata)
     solution = solve(question, log, partial(_step_at, space, source, log)) if log.numbers else Solution()
-    return _Choice(
-        source,
-        solution,
-        {log.numbers[place]: "" for place in solution.places[: request.top_k]},
-        [log.numbers[place] for place in solution.hints],
-    )
+    steps = {log.numbers[place]: "" for place in solution.places[: request.top_k]}
+    return _Choice(source, solution, steps, [log.numbers[place] for place in solution.hints])
 
 
 def _choose(choices: list[_Choice], shortfalls: Shortfalls) -> _Choice | None:
     settled = [choice for choice in choices if choice.solution.complete and not choice.solution.false_premise]
-    if others := [
-        choice.source.episode for choice in settled[1:] if choice.solution.answer != settled[0].solution.answer
-    ]:
+    if others := [choice for choice in settled[1:] if choice.solution.answer != settled[0].solution.answer]:
         settled[0].solution.answer = None
-        shortfalls.warnings.append(
-            f"Other episodes give another answer: {', '.join(map(str, others))}. Name the episode."
-        )
+        names = ", ".join(str(choice.source.episode) for choice in others)
+        shortfalls.warnings.append(f"Other episodes give another answer: {names}. Name the episode.")
     # Otherwise a false premise in one episode would hide the evidence of another.
     refuted = [choice for choice in choices if choice.solution.false_premise]
     return next(iter(settled or [choice for choice in choices if choice.steps] or refuted or choices), None)
@@ -169,9 +159,8 @@ def _ranked(
         if request.mode == "s3mem" and worth:
             log = log_of(space, visible_episode(space, view, choice.source.episode or ""))
             worth = in_a_run(log, request.question, ranking, numbers, worth, choice.hints)
-        chosen = list(dict.fromkeys([*choice.steps, *sorted(worth, key=worth.__getitem__, reverse=True)]))[
-            : request.top_k
-        ]
+        ranked = sorted(worth, key=worth.__getitem__, reverse=True)
+        chosen = list(dict.fromkeys([*choice.steps, *ranked]))[: request.top_k]
         matched = [number for number in chosen if number in best]
         texts = dict(zip(matched, space.index.catalog.stored([best[number] for number in matched]), strict=True))
     return {number: texts[number].text if number in texts else "" for number in chosen}
@@ -187,11 +176,9 @@ class _Shown:
 
 def _show(space: Space, source: Source, choice: _Choice, request: EvidenceRequest) -> _Shown:
     log, structured = log_of(space, source), request.mode != "vanilla_rag"
-    refusal = (
-        [Item("", source.path, "note", "", _one_line(choice.solution.chain[-1]))]
-        if choice.solution.false_premise
-        else []
-    )
+    refusal = []
+    if choice.solution.false_premise:
+        refusal.append(Item("", source.path, "note", "", _one_line(choice.solution.chain[-1])))
     room = request.token_budget - estimate_tokens("\n".join([OPENING, CLOSING, *(item.line for item in refusal)]))
     places = [place for number in choice.steps if (place := log.place_of(number)) is not None]
     places = places[: max(room // _LEAST_STEP_TOKENS, 2)]
@@ -234,27 +221,21 @@ def _compress(step: dict[str, Any], matched: str, state: str, wanted: set[int], 
     action = field_text(step.get("action"))
     head = _clip(action, max(tokens * 3 // 5, tokens - estimate_tokens(matched)))
     state = f" ({_clip(state, tokens // 4)})" if state and tokens > _LEAST_STEP_TOKENS else ""
-    rest, left = (
-        matched[:_SCANNED_CHARS].replace(action.strip(), "", 1) if action else matched,
-        tokens - estimate_tokens(head + state) - 3,
-    )
-    pieces = [piece for _, piece in split(" ".join(rest[:_SCANNED_CHARS].split()), left)] if left > 3 else []
+    rest = matched[:_SCANNED_CHARS].replace(action.strip(), "", 1)
+    left = tokens - estimate_tokens(head + state) - 3
+    pieces = [piece for _, piece in split(" ".join(rest.split()), left)] if left > 3 else []
     part = max(pieces, key=lambda piece: len(wanted.intersection(text_terms(piece).content)), default="")
+    if action:
+        return f"{head} => {part}{state}" if part else f"{head}{state}"
     who = step.get("speaker") or step.get("role")
-    return f"{head}{f' => {part}' if part else ''}{state}" if action else f"{f'{who}: ' if who else ''}{part}{state}"
+    return f"{who}: {part}{state}" if who else f"{part}{state}"
 
 
 def _support(log: Log, place: int, step: dict[str, Any]) -> tuple[list[str], list[str]]:
-    events, info = log.events_at.get(place, ()), step.get("info") or {}
-    relations = [
-        f"step {step['step']}: {kind} {entity}" for kind, entity in events if kind not in ("saw", "held", "left")
-    ][:4]
-    for relation in info.get("relations") or () if isinstance(info.get("relations"), list) else ():
-        parts = (
-            relation.values() if isinstance(relation, dict) else relation if isinstance(relation, list) else [relation]
-        )
-        relations.append(f"step {step['step']}: {' '.join(map(str, parts))}")
-    return [
-        *(entity for kind, entity in events if kind not in ("ran", "failed", "passed")),
-        *(log.inventory_at(place) or ()),
-    ], relations
+    events, stated = log.events_at.get(place, ()), (step.get("info") or {}).get("relations")
+    objects = [entity for kind, entity in events if kind not in ("ran", "failed", "passed")]
+    relations = [f"{kind} {entity}" for kind, entity in events if kind not in ("saw", "held", "left")][:4]
+    for relation in stated if isinstance(stated, list) else ():
+        parts = list(relation.values()) if isinstance(relation, dict) else relation
+        relations.append(" ".join(map(str, parts)) if isinstance(parts, list) else str(parts))
+    return objects + (log.inventory_at(place) or []), [f"step {step['step']}: {relation}" for relation in relations]

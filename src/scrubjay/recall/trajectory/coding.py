@@ -29,7 +29,6 @@ _FAILURE = re.compile(
     re.MULTILINE,
 )
 _COMMAND_CHARS = 2000
-TESTS = "tests"
 
 
 def tool_call(action: Any) -> tuple[str, Mapping[str, Any]]:
@@ -61,17 +60,15 @@ def coding_events(step: Mapping[str, Any], open_file: str | None) -> Iterator[tu
     went_wrong = failed(step)
     if path and not _SHELLS.search(tool):
         reads = _READERS.match(command or tool) or _READERS.match(tool)
-        if (reads or _EDITORS.search(f"{tool} {command}")) and not (
-            went_wrong and field_text(step.get("observation"))[:5].lower() == "error"
-        ):
+        refused = went_wrong and field_text(step.get("observation"))[:5].lower() == "error"
+        if (reads or _EDITORS.search(f"{tool} {command}")) and not refused:
             yield "read" if reads else "edited", path
         return
     yield from (("edited", name) for name in _PATCHED.findall(command or str(arguments.get("input", ""))))
     runs = []
-    for part in re.split(
-        r"&&|\|\||[;|\n]",
-        command[:_COMMAND_CHARS].partition("<<")[0] + " " + command[:300].partition("\n")[0].partition("<<")[2],
-    )[:20]:
+    # The body of a here-document is no command, but the rest of the line that opens it is.
+    script = command[:_COMMAND_CHARS].partition("<<")[0] + " " + command[:300].partition("\n")[0].partition("<<")[2]
+    for part in re.split(r"&&|\|\||[;|\n]", script)[:20]:
         program, _, rest = part.strip().partition(" ")
         in_place = program == "sed" and " -i" in part
         yield from (("edited", name) for name in _REDIRECT.findall(part))
@@ -87,17 +84,15 @@ def coding_events(step: Mapping[str, Any], open_file: str | None) -> Iterator[tu
     if runs and (not tool or _SHELLS.search(tool)):
         names = dict.fromkeys([runs[0][:200], *(run.partition(" ")[0] for run in runs), *_PATH.findall(runs[0])[:2]])
         tested = any(map(_TESTS.match, runs))
-        for name in (*names, *[TESTS] * tested):
+        for name in (*names, *["tests"] * tested):
             yield from (("ran", name), ("failed" if went_wrong else "passed", name))
 
 
 def failed(step: Mapping[str, Any]) -> bool:
     info, output = step.get("info") or {}, field_text(step.get("observation"))
     code = next((info[key] for key in ("exit", "exit_code", "returncode", "failed") if info.get(key) is not None), None)
-    if code is None and (stated := _EXIT.search(output[-300:])) and stated[1] != "0":
+    if code is not None:
+        return code not in (0, "0")
+    if (stated := _EXIT.search(output[-300:])) and stated[1] != "0":
         return True
-    return (
-        bool(_FAILURE.search(output[:1000]) or _FAILURE.search(output[-1500:]))
-        if code is None
-        else code not in (0, "0")
-    )
+    return bool(_FAILURE.search(output[:1000]) or _FAILURE.search(output[-1500:]))

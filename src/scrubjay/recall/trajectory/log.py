@@ -42,11 +42,9 @@ def _listed(value: Any) -> list[str]:
         ]
     if isinstance(value, str):
         return [name.strip() for name in value.split(",") if name.strip()]
-    return (
-        [str(item.get("name", item) if isinstance(item, dict) else item) for item in value]
-        if isinstance(value, list)
-        else []
-    )
+    if isinstance(value, list):
+        return [str(item.get("name", item) if isinstance(item, dict) else item) for item in value]
+    return []
 
 
 class Log:

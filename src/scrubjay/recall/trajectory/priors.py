@@ -32,12 +32,10 @@ def in_a_run(
     log: Log, question: str, ranking: Ranking, numbers: list[int], scores: dict[int, float], named: list[int]
 ) -> dict[int, float]:
     """`numbers` has the step of each ranked passage, and `scores` each step's best score."""
+    if "keywords" not in ranking.signals:
+        return scores
     keywords: dict[int, float] = {}
-    for number, value in (
-        zip(numbers, ranking.signals["keywords"][ranking.order].tolist(), strict=True)
-        if "keywords" in ranking.signals
-        else ()
-    ):
+    for number, value in zip(numbers, ranking.signals["keywords"][ranking.order].tolist(), strict=True):
         keywords[number] = max(keywords.get(number, 0), value / WEIGHTS["keywords"])
     places = {
         n: place
