@@ -7,6 +7,18 @@ from typing import Any
 from scrubjay.api.operations import OPERATIONS
 from scrubjay.cli.arguments import SECTIONS, build_parser
 
+_REFERENCE_HEAD = """# Reference
+
+Generated from the operations. Responses are described at `/openapi.json`, and the command line in \
+[Commands](commands.md).
+
+Every operation takes `space`, and every read takes all of these:
+"""
+_COMMANDS_HEAD = """# Commands
+
+Generated from the command line. Every command takes `--json`, `--space`, `--home` and `--help`. A field such as
+`dry_run` is the flag `--dry-run`, and `scope.since` is `--since`. Repeat a flag for a list, and give an object as \
+JSON."""
 _SHARED = ("space", "project", "cwd", "max_sensitivity", "asked_at", "debug")
 
 
@@ -30,16 +42,7 @@ def _rows(schema: dict[str, Any], prefix: str = "") -> Iterator[str]:
 def render_reference(catalogue: dict[str, dict[str, Any]]) -> str:
     head = ["| Field | Type | Default | Meaning |", "|---|---|---|---|"]
     shared = list(_rows({"properties": {name: catalogue["get"]["schema"]["properties"][name] for name in _SHARED}}))
-    lines = [
-        "# Reference",
-        "",
-        (
-            "Generated from the operations. Responses are described at `/openapi.json`, and the command line in"
-            " [Commands](commands.md)."
-        ),
-        "",
-    ]
-    lines += ["Every operation takes `space`, and every read takes all of these:", "", *head, *shared]
+    lines = [_REFERENCE_HEAD, *head, *shared]
     for name, entry in catalogue.items():
         declared = OPERATIONS[name]
         facts = [f"`POST {declared.route}`", f"`memory.{declared.handler.__name__}()`"]
@@ -86,18 +89,7 @@ def _command(words: str, parser: argparse.ArgumentParser) -> Iterator[str]:
 def render_commands() -> str:
     commands = _subcommands(build_parser())
     assert sorted(commands) == sorted(" ".join(SECTIONS.values()).split()), "give each command one section"
-    lines = [
-        "# Commands",
-        "",
-        (
-            "Generated from the command line. Every command takes `--json`, `--space`, `--home` and `--help`. A"
-            " field such as"
-        ),
-        (
-            "`dry_run` is the flag `--dry-run`, and `scope.since` is `--since`. Repeat a flag for a list, and"
-            " give an object as JSON."
-        ),
-    ]
+    lines = [_COMMANDS_HEAD]
     for section, names in SECTIONS.items():
         lines += ["", f"## {section}"]
         for name in names.split():

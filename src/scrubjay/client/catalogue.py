@@ -7,18 +7,10 @@ from typing import Any
 
 CATALOGUE_FILE = Path(__file__).with_name("operations.json")
 # Fields for programs. A tool accepts them, but does not spend an agent's context on them.
-_NOT_SHOWN_TO_AGENTS = {"space", "asked_at", "max_sensitivity", "highlight", "rerank", "wait", "origin_surface", "cwd"}
-_NOT_SHOWN_TO_AGENTS |= {
-    "debug",
-    "min_score",
-    "soft",
-    "source",
-    "agent",
-    "session_id",
-    "compacted",
-    "timeout_ms",
-    "reword_claims",
-}
+_NOT_SHOWN_TO_AGENTS = frozenset(
+    """space asked_at max_sensitivity highlight rerank wait origin_surface cwd debug min_score soft source agent
+    session_id compacted timeout_ms reword_claims""".split()  # noqa: SIM905
+)
 
 
 @cache
@@ -29,23 +21,19 @@ def catalogue() -> dict[str, dict[str, Any]]:
 
 def tools() -> list[dict[str, Any]]:
     """The MCP tools, in the protocol's own shape."""
-    listed = []
-    for name, operation in catalogue().items():
-        if operation["tool"]:
-            schema = dict(operation["schema"])
-            schema["properties"] = {
-                field: value for field, value in schema["properties"].items() if field not in _NOT_SHOWN_TO_AGENTS
-            }
-            # search has spelt these out.
-            if name != "search" and "properties" in schema["properties"].get("scope", ()):
-                schema["properties"]["scope"] = {"type": "object", "description": "Filters, as for search."}
-            hints = {"readOnlyHint": operation["permission"] == "read", "openWorldHint": False}
-            listed.append(
-                {
-                    "name": name,
-                    "description": operation["description"],
-                    "inputSchema": schema,
-                    "annotations": hints | {"destructiveHint": name in ("purge", "write")},
-                }
-            )
-    return listed
+    return [_tool(name, operation) for name, operation in catalogue().items() if operation["tool"]]
+
+
+def _tool(name: str, operation: dict[str, Any]) -> dict[str, Any]:
+    schema = operation["schema"]
+    shown = {field: value for field, value in schema["properties"].items() if field not in _NOT_SHOWN_TO_AGENTS}
+    # search has spelt these out.
+    if name != "search" and "properties" in shown.get("scope", ()):
+        shown["scope"] = {"type": "object", "description": "Filters, as for search."}
+    hints = {"readOnlyHint": operation["permission"] == "read", "openWorldHint": False}
+    return {
+        "name": name,
+        "description": operation["description"],
+        "inputSchema": schema | {"properties": shown},
+        "annotations": hints | {"destructiveHint": name in ("purge", "write")},
+    }

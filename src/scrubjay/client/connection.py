@@ -58,7 +58,8 @@ class Connection:
         operation = catalogue()[name]
         if len(body) > limits.REQUEST_BYTES:
             raise request_too_large()
-        for may_retry in (operation["permission"] == "read", False):
+        is_read = operation["permission"] == "read"
+        for may_retry in (is_read, False):
             link = self._link()
             try:
                 status, answer = (
@@ -68,9 +69,7 @@ class Connection:
             except OSError as error:
                 link.wire.close()
                 if not may_retry:
-                    outcome = (
-                        "" if operation["permission"] == "read" else " The write may or may not have been applied."
-                    )
+                    outcome = "" if is_read else " The write may or may not have been applied."
                     raise Unavailable("daemon_unreachable", f"The daemon went away: {error}.{outcome}") from None
         self._idle.append((link, time.monotonic()))
         if status == 200:

@@ -65,10 +65,9 @@ def serve_stdio(connection: Connection, space: str | None, project: str | None, 
 
     def allowed(_: object) -> Container[str]:
         """A token that the user gave may allow less. The home's own daemon is never waited for."""
-        with suppress(ScrubjayError):
-            return (
-                list(connection.call("capabilities", {"space": space})["operations"]) if has_own_token else catalogue()
-            )
+        if has_own_token:
+            with suppress(ScrubjayError):
+                return list(connection.call("capabilities", {"space": space})["operations"])
         return catalogue()
 
     async def serve() -> None:
