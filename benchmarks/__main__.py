@@ -11,7 +11,7 @@ parser.add_argument(
     "suites",
     nargs="*",
     metavar="SUITE",
-    help=f"Any of {', '.join(SUITES)}. Default: these. Also fit, peers, fleet and scale.",
+    help=f"Any of {', '.join(SUITES)}. Default: these. Also fit, peers, fleet, scale and lite.",
 )
 parser.add_argument("--keep", type=Path, help="Work in this folder and keep it, so that the next run embeds nothing.")
 parser.add_argument("--only", nargs="*", default=[], help="Only these data sets, or these numbers of steps.")

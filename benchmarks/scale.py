@@ -30,7 +30,7 @@ def run(options):
     turns = (step["text"] for case in data for episode in case["episodes"] for step in episode["steps"])
     sentences = sorted({found for text in turns for found in re.findall(r"[A-Z][\w ,']{40,160}[.?!]", text)})
     random.Random(0).shuffle(questions)
-    for pages in map(int, options.only or (500, 50_000)):
+    for pages in map(int, options.only or (500, 10_000, 50_000)):
         print(f"{pages:,} pages, {pages * STEPS_PER_PAGE:,} steps")
         built, home = options.work / f"scale-{pages}", options.work / "scale"
         if not built.exists():
