@@ -33,6 +33,7 @@ _NAMED = re.compile(
     rf"(?P<given>{_GIVEN}| (?=\S)){_VALUE}",
     re.ASCII,
 )
+_IN_A_YAML_BLOCK = re.compile(rf"(?i:{_SECRET_NAME}): [|>][+-]?\r?\n[ \t]+(?P<bare>[^\r\n]+)", re.ASCII)
 _OF_A_SECRET = re.compile(r"_(?:URL|URI|FILE|PATH|DIR|NAME|ID|TYPE|LIMIT|COUNT|LENGTH|TTL|HEADER|ENV|FIELD)$")
 _FLAG = re.compile(r"(?<![\w-])--[a-z-]*$")
 _PLACEHOLDER = re.compile(
@@ -65,7 +66,6 @@ _RULES = [
         ),
         ("://", r"""://[^\s:/@\[]{0,200}:(?!\d+[/?#])(?P<bare>[^\s"'<>]{1,200})@(?=[\w\[])"""),
         ("curl", r"""curl [^\n]{0,300}?(?:-u|--user) ["']?[^\s:]{1,200}:(?P<bare>[^\s"']+)"""),
-        (" ".join(_NAME_HINTS), rf"(?i:{_SECRET_NAME}): [|>][+-]?\r?\n[ \t]+(?P<bare>[^\r\n]+)"),
         ("bearer", r"(?i:bearer) (?P<bare>(?=[A-Za-z._~+/-]{0,99}\d|[A-Za-z]{24})[\w.~+/=-]{12,})"),
         (
             "authorization cookie",
@@ -102,6 +102,8 @@ def redact_inline(text: str) -> str:
         if any(map(has, words)):
             text = pattern.sub(_without_value, text)
     if any(map(has, _NAME_HINTS)):
+        if has(": |") or has(": >"):
+            text = _IN_A_YAML_BLOCK.sub(_without_value, text)
         text = _NAMED.sub(lambda match: _without_value(match) if _is_secret(match) else match[0], text)
     return text
 

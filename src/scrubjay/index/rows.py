@@ -107,7 +107,7 @@ class Rows:
         if self.size > len(self._columns["id"]):
             self._columns = {name: grown(column, self.size) for name, column in self._columns.items()}
         self.update(records)
-        self.speakers.update(np.unique(self["speaker"][ids]).tolist())
+        self.speakers.update(self["speaker"][ids].tolist())
         self._terms = grown(self._terms, self._terms_used + len(terms))
         self._terms[self._terms_used : self._terms_used + len(terms)] = terms
         self["terms_at"][ids] = self._terms_used + np.cumsum(lengths) - lengths

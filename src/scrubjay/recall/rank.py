@@ -86,7 +86,7 @@ def rank(
     ids, floor = found = _candidates(space, searched, favoured, match, dense, count)
     for _ in range(_MOST_RETRIES):
         # What is said in every conversation, such as "run the tests", must not crowd out all else.
-        if len(found[0]) < count or 2 * len(texts := np.unique(rows["text_hash"][found[0]])) > count:
+        if len(found[0]) < count or 2 * len(set((texts := rows["text_hash"][found[0]]).tolist())) > count:
             break
         searched = searched & ~among(rows["text_hash"], texts)
         found = _candidates(space, searched, favoured, match, dense, count)
@@ -105,7 +105,8 @@ def rank(
         signals["currency"], outdated = successions.adjust(ids, scores, strength)
         scores += signals["currency"]
     latest_first = -np.nan_to_num(rows["at"][ids])
-    if (penalty := _for_repeats(rows, ids, scores, strength, latest_first)).any():
+    has_repeats = len(set(rows["text_hash"][ids].tolist())) <= len(ids) - _MOST_ALIKE
+    if has_repeats and (penalty := _for_repeats(rows, ids, scores, strength, latest_first)).any():
         signals["repeated"] = penalty
         scores += penalty
     order = np.lexsort((ids, latest_first, -scores))
