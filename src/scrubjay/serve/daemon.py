@@ -75,12 +75,16 @@ def _listen(host: str, port: int, any_port: bool) -> socket.socket:
 
 
 def _warm_up(home: Home) -> None:
+    usual = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BEFORE_COLLECTING)
     try:
         with home.spaces.use(DEFAULT_SPACE):
             pass
     except (ScrubjayError, OSError) as error:
         # The first request meets the same error, and reports it.
         log.warning("The default space cannot be opened: %s", error)
+    finally:
+        gc.set_threshold(*usual)
 
 
 def _caller(home: Home, installed: Installed) -> Call | None:
@@ -127,7 +131,6 @@ def serve(folder: Path, on_demand: bool, overrides: dict[str, Any]) -> None:
         raise home_in_use(folder)
     (folder / DAEMON_FILE).unlink(missing_ok=True)
     sys.setswitchinterval(_SWITCH_SECONDS)
-    gc.set_threshold(_OBJECTS_BEFORE_COLLECTING)
     share_one_heap()
     home = Home(lock, None, **overrides)
     with contextlib.closing(home), _listen(settings.host, settings.port, on_demand) as listener:
