@@ -25,6 +25,12 @@ KEY_BLOCK = "-----BEGIN RSA " + f"PRIVATE KEY-----\n{TAIL}\n{TAIL}"
         ("export DB_PASSWORD=plainword\nPORT=80", "export DB_PASSWORD=[REDACTED]\nPORT=80"),
         ('AWS_SECRET_ACCESS_KEY="a b/c"', 'AWS_SECRET_ACCESS_KEY="[REDACTED]"'),
         ("password: swordfish\nuser: me", "password: [REDACTED]\nuser: me"),
+        (
+            "a:\r\n  token: |\r\n    a1\r\n\r\n    b2\r\n  b: c",
+            "a:\r\n  token: |\r\n    [REDACTED]\r\n\r\n    [REDACTED]\r\n  b: c",
+        ),
+        ("token: >\n  A unit of text, as read.", "token: >\n  A unit of text, as read."),
+        ("passphrase: >\n  a unit of text as read", "passphrase: >\n  [REDACTED]"),
         ("API_KEY: |\n    abc123\nuser: me", "API_KEY: |\n    [REDACTED]\nuser: me"),
         ("mysql --password swordfish db", "mysql --password [REDACTED] db"),
         ('{"apiKey": "abc", "n": 1}', '{"apiKey": "[REDACTED]", "n": 1}'),

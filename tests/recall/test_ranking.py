@@ -139,3 +139,13 @@ def test_repeats_come_latest_first_and_before_weak_matches(with_model, memory):
     memory.ingest("other", [{"role": "user", "text": f"Lunch number {n} was soup."} for n in range(10)])
     memory.status(wait=60)
     assert [hit.episode for hit in memory.search("gym").results[:6]] == [f"chat{month}" for month in range(6, 0, -1)]
+
+
+def test_repeats_from_the_time_that_was_asked_about_come_before_later_ones(memory):
+    for month in (3, 4):
+        for day in range(10, 15):
+            step = {"role": "user", "text": "Roll back the deploy", "at": f"2025-0{month}-{day}"}
+            memory.ingest(f"{month}-{day}", [step])
+    memory.ingest("other", [{"role": "assistant", "text": "We roll a deploy back.", "at": "2024-01-01"}])
+    months = [hit.episode[0] for hit in memory.search("roll back the deploy in March 2025", k=11).results]
+    assert "".join(months).replace("o", "") == "3333344444"

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import time
+from datetime import UTC, datetime
 
 import psutil
 import pytest
@@ -96,3 +97,6 @@ def test_a_clock_that_was_ahead_costs_no_other_value(memory, monkeypatch):
     memory.remember("Works at Acme.", subject="Ada", key="job")
     assert sorted(snippets(memory, "lives works")) == ["Lives in Paris.", "Works at Acme."]
     assert sorted(snippets(memory, "lives works", as_of="3000-01-01")) == ["Lives in Paris.", "Works at Globex."]
+    monkeypatch.setattr(time, "time", lambda: real() + 86_400)
+    memory.remember("Lives in Oslo.", subject="Ada", key="city", at=datetime.fromtimestamp(real() + 3600, UTC))
+    assert snippets(memory, "lives", as_of="3000-01-01") == ["Lives in Oslo."]

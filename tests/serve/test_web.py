@@ -186,3 +186,31 @@ def test_a_key_meant_for_the_editor_decides_no_proposal(tab, served):
     tab.get_by_role("button", name="Apply").press("Control+Enter")
     tab.goto("/app/proposals")
     assert served.memory_proposals(status="rejected").count == 0
+
+
+def test_lines_that_are_put_in_a_private_block_are_shown_to_go_and_do(tab, served):
+    served.write("create", "pay.md", "Hello.\n\nI earn 100k.\n\nBye.", frontmatter={"title": "Pay", "type": "note"})
+    tab.goto("/app/edit?path=pay.md")
+    typed = served.get("pay.md").content.replace("I earn 100k.", "<private>\nI earn 100k.\n</private>")
+    tab.get_by_label("Markdown").fill(typed)
+    tab.get_by_role("button", name="Save").click()
+    expect(tab.locator(".diff")).to_contain_text("I earn 100k.")
+    tab.get_by_role("button", name="Save").click()
+    expect(tab.locator(".prose p")).to_have_text(["Hello.", "[REDACTED]", "Bye."])
+    assert served.search("earn").count == 0
+
+
+@pytest.mark.on_files
+def test_a_page_that_was_deleted_under_the_editor_comes_back_with_its_claims(tab, served, pages):
+    served.revise("retract", served.remember("Has okapi fever.", subject="Ada").claim_id)
+    path = served.remember("Keeps an okapi.", subject="Ada").target_path
+    before = (pages / path).read_text()
+    tab.goto(f"/app/edit?path={path}")
+    (pages / path).unlink()
+    served.reindex()
+    tab.get_by_role("button", name="Save").click()
+    expect(tab.get_by_role("alert")).to_contain_text("Saving makes it anew")
+    tab.get_by_role("button", name="Save").click()
+    expect(tab.locator(".prose")).to_contain_text("Keeps an okapi.")
+    assert (pages / path).read_text() == before
+    assert [hit.snippet for hit in served.search("okapi").results] == ["Keeps an okapi."]

@@ -188,10 +188,10 @@ def test_private_text_and_secrets_never_become_claims(memory, home, tmp_path):
 
 
 def test_a_memory_that_mem0_has_rewritten_supersedes_its_old_words(memory, tmp_path):
-    for city, year in (("Paris", 2023), ("Rome", 2024)):
+    for city, year in (("Paris", 2022), ("Rome", 2023), ("Paris", 2024)):
         save(tmp_path, {"m.json": json.dumps([{"id": 1, "memory": f"Lives in {city}", "updated_at": f"{year}-01-01"}])})
         imported(memory, tmp_path / "m.json")
-    assert snippets(memory, "lives") == ["Lives in Rome"]
+        assert snippets(memory, "lives") == [f"Lives in {city}"]
 
 
 def test_markdown_keeps_its_names_and_bytes_and_can_come_again_after_an_undo(memory, tmp_path):

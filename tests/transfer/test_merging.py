@@ -4,7 +4,7 @@ import zipfile
 
 import pytest
 from scripted import said
-from support import files_holding, paths, refused, snippets
+from support import files_holding, paths, refused, save, snippets
 
 from scrubjay import Memory
 
@@ -91,3 +91,19 @@ def test_an_export_without_private_material_redacts_what_was_stored_unredacted(h
             archive.extractall(tmp_path / "unpacked")
         with refused("invalid_archive", "unpacked"):
             memory.import_(tmp_path / "unpacked")
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        "note: <private>a\nb: zebra</private> and more\nsensitivity: medium",
+        "k: <private>a</private> x\n# <private>\npay: zebra\n# </private>\nsensitivity: medium",
+        "# <private>\npay: zebra\nsensitivity: medium\n# </private>",
+        "sensitivity: medium\nk: a <private>\npay: zebra",
+    ],
+)
+def test_a_private_span_across_keys_goes_and_the_labels_stay(memory, tmp_path, keys):
+    save(tmp_path / "notes", {"a.md": f"---\ntitle: Walrus\n{keys}\n---\nShown.\n"})
+    memory.import_(tmp_path / "notes")
+    content = memory.get("a.md").content
+    assert ("zebra" in content, "sensitivity: medium" in content, "title: Walrus" in content) == (False, True, True)

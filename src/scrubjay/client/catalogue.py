@@ -9,7 +9,7 @@ CATALOGUE_FILE = Path(__file__).with_name("operations.json")
 # Fields for programs. A tool accepts them, but does not spend an agent's context on them.
 _NOT_SHOWN_TO_AGENTS = frozenset(
     """space asked_at max_sensitivity highlight rerank wait origin_surface cwd debug min_score soft source agent
-    session_id compacted timeout_ms reword_claims""".split()  # noqa: SIM905
+    session_id compacted timeout_ms whole_file""".split()  # noqa: SIM905
 )
 
 

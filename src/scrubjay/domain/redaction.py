@@ -33,11 +33,17 @@ _NAMED = re.compile(
     rf"(?P<given>{_GIVEN}| (?=\S)){_VALUE}",
     re.ASCII,
 )
-_IN_A_YAML_BLOCK = re.compile(rf"(?i:{_SECRET_NAME}): [|>][+-]?\r?\n[ \t]+(?P<bare>[^\r\n]+)", re.ASCII)
+_IN_A_YAML_BLOCK = re.compile(
+    rf"(?P<name>(?i:{_SECRET_NAME})): [|>][+-]?\r?\n(?P<block>(?P<indent>[ \t]++).*(?:\n[\r\n]*+(?P=indent).*)*+)",
+    re.ASCII,
+)
+_LINE = re.compile(r"(?P<bare>\S[^\r\n]*)")
+_SENTENCE = re.compile(r"\s*(?:[A-Za-z][a-z'-]*[,.;:]? ){4}")
 _OF_A_SECRET = re.compile(r"_(?:URL|URI|FILE|PATH|DIR|NAME|ID|TYPE|LIMIT|COUNT|LENGTH|TTL|HEADER|ENV|FIELD)$")
 _FLAG = re.compile(r"(?<![\w-])--[a-z-]*$")
 _PLACEHOLDER = re.compile(
-    r"\$[A-Z_][A-Z0-9_]*|\$[({].*|<.*|\{\{.*|\[REDACTED.*|\*+|\.{3}|(?i:true|false|null|none|str|string)[)\]}]*"
+    r"\$[A-Z_][A-Z0-9_]*|\$[({].*|<.*|\{\{.*|\[REDACTED.*|\*+|\.{3}|[|>][+-]?"
+    r"|(?i:true|false|null|none|str|string)[)\]}]*"
 )
 # A call, an index, an attribute, a small number, a path, or text in another script.
 _CODE = re.compile(
@@ -103,7 +109,7 @@ def redact_inline(text: str) -> str:
             text = pattern.sub(_without_value, text)
     if any(map(has, _NAME_HINTS)):
         if has(": |") or has(": >"):
-            text = _IN_A_YAML_BLOCK.sub(_without_value, text)
+            text = _IN_A_YAML_BLOCK.sub(_without_block, text)
         text = _NAMED.sub(lambda match: _without_value(match) if _is_secret(match) else match[0], text)
     return text
 
@@ -114,6 +120,12 @@ def _without_value(match: re.Match[str]) -> str:
     if _PLACEHOLDER.fullmatch(match[match.lastgroup]):
         return match[0]
     return match.string[match.start() : start] + REDACTED + match.string[end : match.end()]
+
+
+def _without_block(match: re.Match[str]) -> str:
+    if _SENTENCE.match(match["block"]) and not re.fullmatch(_PASSWORD, match["name"].lower()):
+        return match[0]
+    return match[0].removesuffix(match["block"]) + _LINE.sub(_without_value, match["block"])
 
 
 def _is_secret(match: re.Match[str]) -> bool:

@@ -219,8 +219,9 @@ class WriteRequest(ChangeRequest):
     expected_hash: Name | None = Field(default=None, description="The hash that get returned.")
     sensitivity: Sensitivity | None = Field(default=None, description="Of a new page.")
     soft: bool = Field(default=False, description="Put it in the inbox if it would be rejected.")
-    reword_claims: bool = Field(
-        default=False, description="As in an editor, a claim's words may change. For the owner."
+    whole_file: bool = Field(
+        default=False,
+        description="The content is the whole file, labels and claims too, as an editor would save it. For the owner.",
     )
 
 

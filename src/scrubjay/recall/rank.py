@@ -74,7 +74,8 @@ def _for_repeats(rows: Rows, ids: Ids, scores: Scores, strength: Scores, latest_
     repeated[order[_MOST_ALIKE:]] = texts[order[_MOST_ALIKE:]] == texts[order[:-_MOST_ALIKE]]
     repeated &= rows["step"][ids] >= 0
     behind = scores[~repeated & (strength >= GOOD_MATCH)].min(initial=np.inf) - 0.001
-    penalty: Scores = np.minimum(behind - scores, 0) * repeated
+    # They keep their order among themselves.
+    penalty: Scores = np.minimum(behind - (scores.max() - scores) / 1000 - scores, 0) * repeated
     return penalty
 
 

@@ -8,11 +8,12 @@ from dataclasses import replace
 from scrubjay.domain.change import Edit
 from scrubjay.domain.claim import BULLET, Claim
 from scrubjay.domain.errors import Conflict, Invalid
-from scrubjay.domain.redaction import REDACTED, redact, redact_value
+from scrubjay.domain.redaction import REDACTED, redact, redact_blocks, redact_value
 from scrubjay.domain.view import Labels
-from scrubjay.index.pages import parse_page
+from scrubjay.index.frontmatter import read_frontmatter
+from scrubjay.index.pages import page_text, parse_page
 from scrubjay.store.episodes import dump, parse_step
-from scrubjay.write.draft import Draft, parsed, set_frontmatter
+from scrubjay.write.draft import Draft, label_keys, parsed, set_frontmatter
 
 
 def claims_in(path: str, data: bytes) -> list[Claim]:
@@ -87,15 +88,20 @@ def redacted(path: str, data: bytes) -> tuple[bytes, int]:
     safe = with_each_claim(path, data, lambda c: replace(c, text=redact(c.text), terms=tuple(map(redact, c.terms))))
     safe = redact(safe.decode(errors="surrogateescape")).encode(errors="surrogateescape")
     with suppress(Invalid):
-        # `key: [REDACTED] and more` is not YAML.
-        if (
-            safe != data
-            and (head := parse_page(path, data).frontmatter).values
-            and parse_page(path, safe).frontmatter.problem
-        ):
-            body = b"".join(safe.splitlines(keepends=True)[head.lines :])
-            safe = new_page(path, redact_value(head.values), body.decode())
+        safe = safe if safe == data else _with_frontmatter_mended(path, data, safe)
     return safe, safe.count(REDACTED.encode()) - data.count(REDACTED.encode())
+
+
+def _with_frontmatter_mended(path: str, data: bytes, safe: bytes) -> bytes:
+    """`key: [REDACTED] and more` is not YAML, and a private span may have had the labels in it."""
+    before, after = parse_page(path, data).frontmatter, parse_page(path, safe).frontmatter
+    if not before.lines or (after.labels == before.labels and not (after.problem and before.values)):
+        return safe
+    head = page_text(path, b"".join(data.splitlines(keepends=True)[: before.lines]))
+    values = read_frontmatter(redact_blocks(head).replace(REDACTED, "<private></private>") + "\n---\n").values
+    labels = replace(before.labels, sensitivity="hyper") if before.labels.sealed else before.labels
+    body = b"".join(safe.splitlines(keepends=True)[before.lines :])
+    return new_page(path, redact_value(values) | label_keys(labels), body.decode())
 
 
 def redacted_step(line: bytes) -> tuple[bytes, int]:

@@ -72,14 +72,14 @@ def plan_write(space: Space, view: View, request: WriteRequest, redacting: bool 
         raise Invalid("reason_required", "forget needs a reason.")
     if kind == "append" and not request.content.strip():
         raise Malformed("invalid_request", "content: there is nothing to append")
-    if request.reword_claims:
-        view.require("own", "Rewording claims in place")
+    if request.whole_file:
+        view.require("own", "Saving a whole file")
     edit = _open(plan, request)
     check_hash(edit.path, edit.before, request.expected_hash)
     before, values = parsed(edit), dict(request.frontmatter or {})
-    content = _without_forged_marks(
-        request.content.removeprefix("\ufeff"), edit if kind == "replace" else None, request.reword_claims
-    )
+    content, brings_claims = request.content.removeprefix("\ufeff"), request.whole_file and kind == "create"
+    if not brings_claims:
+        content = _without_forged_marks(content, edit if kind == "replace" else None, request.whole_file)
     if kind == "forget":
         values["status"] = FORGOTTEN
         forget(plan, [passage.claim for passage in before.claims if passage.claim])
@@ -87,7 +87,7 @@ def plan_write(space: Space, view: View, request: WriteRequest, redacting: bool 
         insert_block(edit, len(edit.lines), [line.decode() for line in content.encode().splitlines()])
     else:
         # Content without frontmatter replaces the body, so that the page keeps its labels.
-        whole = request.reword_claims or read_frontmatter(page_text(edit.path, content.encode())).lines
+        whole = request.whole_file or read_frontmatter(page_text(edit.path, content.encode())).lines
         rewrite(
             edit,
             0 if whole else before.frontmatter.lines,
@@ -101,9 +101,9 @@ def plan_write(space: Space, view: View, request: WriteRequest, redacting: bool 
         _label_new_page(plan, edit)
 
     def claims(page: Page) -> set[object]:
-        return {p.claim.mark() if p.claim and request.reword_claims else p.claim for p in page.claims}
+        return {p.claim.mark() if p.claim and request.whole_file else p.claim for p in page.claims}
 
-    if not claims(parsed(edit)) <= claims(before):
+    if not (brings_claims or claims(parsed(edit)) <= claims(before)):
         raise Invalid("forged_claim", "This would alter a claim. Leave its lines as they are, and use memory-write.")
     return plan.finish()
 

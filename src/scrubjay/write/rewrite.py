@@ -46,15 +46,36 @@ def _private_lines(lines: list[str]) -> list[range]:
     return [range(bisect_left(ends, start + 1), bisect_left(ends, end) + 1) for start, end in spans]
 
 
+def _changes(seen: list[str], typed: list[str], safe: list[str]) -> list[tuple[int, int, int, int]]:
+    """A private block that is new or altered has changed as a whole, even in lines that were there before."""
+    found, compared = list(_differences(seen, typed)), list(typed)
+    for block in _private_lines(typed):
+        if any(begin < block.stop and end > block.start for _, _, begin, end in found):
+            compared[block.start : block.stop] = safe[block.start : block.stop]
+    return found if compared == typed else list(_differences(seen, compared))
+
+
+def _lines(text: str) -> list[str]:
+    return [line.decode() for line in text.encode().splitlines()]
+
+
+def redactions(seen: str, text: str) -> list[tuple[str, str]]:
+    """Each line of `text` that would not be stored as it was typed, with what would be."""
+    typed = _lines(text)
+    safe = redact("\n".join(typed)).split("\n")
+    changed = (line for _, _, begin, end in _changes(_lines(seen), typed, safe) for line in range(begin, end))
+    return [(typed[line], safe[line]) for line in changed if typed[line] != safe[line]]
+
+
 def rewrite(
     edit: Edit, start: int, stop: int, text: str, *, saw_secrets: bool = False, redacting: bool = False
 ) -> None:
     """`text` was written by someone who saw the lines as they are, or else redacted."""
     real = [line.decode().rstrip("\r\n") for line in edit.lines[start:stop]]
     seen = real if saw_secrets else redact("\n".join(real)).split("\n")[: len(real)]
-    typed = [line.decode() for line in text.encode().splitlines()]
+    typed = _lines(text)
     new = redact("\n".join(typed)).split("\n") if redacting else typed
-    differences = list(_differences(seen, typed))
+    differences = _changes(seen, typed, new)
     for block in _private_lines(real):
         for first, last, begin, end in differences:
             removed = first <= block.start and block.stop <= last and new[begin:end] == typed[begin:end]

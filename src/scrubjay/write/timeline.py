@@ -63,7 +63,8 @@ def place(plan: Plan, draft: Draft, new: Claim, grounds: Grounds) -> None:
     line = with_key(draft, new.key)
     misdated = [claim for claim in line if is_misdated(plan, claim, at)]
     holding = [claim for claim in line if _start(claim) <= at < _end(claim) or (claim in misdated and _end(claim) > at)]
-    after = next((claim for claim in line if _start(claim) > at and claim not in misdated), None)
+    # One that was closed before its start never held.
+    after = next((claim for claim in line if at < _start(claim) <= _end(claim) and claim not in misdated), None)
     twin = next((claim for claim in holding if claim in twins and (claim.is_current or not misdated)), None)
     resumed = [
         again for claim in holding if claim is not twin and not misdated and (again := _resume(plan, draft, claim, at))

@@ -11,6 +11,7 @@ from pydantic import SecretStr
 from starlette.background import BackgroundTask
 from starlette.responses import FileResponse
 
+from scrubjay.domain.claim import MARK
 from scrubjay.domain.errors import Invalid, ScrubjayError
 from scrubjay.domain.page import is_page_path, stem_of
 from scrubjay.domain.redaction import redact
@@ -21,6 +22,7 @@ from scrubjay.hosts.pauses import EVERYWHERE, Pauses
 from scrubjay.index.frontmatter import read_frontmatter
 from scrubjay.serve.web.markup import wiki_url
 from scrubjay.serve.web.visit import Page, Visit, route
+from scrubjay.write.rewrite import redactions
 
 _FROM_THE_WEB = {"origin_surface": "web", "allow_canonical": True}
 
@@ -43,12 +45,13 @@ def editor(visit: Visit) -> Page:
 @route("POST", "/app/edit")
 def save(visit: Visit) -> Page | str:
     path, content, known = visit["path"], visit["content"], visit["hash"]
-    fields: dict[str, Any] = {"kind": "replace", "expected_hash": known, "reword_claims": visit.view.is_owner}
+    fields: dict[str, Any] = {"kind": "replace", "expected_hash": known}
     if not known:
         path = path.strip() + ".md" * (not is_page_path(path.strip()))
         given = read_frontmatter(content).values
         head = {"title": stem_of(path), "type": "note"}
         fields = {"kind": "create", "frontmatter": {key: value for key, value in head.items() if key not in given}}
+    fields["whole_file"] = visit.view.is_owner
     # What was typed is never lost.
     values = {"path": path, "content": content, "hash": known}
     try:
@@ -63,7 +66,10 @@ def save(visit: Visit) -> Page | str:
     except ScrubjayError as error:
         values["problem"] = error.message
         if known and error.status == 404:
-            values |= {"hash": "", "problem": "This page was deleted while you were editing it. Saving makes it anew."}
+            values["problem"] = "This page was deleted while you were editing it."
+            # Anyone else's claims would come back as prose, the forgotten ones too.
+            if visit.view.is_owner or not MARK.search(content):
+                values |= {"hash": "", "problem": f"{values['problem']} Saving makes it anew."}
         elif error.code == "hash_mismatch":
             theirs = visit.call("get", path=path)
             lines = difflib.unified_diff(theirs.content.splitlines(), content.splitlines(), "", "", n=0, lineterm="")
@@ -76,11 +82,10 @@ def save(visit: Visit) -> Page | str:
 
 def _redactions(visit: Visit, path: str | None, content: str) -> str:
     """As a diff. Lines that the page already has stay as they are."""
-    if not visit.home.settings.redact or (safe := redact(content)) == content:
+    if not visit.home.settings.redact or redact(content) == content:
         return ""
-    stored = set(visit.call("get", path=path).content.splitlines()) if path else set()
-    pairs = zip(content.split("\n"), safe.split("\n"), strict=False)
-    return "\n".join(f"-{typed}\n+{kept}" for typed, kept in pairs if typed != kept and typed not in stored)
+    seen = visit.call("get", path=path).content if path else ""
+    return "\n".join(f"-{typed}\n+{kept}" for typed, kept in redactions(seen, content))
 
 
 @route("POST", "/app/remember")

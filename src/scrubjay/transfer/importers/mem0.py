@@ -52,7 +52,7 @@ def read(foreign: Foreign) -> None:
         terms = tuple(map(str, memory["categories"])) if isinstance(memory.get("categories"), list) else ()
         # mem0 rewrites a memory in place, so a later dump may have other words for this key.
         key = claim_id(memory["id"]).replace("clm_", "mem0-") if memory.get("id") else ""
-        name = claim_id("mem0", memory.get("id"), text, memory.get(owner))
+        name = claim_id("mem0", memory.get("id"), text, memory.get(owner), since)
         claim = Claim(text, name, key=key, by="inferred", since=since, terms=terms)
         pages[owner, foreign.safe(memory.get(owner, "mem0"))[:100]][claim.id] = claim
     for (owner, name), claims in pages.items():
