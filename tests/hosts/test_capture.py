@@ -1,4 +1,5 @@
 import json
+import shutil
 import signal
 import time
 
@@ -210,3 +211,35 @@ def test_words_typed_with_a_skill_are_kept_and_a_forks_copies_are_not(user, repo
     fork.message("user", "Sundays.")
     cli("backfill")
     assert sorted(captured(served)) == ["Fridays.", "Mondays.", "Sundays."]
+
+
+@pytest.mark.parametrize("host", [ClaudeCode, Codex])
+def test_a_conversation_that_goes_to_another_repository_is_filed_and_paused_there(host, user, repository, served, cli):
+    save(user, {"web/.git/HEAD": "", "api/vendor/.git/HEAD": "", "secret/.git/HEAD": ""})
+    cli("pause", "--project", user / "secret")
+    for start, folders in ((user, ["api", "secret", "."]), (repository, ["api/vendor", "scratch", "web"])):
+        conversation = host(user, start)
+        conversation.message("user", f"From {start.name}.")
+        for folder in folders:
+            conversation.cwd = str(user / folder)
+            conversation.line({"type": "turn_context", "payload": {"cwd": conversation.cwd}})
+            conversation.message("user", f"In {folder}.")
+    cli("backfill")
+    filed = {s["text"]: e.project for e in served.episodes().episodes for s in served.steps(e.episode).steps}
+    assert filed == {"From user.": None, "In ..": None, "In web.": str(user / "web")} | dict.fromkeys(
+        ("In api.", "From api.", "In api/vendor.", "In scratch."), "example.com/a/api"
+    )
+
+
+@pytest.mark.on_files
+def test_backfill_fills_a_memory_that_was_emptied_or_is_another_space(user, repository, home, cli):
+    ClaudeCode(user, repository, at=LAST_MONTH).turn("One.")
+    cli("install", "claude-code")
+    cli("backfill")
+    cli("stop")
+    shutil.rmtree(home / "spaces")
+    cli("install", "claude-code")
+    cli("remember", "Begun.", "--space", "other")
+    for flags in ((), ("--space", "other")):
+        cli("backfill", *flags)
+        assert cli.json("status", "--wait", 10, *flags)["steps"] == 2

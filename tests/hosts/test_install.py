@@ -226,3 +226,59 @@ def test_the_users_own_files_and_choices_survive(user, cli):
     assert "created" in cli("install", "--defaults")
     cli("uninstall")
     assert snapshot(user) == before
+
+
+@pytest.mark.parametrize("commands", [["uninstall"], ["install", "uninstall"]])
+def test_what_the_user_adds_right_beside_our_entries_stays(user, cli, commands):
+    save(user, {".claude/CLAUDE.md": "<!-- scrubjay:begin -->\nBe brief.\n"})
+    cli("install", "claude-code", "codex", "hermes")
+    theirs, hook_files = {"type": "command", "command": "say done"}, (".claude/settings.json", ".codex/hooks.json")
+    for name in hook_files:
+        settings = json.loads((user / name).read_bytes())
+        settings["hooks"]["Stop"][0]["hooks"].append(theirs)
+        save(user, {name: json.dumps(settings)})
+    added = {".codex/config.toml": "\n# mine\n[tui]\na = 1\n", ".hermes/config.yaml": "\n# mine\nmodel: x\n"}
+    added[".claude/CLAUDE.md"] = "\n# mine\n"
+    save(user, {name: (user / name).read_text() + text for name, text in added.items()})
+    assert cli.json("doctor", "claude-code")["ok"]
+    for command in commands:
+        cli(command)
+        for name in hook_files:
+            hooks = [
+                hook for group in json.loads((user / name).read_bytes())["hooks"]["Stop"] for hook in group["hooks"]
+            ]
+            assert (hooks[0], len(hooks)) == (theirs, 1 + (command == "install"))
+        assert all(text.strip() in (user / name).read_text() for name, text in added.items())
+        assert "Be brief." in (user / ".claude/CLAUDE.md").read_text()
+
+
+def test_keys_added_to_our_server_outlast_an_install(user, cli):
+    cli("install", "codex")
+    config = user / ".codex/config.toml"
+    config.write_text(config.read_text() + '\n[mcp_servers.scrubjay.env]\nA = "b"\n')
+    assert cli.json("doctor")["ok"]
+    for _ in range(2):
+        cli("install", "codex")
+        assert tomllib.loads(config.read_text())["mcp_servers"]["scrubjay"]["env"] == {"A": "b"}
+    cli("uninstall")
+    assert files_holding(user, "scrubjay") == []
+
+
+def test_odd_but_legal_settings_are_edited_in_their_place(user, cli):
+    files = {".claude/settings.json": '{"hooks": {}, "a": 1, "hooks": {}}', ".openclaw/openclaw.json": "{a: 'b\\\nc'}"}
+    save(user, files | {".hermes/config.yaml": "memory:\n  limit: 1\n\n# Terminal\nterminal: x\n"})
+    cli("install", "claude-code", "openclaw", "hermes")
+    assert "Stop" in json.loads((user / ".claude/settings.json").read_bytes())["hooks"]
+    assert json_text.load(user / ".openclaw/openclaw.json")["a"] == "bc"
+    assert "\n\n# Terminal\nterminal: x\n" in (user / ".hermes/config.yaml").read_text()
+
+
+def test_uninstall_says_what_is_left_when_the_daemon_cannot_start(user, home, cli):
+    cli("install", "pi")
+    cli("stop")
+    save(home, {"config.toml": "prot = 1"})
+    assert "its token is not revoked" in cli.fails("uninstall")
+    assert files_holding(user, "scrubjay") == []
+    (home / "config.toml").unlink()
+    cli("uninstall")
+    assert cli.json("auth", "list")["tokens"] == []

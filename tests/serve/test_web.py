@@ -214,3 +214,15 @@ def test_a_page_that_was_deleted_under_the_editor_comes_back_with_its_claims(tab
     expect(tab.locator(".prose")).to_contain_text("Keeps an okapi.")
     assert (pages / path).read_text() == before
     assert [hit.snippet for hit in served.search("okapi").results] == ["Keeps an okapi."]
+
+
+def test_links_lead_to_headings_and_footnotes(tab, served):
+    body = (
+        "[Down](#the-main-part), [[p#The *main* part|again]], and a note.[^main]\n\n## The *main*"
+        " part\n\n[^main]: Noted."
+    )
+    served.write("create", "p.md", body, frontmatter={"title": "P", "type": "note"})
+    for link, target in (("Down", "The main part"), ("again", "The main part"), ("1", "Noted.")):
+        tab.goto("/wiki/p.md")
+        tab.locator(".prose p").get_by_role("link", name=link).click()
+        expect(tab.locator(":target")).to_contain_text(target)

@@ -139,6 +139,10 @@ def test_the_memory_folders_of_three_hosts(memory, tmp_path):
     with refused("project_unknown"):
         memory.import_(tmp_path / "projects/-api/memory")
     save(tmp_path, {"projects/-api/a.jsonl": '{"type": "x"}\n{"cwd": "/work/api"}\n'})
+    for too_wide in ("projects/-api", "projects", "."):
+        with refused("project_unknown", "by itself"):
+            memory.import_(tmp_path / too_wide)
+    assert "/work/api" in str(memory.import_(tmp_path / "projects/-api/memory/MEMORY.md", dry_run=True).remapping)
     reports = [imported(memory, tmp_path / name) for name in ("projects/-api/memory", "workspace", "hermes")]
     assert [(report.source, left_out(report)) for report in reports] == [
         ("claude-code", []),
@@ -233,3 +237,24 @@ def test_a_secret_that_mem0_has_as_a_name_is_redacted(memory, home, tmp_path):
     save(tmp_path, {"m.json": json.dumps({"results": [{"memory": "Hi", "user_id": KEY}], "relations": [relation]})})
     assert KEY[3:] not in str(imported(memory, tmp_path / "m.json"))
     assert files_holding(home, KEY[3:]) == []
+
+
+def test_dorys_evidence_is_as_private_as_its_page_and_goes_with_a_forgotten_claim(memory, tmp_path):
+    written = {"a": ("alex", "Has asthma."), "b": ("bo", "Smokes."), "c": ("bo", "Works at Acme.")}
+    files = {
+        f"sources/semantic/{n}.md": f"---\nentity_id: person:{who}\n---\n{text}\n" for n, (who, text) in written.items()
+    }
+    save(corpus := tmp_path / "corpus", files | {"people/alex.md": "---\nsensitivity: health\n---\n", ".dory/x": ""})
+    with closing(sqlite3.connect(corpus / ".dory/claim-store.db")) as database, database:
+        database.execute("CREATE TABLE claims AS SELECT 'person:bo' entity_id, 'Smokes.' statement, 'retired' status")
+    assert "sources/semantic/b.md" in left_out(imported(memory, corpus))
+    assert sorted(snippets(memory, "asthma smokes Acme")) == ["Has asthma.", "Works at Acme."]
+    assert snippets(memory, "asthma", max_sensitivity="low") == []
+    assert memory.active_memory("Who works at Acme?").block == ""
+
+
+def test_mem0s_other_pages_and_unreadable_times_are_listed(memory, tmp_path):
+    dump = {"next": "page=2", "results": [{"memory": "Likes tea", "created_at": "soon", "categories": "drinks"}]}
+    save(tmp_path, {"m.json": json.dumps(dump)})
+    assert left_out(imported(memory, tmp_path / "m.json")) == ["created_at", "next"]
+    assert snippets(memory, "drinks") == ["Likes tea"]

@@ -153,12 +153,14 @@ def backfill(arguments: Namespace) -> int:
 
 def _backfill(arguments: Namespace, home: Path, host: str) -> dict[str, Any]:
     installed = recorded(home, host) or uninstalled(host, _space(arguments))
+    if arguments.space not in (None, installed.space or "default"):
+        installed = installed._replace(space=arguments.space, since=None)
     connection, problems = installed.connect(home), []
     shipper = Shipper(home, installed, connection.call)
 
     def ship(transcript: Transcript) -> int:
         try:
-            return shipper.ship(transcript, again=arguments.again)
+            return shipper.ship(transcript, again=arguments.again or shipper.is_lost(transcript))
         except (ScrubjayError, OSError) as error:
             if isinstance(error, Unavailable | Unauthenticated) and error.code != "transcript_unreadable":
                 raise

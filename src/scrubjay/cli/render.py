@@ -253,7 +253,8 @@ def _imported(body: Body) -> Iterator[str]:
 def _replay(body: Body) -> Iterator[str]:
     for item in body["steps"]:
         step = item["step"]
-        said = step.get("text") or json.dumps(step.get("action") or step.get("observation"), ensure_ascii=False)
+        done = step.get("action") or step.get("observation")
+        said = step.get("text") or (json.dumps(done, ensure_ascii=False) if done else "(nothing is kept of it)")
         yield (
             f"{style(str(step['step']), PATH)} {style(step.get('speaker') or step.get('role') or '', DIM)}"
             f" {excerpt(said, [])}"

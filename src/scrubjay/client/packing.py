@@ -58,13 +58,23 @@ def _files(root: Path) -> Iterator[Path]:
         yield from (Path(parent, name) for name in sorted(names + passed_over))
 
 
+def _is_a_projects_memory(folder: Path) -> bool:
+    return folder.match("projects/*-*/memory")
+
+
 def with_its_project(place: Path, fields: dict[str, Any]) -> dict[str, Any]:
     """Claude Code keeps a project's memory beside its transcripts, which name the project's folder."""
     place = place.absolute()
-    is_named = fields.get("project") is not None or fields.get("cwd")
-    if is_named or place.name != "memory" or place.parent.parent.name != "projects":
+    if fields.get("project") is not None or fields.get("cwd"):
         return fields
-    for transcript in place.parent.glob("*.jsonl"):
+    within = (found for depth in ("", "*/", "projects/*/") for found in place.glob(f"{depth}memory/MEMORY.md"))
+    if one := next((found.parent for found in within if _is_a_projects_memory(found.parent)), None):
+        raise Invalid(
+            "project_unknown", f"Each project's memory is imported by itself. Give --project, or one such as {one}."
+        )
+    if not (memory := next(filter(_is_a_projects_memory, (place, *place.parents)), None)):
+        return fields
+    for transcript in memory.parent.glob("*.jsonl"):
         with transcript.open("rb") as lines:
             for line in lines:
                 with suppress(ValueError, KeyError, TypeError):
@@ -74,6 +84,8 @@ def with_its_project(place: Path, fields: dict[str, Any]) -> dict[str, Any]:
 
 def save_export(file: Path, write: Callable[[Path], object]) -> Any:
     """The file appears whole or not at all. Returns its manifest."""
+    if file.is_dir() or not file.absolute().parent.is_dir():
+        raise Invalid("invalid_path", f"{file} cannot be written. Name a file, in a folder that exists.")
     descriptor, partial = tempfile.mkstemp(prefix=f".{file.name[:100]}.", dir=file.absolute().parent)
     try:
         write(Path(partial))

@@ -1,6 +1,8 @@
 """Names the project of a folder by reading .git, without running git."""
 
 import re
+from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 _SECTION = re.compile(r'^\s*\[\s*remote\s+"([^"]*)"\s*\]([^\[]*)', re.MULTILINE | re.IGNORECASE)
@@ -10,20 +12,27 @@ _REMOTE = re.compile(r"(?:[a-z+]+://(?:[^/]*@)?([^/:]+)(?::\d*)?/|(?:[^/]*@)?([^
 
 def project_of(folder: Path) -> str | None:
     """The repository's remote, else its main folder, else this folder. The user's home folder is no project."""
-    try:
-        folder, user_home = folder.expanduser().resolve(), Path.home().resolve()
-        if folder == user_home or folder == folder.parent:
-            return None
-        for place in (folder, *folder.parents):
-            # A repository of dotfiles in the home folder does not make all its folders one project.
-            if place == user_home:
-                break
-            if (place / ".git").exists():
-                git = _common_folder(place / ".git")
-                return _remote(git) or (git.parent if git.name == ".git" else git).as_posix()
-    except (OSError, ValueError, RuntimeError):
-        pass
+    with suppress(OSError, ValueError, RuntimeError):
+        folder = folder.expanduser().resolve()
+        return None if folder in (Path.home().resolve(), folder.parent) else _repository(folder) or folder.as_posix()
     return folder.as_posix()
+
+
+def moved_to(start: Path, now: Path) -> str | None:
+    """The other repository that a conversation has gone to. One inside its own, or /tmp, is still its own work."""
+    with suppress(OSError, ValueError, RuntimeError):
+        if now != start and not ((own := project_of(start)) and now.is_relative_to(start)):
+            return there if (there := _repository(now.resolve())) != own else None
+    return None
+
+
+def _repository(folder: Path) -> str | None:
+    # A repository of dotfiles in the home folder does not make all its folders one project.
+    for place in takewhile(Path.home().resolve().__ne__, (folder, *folder.parents)):
+        if (place / ".git").exists():
+            git = _common_folder(place / ".git")
+            return _remote(git) or (git.parent if git.name == ".git" else git).as_posix()
+    return None
 
 
 def _read(file: Path) -> str:

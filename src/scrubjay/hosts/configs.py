@@ -1,9 +1,11 @@
 """A host's settings file, in JSON, TOML or YAML. An edit keeps its comments, and changes nothing else in it."""
 
 import copy
+import difflib
 import io
 import re
 import tomllib
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import reduce
@@ -63,6 +65,7 @@ class Config:
             text = self._with_yaml(path, value)
         else:
             text = self._with_toml(path, value, expected)
+        text = text if self._kind == "JSON" else _with_lost_comments(self.text, text)
         if _without_empty(values := self._parse(text)) != _without_empty(expected):
             raise self.refusal(f"cannot be edited at {'.'.join(map(str, path))} without changing other settings")
         self.text, self._values = text, values
@@ -100,9 +103,25 @@ class Config:
             raise self.refusal(f"is not valid YAML: {' '.join(str(error).split())}") from None
         # A file of comments alone loads as nothing.
         comments, document = (f"{self.text}\n".lstrip("\n"), {}) if document is None else ("", document)
-        _assign(document, path, value)
+        if len(path) > 1 and self.get(*path) is ABSENT and isinstance(self.get(*path[:-1]), dict):
+            # At the end, it would stand under the comment that heads the next section.
+            parent: Any = reduce(getitem, path[:-1], document)
+            parent.insert(0, path[-1], value)
+        else:
+            _assign(document, path, value)
         editor.dump(document, stream)
         return comments + stream.getvalue()
+
+
+def _with_lost_comments(before: str, after: str) -> str:
+    """Both libraries take the comments below a table to be part of it, and remove them with it."""
+    old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
+    lost = Counter(map(str.strip, old)) - Counter(map(str.strip, new))
+    if any(line.startswith("#") for line in lost):
+        for tag, first, last, _, end in reversed(difflib.SequenceMatcher(None, old, new).get_opcodes()):
+            comments = [line for line in old[first:last] if line.lstrip().startswith("#") and lost[line.strip()]]
+            new[end:end] = comments * (tag != "equal")
+    return "".join(new)
 
 
 def _assign(document: Any, path: Sequence[Key], value: Any) -> None:

@@ -6,7 +6,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -17,8 +17,9 @@ from scrubjay.hosts.configs import ABSENT, Config
 
 Part = Literal["hooks", "mcp", "access", "rules", "skills", "lend", "native"]
 _BEGIN, _END = "<!-- scrubjay:begin -->", "<!-- scrubjay:end -->"
+_OUR_COMMAND = re.compile(r'-m scrubjay hook |"-m", "scrubjay", "mcp"')
 _CACHES = {"__init__.py": "__pycache__", "plugin.json": "types"}
-_BLOCK = re.compile(rf"(?s)\n?{_BEGIN}.*?{_END}\n?")
+_BLOCK = re.compile(rf"(?s)\n?{_BEGIN}(?:(?!{_BEGIN}).)*?{_END}\n?")
 
 
 class Edit(NamedTuple):
@@ -30,9 +31,25 @@ class Edit(NamedTuple):
     at: tuple[str, ...] = ()
 
 
-def _is_ours(value: Any) -> bool:
-    """A hook that an earlier install left, perhaps with another path."""
-    return "-m scrubjay hook " in json.dumps(value, default=str)
+def _runs_us(value: Any) -> bool:
+    """A hook or a server that an install left, perhaps with another path."""
+    return bool(_OUR_COMMAND.search(json.dumps(value, default=str)))
+
+
+def _hooks_in(group: Any) -> list[Any]:
+    return group["hooks"] if isinstance(group, dict) and isinstance(group.get("hooks"), list) else []
+
+
+def _is_ours(group: Any) -> bool:
+    return bool(hooks := _hooks_in(group)) and all(map(_runs_us, hooks))
+
+
+def _leave_shared_groups(config: Config, at: Sequence[str]) -> None:
+    """The user may have put hooks of their own beside ours, and the group is then theirs."""
+    for number, group in enumerate(groups if isinstance(groups := config.get(*at), list) else []):
+        for place, hook in reversed(list(enumerate([] if _is_ours(group) else _hooks_in(group)))):
+            if _runs_us(hook):
+                config.put([*at, number, "hooks", place], ABSENT)
 
 
 def place_in_list(items: Any, value: Any) -> int:
@@ -53,7 +70,15 @@ def holds(edit: Edit, text: str | None) -> bool:
     if edit.how in ("file", "block"):
         return text == edit.value if edit.how == "file" else edit.value in (text or "")
     found = Config(edit.file, text or "").get(*edit.at)
-    return bool(found == edit.value if edit.how == "set" else isinstance(found, list) and edit.value in found)
+    if edit.how == "set":
+        return bool(found == _with_their_keys(edit, found))
+    items = found if isinstance(found, list) else []
+    return edit.value in items or any(hook in _hooks_in(item) for hook in _hooks_in(edit.value) for item in items)
+
+
+def _with_their_keys(edit: Edit, found: Any) -> Any:
+    """What the user has added to our server's entry, such as `env`, stays."""
+    return found | edit.value if isinstance(found, dict) and _runs_us(found) and _runs_us(edit.value) else edit.value
 
 
 def _make(edit: Edit, text: str) -> tuple[str, dict[str, Any] | None]:
@@ -67,6 +92,7 @@ def _make(edit: Edit, text: str) -> tuple[str, dict[str, Any] | None]:
     config = Config(edit.file, text)
     path: list[str | int] = [*edit.at]
     if edit.how == "add":
+        _leave_shared_groups(config, edit.at)
         path.append(place_in_list(config.get(*edit.at), edit.value))
     if config.get(*path) == edit.value and "scrubjay" not in f"{path}{edit.value}":
         return text, None
@@ -87,11 +113,12 @@ def _unmake(file: Path, done: dict[str, Any], text: str) -> str:
         return done.get("previous", "") if done["how"] == "file" else _BLOCK.sub("", text)
     config, path = Config(file, text), [*done["at"]]
     if done["how"] == "add":
+        _leave_shared_groups(config, path)
         path.append(place_in_list(config.get(*path), done["value"]))
     found = config.get(*path)
     # A setting that the user has changed since is theirs now.
     if found is ABSENT or (found != done["value"] and "scrubjay" not in path and done["how"] == "set"):
-        return text
+        return config.text
     parent = config.get(*path[:-1])
     if file.name == "hooks.json" and done["how"] == "add" and path[-1] < len(parent) - 1:
         # Codex trusts a hook by its place in the list, so those after ours must keep theirs.
@@ -156,6 +183,9 @@ class Draft:
         for edit in edits:
             if is_left_by_us(edit, self.text(edit.file)):
                 self._texts[edit.file] = None
+            if edit.how == "set" and _runs_us(edit.value):
+                saved = Config(edit.file, _decoded(self._before[edit.file] or b""))
+                edit = edit._replace(value=_with_their_keys(edit, saved.get(*edit.at)))
             _, made = self._made.setdefault(edit.file, (self.text(edit.file), []))
             self._texts[edit.file], done = _make(edit, self.text(edit.file) or "")
             made += [done] if done else []

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from scrubjay.client.home import LOG_FILE, home_folder
-from scrubjay.client.project import project_of
+from scrubjay.client.project import moved_to, project_of
 from scrubjay.domain.errors import ScrubjayError
 from scrubjay.hosts import HOSTS
 from scrubjay.hosts.installed import FOLDER, recorded, uninstalled
@@ -32,16 +32,18 @@ class _Hook:
         self.installed = recorded(home, host) or uninstalled(host, space)
         self.connection = self.installed.connect(home)
         self.session = str(event.get("session_id") or "")
-        self.episode = episode_name(host, self.session, event.get("sensitivity"))
+        # Claude Code's working folder follows the agent's `cd`.
+        folder, first = event.get("cwd"), os.environ.get("CLAUDE_PROJECT_DIR") if host == "claude-code" else None
+        self.folder = first or folder
+        self.moved = moved_to(Path(first), Path(folder)) if first and folder else None
+        self.episode = episode_name(host, self.session, event.get("sensitivity"), self.moved)
         self.state = home / FOLDER / host
 
     def call(self, name: str, **fields: Any) -> Any:
         return self.connection.call(name, {"space": self.installed.space, **fields})
 
     def _asking(self) -> dict[str, Any]:
-        # Claude Code's working folder follows the agent's `cd`.
-        folder = (self.host == "claude-code" and os.environ.get("CLAUDE_PROJECT_DIR")) or self.event.get("cwd")
-        project = (folder and project_of(Path(folder))) or ""
+        project = self.moved or (self.folder and project_of(Path(self.folder))) or ""
         return {"project": project, "agent": self.host, "session_id": self.episode if self.session else None}
 
     def _context(self, *blocks: str) -> dict[str, Any] | None:

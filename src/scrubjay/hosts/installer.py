@@ -13,7 +13,7 @@ from typing import Any
 from scrubjay.client import daemon
 from scrubjay.client.connection import Connection
 from scrubjay.disk import replace_private
-from scrubjay.domain.errors import Conflict, Invalid, NotFound, ScrubjayError
+from scrubjay.domain.errors import Conflict, Invalid, NotFound, ScrubjayError, Unavailable
 from scrubjay.hosts import HOSTS, part, settings_folder
 from scrubjay.hosts.edits import Draft, Edit, is_left_by_us
 from scrubjay.hosts.installed import FOLDER, Installed, record_file, recorded, uninstalled
@@ -134,8 +134,12 @@ def uninstall(home: Path, host: str, dry_run: bool) -> Draft:
     if old:
         mirror(home / FOLDER / f"{host}.skills", Path(old.folder, "skills"), [])
     draft.write()
-    if old:
-        _revoke(home, old)
+    try:
+        if old:
+            _revoke(home, old)
+    except ScrubjayError as error:
+        problem = f"It is unwired, but its token is not revoked. Uninstall again once this is mended: {error.message}"
+        raise Unavailable(error.code, problem) from None
     for file in (home / FOLDER).glob(f"{host}.*"):
         file.unlink()
     return draft

@@ -12,6 +12,7 @@ _GAP = re.compile(r"(?:[\s\ufeff]+|//[^\n]*|/\*.*?\*/)*+", re.DOTALL)
 _ATOM = re.compile(r""""(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+'|[\w$.+-]+""", re.DOTALL)
 _STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]++|\\.)*+")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _LOOSE_NUMBER = re.compile(r"[+-]?(?:0[xX][\da-fA-F]+|\d+\.?\d*|\.\d+)")
+_AS_JSON = {"\\'": "'", '"': '\\"', "\\\n": ""}
 _CLOSERS = {"{": "}", "[": "]"}
 Key = str | int
 
@@ -34,8 +35,8 @@ def _atom(text: str, at: int, is_key: bool = False) -> tuple[Any, int]:
     if not (match := _ATOM.match(text, at)):
         raise json.JSONDecodeError("A key or a value is missing", text, at)
     word = match[0]
-    if word[0] == "'":
-        word = '"' + re.sub(r"\\.|\"", lambda m: {"\\'": "'", '"': '\\"'}.get(m[0], m[0]), word[1:-1]) + '"'
+    if word[0] in "\"'":
+        word = '"' + re.sub(r'(?s)\\.|"', lambda found: _AS_JSON.get(found[0], found[0]), word[1:-1]) + '"'
     try:
         return word if is_key and word[0] != '"' else json.loads(word), match.end()
     except ValueError:
@@ -57,6 +58,8 @@ def _node(text: str, at: int, key_start: int) -> _Node:
             if not text.startswith(":", place := _skip(text, place)):
                 raise json.JSONDecodeError("A colon is missing", text, place)
             place = _skip(text, place + 1)
+        # Of a key that is given twice, the last counts.
+        members.pop(key, None)
         members[key] = _node(text, place, begins)
         place = _skip(text, members[key].end)
         if text.startswith(",", place):

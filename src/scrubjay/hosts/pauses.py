@@ -47,9 +47,10 @@ class Pauses:
     def is_off(self, head: Record) -> bool:
         return any("end" not in pause for pause in self._in(head["project"], head.get("cwd")))
 
-    def outside(self, steps: list[Record], head: Record, written: float) -> list[Record]:
+    def outside(self, steps: list[Record], head: Record, here: Record, written: float) -> list[Record]:
         """A turn that began in a pause is left out whole. `written` stands in for a step's missing time."""
-        pauses, kept = self._in(EVERYWHERE, None) + self._in(head["project"], head.get("cwd")), []
+        pauses, kept = self._in(EVERYWHERE, None), []
+        pauses += [pause for place in (head, here) for pause in self._in(place["project"], place.get("cwd"))]
         for step in steps:
             inside = any(pause["start"] <= (step["at"] or written) <= pause.get("end", math.inf) for pause in pauses)
             if step["role"] == "user":

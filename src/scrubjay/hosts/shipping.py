@@ -6,12 +6,13 @@ import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from scrubjay.client.project import project_of
-from scrubjay.domain.errors import Conflict, TooMany
+from scrubjay.client.project import moved_to, project_of
+from scrubjay.domain.errors import Conflict, NotFound, TooMany
 from scrubjay.hosts import part
 from scrubjay.hosts.installed import FOLDER, Installed
 from scrubjay.hosts.pauses import Pauses
@@ -22,6 +23,7 @@ Call = Callable[[str, Mapping[str, Any]], Any]
 SPOOL = "spool"
 # A tool call with no result for this long belongs to a turn that crashed.
 QUIET_SECONDS = 3600
+_MOST_LISTED = 100_000
 _STEPS_PER_REQUEST, _CHARS_PER_REQUEST = 2000, 4 << 20
 
 
@@ -66,6 +68,18 @@ class Shipper:
     def unread_bytes(self, transcript: Transcript) -> int:
         return transcript.size - int(_load(self._cursor_file(transcript)).get("position", 0)) if transcript.size else 0
 
+    def is_lost(self, transcript: Transcript) -> bool:
+        """It was read into a memory that has since been emptied or exchanged."""
+        episode = _load(self._cursor_file(transcript)).get("head", {}).get("episode")
+        return episode is not None and episode not in self._stored
+
+    @cached_property
+    def _stored(self) -> set[str]:
+        with suppress(NotFound):
+            listed = self._call("episodes", {"space": self._installed.space, "limit": _MOST_LISTED})
+            return {item["episode"] for item in listed["episodes"]}
+        return set()
+
     def ship(self, transcript: Transcript, ended: bool = False, again: bool = False) -> int:
         """Returns how many steps were new. With `ended`, no tool call is waiting for its result any more."""
         file = self._cursor_file(transcript)
@@ -83,16 +97,27 @@ class Shipper:
                 # A worktree may be gone by the next time, and its project with it.
                 _save(file, cursor | {"head": {"project": head["project"], **cursor.get("head", {})}})
                 return 0
-            added = self._send(head, self._pauses.outside(ready, head, transcript.modified))
+            for folder, run in groupby(ready, lambda step: step.pop("away", None)):
+                added += self._send_from(folder, head, list(run), transcript.modified)
         done = {"position": steps.position, "stamp": transcript.stamp} if resume is None else {"position": resume}
         _save(file, done | {"head": head})
         return added
 
-    def _send(self, head: Record, steps: list[Record]) -> int:
+    def _send_from(self, folder: str | None, head: Record, steps: list[Record], written: float) -> int:
+        here = {"cwd": folder, "project": project_of(Path(folder))} if folder else head
+        if self._pauses.is_off(here) or not (steps := self._pauses.outside(steps, head, here, written)):
+            return 0
+        moved = moved_to(Path(head["cwd"] or ""), Path(folder)) if folder else None
+        labels = head | ({"project": moved, "moved": moved} if moved else {})
+        head["episode"] = episode_name(
+            self._installed.host, head["session"], head.get("sensitivity"), labels.get("moved")
+        )
+        return self._send(head["episode"], labels, steps)
+
+    def _send(self, episode: str, head: Record, steps: list[Record]) -> int:
         host, since, added = self._installed.host, self._learns_since, 0
         turn = {"space": self._installed.space, "agent": host, "channel": host, "project": head["project"]}
-        turn |= {"episode": episode_name(host, head["session"], head.get("sensitivity"), head.get("moved"))}
-        turn |= {"sensitivity": head.get("sensitivity")}
+        turn |= {"episode": episode, "sensitivity": head.get("sensitivity")}
         for learn, run in groupby(steps, lambda step: since is not None and (step["at"] or since) >= since):
             for batch in _batches(run):
                 added += self._end_turn(turn | {"steps": batch, "learn": learn})

@@ -76,7 +76,16 @@ class Steps:
         self._waiting: dict[str, int] = {}
 
     def _add(self, name: Any, role: str, at: Any, **content: Any) -> None:
+        if "away" in self.head:
+            content["away"] = self.head["away"]
         self._steps.append((self.position, {"id": str(name)[:200], "role": role, "at": moment(at), **content}))
+
+    def enter(self, folder: Any) -> None:
+        """The first folder is the conversation's. Steps in any other have it as `away`."""
+        if isinstance(folder, str):
+            self.head["away"] = folder
+            if self.head.setdefault("cwd", folder) == folder:
+                del self.head["away"]
 
     def say(self, name: Any, role: str, text: str, at: Any, is_growing: bool = False) -> None:
         if text := text.strip():

@@ -49,7 +49,8 @@ def of_records(host: str, records: Iterable[Record]) -> list[Record]:
     steps = Steps()
     for steps.position, record in enumerate(records):
         offer(part(host, "reader").take, steps, record)
-    return [] if steps.head.get("skip") else steps.finished(True)[0]
+    found = [] if steps.head.get("skip") else steps.finished(True)[0]
+    return [{name: value for name, value in step.items() if name != "away"} for step in found]
 
 
 def _read_lines(file: str, take: Take, steps: Steps) -> None:

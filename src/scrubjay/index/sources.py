@@ -19,6 +19,8 @@ from scrubjay.store.episodes import Cursor
 _SELECTIONS_KEPT = 48
 # A page with one of these names is known by its folder's.
 _FOLDER_PAGES = ("state", "index", "_index", "readme", "skill")
+# The last is Dory's copy of each write, which stays when its claim is replaced.
+_SEARCHED_ONLY = ("inbox/", "archive/", "sources/semantic/")
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,10 +50,8 @@ class Source:
     @property
     def is_injectable(self) -> bool:
         """Private notes, unreadable labels, tentative material and reports are found by search only."""
-        header, folder = self.header, self.path.partition("/")[0].casefold()
-        return not (
-            header.labels.private_to or header.labels.sealed or header.generated or folder in ("inbox", "archive")
-        )
+        header, set_aside = self.header, self.path.casefold().startswith(_SEARCHED_ONLY)
+        return not (header.labels.private_to or header.labels.sealed or header.generated or set_aside)
 
     def names(self) -> set[str]:
         if self.episode is not None:

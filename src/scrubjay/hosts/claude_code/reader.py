@@ -31,7 +31,7 @@ def take(steps: Steps, record: Record) -> None:
         kind, record = "user", record | {"message": {"content": record["attachment"]["prompt"]}}
     if kind not in ("user", "assistant") or any(map(record.get, _NOT_DIALOGUE)):
         return
-    steps.head.setdefault("cwd", record.get("cwd"))
+    steps.enter(record.get("cwd"))
     name, message = record["uuid"], record["message"]
     for block in blocks(message["content"]):
         if block.get("type") == "tool_result":

@@ -32,6 +32,8 @@ def take(steps: Steps, record: Record) -> None:
         # A subagent's prompts are a model's words, not a person's.
         is_subagent = isinstance(item.get("source"), dict) and "subagent" in item["source"]
         steps.head |= {"session": item["id"], "cwd": item.get("cwd"), "skip": is_subagent}
+    if record["type"] == "turn_context":
+        steps.enter(item.get("cwd"))
     if record["type"] != "response_item":
         return
     kind, name = item["type"], item.get("id") or f"{at}:{record.get('ordinal', steps.position)}"

@@ -21,6 +21,7 @@ _OPTIONS = _O.ENABLE_TABLES | _O.ENABLE_FOOTNOTES | _O.ENABLE_STRIKETHROUGH | _O
 _IMAGE = re.compile(r'<img src="([^"]*)" alt="([^"]*)"[^>]*>')
 _TASK = re.compile(r'<input disabled="" type="checkbox"( checked="")?/>')
 _TAGS = nh3.ALLOWED_TAGS - {"img", "area", "map", "nav", "header", "footer", "aside", "article"}
+_HEADING = re.compile(r"(?m)^<(h[1-6])>(.{0,500})")
 _TAG = re.compile(r"</?([A-Za-z][^\s/<>]*)")
 _CLAIM_LINK = re.compile(r"/app/claims/[\w%.-]+(?:/source)?")
 _MOST_NEIGHBOURS = 12
@@ -42,22 +43,34 @@ def _claim_links(mark: re.Match[str]) -> str:
     return status + f' <a href="{url}/source">source</a>' * bool(claim.src) + f' <a href="{url}">details</a>'
 
 
+def _anchor(name: str) -> str:
+    """Alike for a heading's words and for any slug of them, and never an id of the app's own."""
+    return "in-" + "".join(filter(str.isalnum, name.casefold()))
+
+
 def rendered(markdown: str, targets: Mapping[str, str]) -> Markup:
     """`targets` has the page that each link's spelling leads to."""
 
     def address(tag: str, name: str, value: str) -> str | None:
+        if name == "id":
+            return _anchor(value)
         if name != "href" or _CLAIM_LINK.fullmatch(value) or re.match(r"(?i)https?://|mailto:", value):
             return value
         target = unicodedata.normalize("NFC", unquote(value.partition("#")[0])).strip().removesuffix("\\")
+        anchor = f"#{_anchor(unquote(value.partition('#')[2]))}" if "#" in value else ""
         if not target or (re.match(r"[\w+.-]+:\S", target) and target not in targets):
-            return None
-        return wiki_url(targets[target]) if target in targets else f"/app/search?q={quote(stem_of(target))}"
+            return None if target else anchor
+        return wiki_url(targets[target]) + anchor if target in targets else f"/app/search?q={quote(stem_of(target))}"
 
     text = MARK.sub(_claim_links, pyromark.html(markdown, options=_OPTIONS))
     text = _TASK.sub(lambda box: "☑" if box[1] else "☐", _IMAGE.sub(r'<a href="\1">\2 (image)</a>', text))
+    text = _HEADING.sub(
+        lambda heading: f'<{heading[1]} id="{escape(Markup(heading[2]).striptags())}">{heading[2]}', text
+    )
     # The sanitiser would drop `Vec<String>` and all that follows a `<script>` in prose.
     text = _TAG.sub(lambda tag: tag[0] if tag[1].lower() in _TAGS else f"&lt;{tag[0][1:]}", text)
     allowed = {"a": {"href"}, "ol": {"start"}, "td": {"colspan", "rowspan"}, "th": {"colspan", "rowspan"}}
+    allowed |= {tag: {"id"} for tag in ("div", "h1", "h2", "h3", "h4", "h5", "h6")}
     return Markup(nh3.clean(text, tags=_TAGS, attributes=allowed, attribute_filter=address))
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import quote
 
 from scrubjay.domain.episode import is_episode_path
+from scrubjay.domain.page import stem_of
 from scrubjay.domain.profiles import PROFILES
 from scrubjay.domain.view import View
 from scrubjay.index.frontmatter import read_frontmatter
@@ -97,7 +98,8 @@ def page(visit: Visit) -> Page | str:
     title, opening = frontmatter.text("title"), next((line for line in lines if line.strip()), "")
     if opening.startswith("# ") and title in ("", opening[2:].strip()):
         title, lines = opening[2:], lines[lines.index(opening) + 1 :]
-    targets = {spelling: edge.to for edge in linked.edges for spelling in edge.spellings}
+    targets = dict.fromkeys((stem_of(found.path), found.path), found.path)
+    targets |= {spelling: edge.to for edge in linked.edges for spelling in edge.spellings}
     backlinks = visit.call("link", op="backlinks", path=path, max_edges=60)
     values = {"page": found, "title": title or name_of(found.path), "frontmatter": frontmatter, "backlinks": backlinks}
     values |= {"body": rendered("\n".join(lines[start : start + _LINES_SHOWN]), targets)}

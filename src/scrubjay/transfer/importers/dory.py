@@ -4,6 +4,7 @@ import re
 import sqlite3
 import tempfile
 from collections import defaultdict
+from collections.abc import Container
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
@@ -19,20 +20,31 @@ from scrubjay.transfer.pages import new_page, with_claims
 # In Dory these only lower the rank. Here they limit who may read.
 _LEVELS = {"none": "low", "personal": "medium", "contact": "medium", "credentials": "hyper"}
 _FOLDERS = {"person": "people/{}.md", "project": "projects/{}/state.md", "core": "core/{}.md"}
+_EVIDENCE = "sources/semantic/"
 _STATUSES = {"active": "active", "replaced": "superseded"}
 _SPEAKER = re.compile(r"(?im)^(?:#+ *|\*\*|\[)?(user|human|assistant|system|tool)(?:\*\*:|:\*\*|\]:?|:| *$) *")
 
 
 def read(foreign: Foreign) -> None:
-    claims = _claims(foreign)
+    (claims, forgotten), levels = _claims(foreign), dict[str, str]()
     foreign.leave_out(foreign.names("wiki/"), "It is generated from the other pages.")
     foreign.leave_out(foreign.names(suffix=".tombstone.md"), "It is what Dory kept of something forgotten.")
     foreign.leave_out(foreign.names("inbox/proposed/", suffix=".json"), "It is a proposal. Apply it in Dory first.")
     for name, text in foreign.texts(foreign.names("logs/sessions/")):
         _session(foreign, name, text)
-    for name, text in foreign.texts([name for name in foreign.names() if not name.startswith(".")]):
-        values = any_frontmatter(text)[0]
-        level = _level(foreign, name, values)
+    # Evidence comes last, as it takes the label of the page that it is about.
+    names = sorted(
+        (name for name in foreign.names() if not name.startswith(".")), key=lambda n: n.startswith(_EVIDENCE)
+    )
+    for name, text in foreign.texts(names):
+        values, body = any_frontmatter(text)
+        level = levels[name] = _level(foreign, name, values)
+        if name.startswith(_EVIDENCE):
+            if values.get("action") == "forget" or {name, gist(body)} & forgotten:
+                foreign.leave_out([name], "It is the evidence for something forgotten.")
+                continue
+            about = (str(values.get("canonical_target")), _page_of(values.get("entity_id"), levels))
+            level = max(level, *(levels.get(path, level) for path in about), key=SENSITIVITIES.index)
         labels = {"sensitivity": level} if level != values.get("sensitivity", "low") else {}
         foreign.page(name, name, _marked(foreign, name, text, claims.pop(name, [])), labels)
     for path, left in claims.items():
@@ -53,8 +65,16 @@ def _level(foreign: Foreign, name: str, values: dict[str, Any]) -> str:
     return ours
 
 
-def _claims(foreign: Foreign) -> defaultdict[str, list[Claim]]:
+def _page_of(entity: object, paths: Container[str]) -> str:
+    family, _, slug = str(entity).partition(":")
+    canonical = f"{family}s/canonical/{slug}.md"
+    return canonical if canonical in paths else _FOLDERS.get(family, f"{family}s/{{}}.md").format(slug or family)
+
+
+def _claims(foreign: Foreign) -> tuple[defaultdict[str, list[Claim]], set[str]]:
+    """By their pages. Also returns the words and the evidence files of those that were forgotten."""
     found: defaultdict[str, list[Claim]] = defaultdict(list)
+    forgotten, paths = set[str](), set(foreign.names())
     names, retired = foreign.names(".dory/claim-store.db", suffix=(".db", "-wal")), 0
     with tempfile.TemporaryDirectory() as folder:
         for name in names:
@@ -69,10 +89,9 @@ def _claims(foreign: Foreign) -> defaultdict[str, list[Claim]]:
     for row in rows:
         if not (status := _STATUSES.get(str(row.get("status")))) or not str(row.get("statement") or "").strip():
             retired += 1
+            forgotten |= {gist(str(row.get("statement"))), str(row.get("evidence_path"))}
             continue
-        family, _, slug = str(row.get("entity_id")).partition(":")
-        path = _FOLDERS.get(family, f"{family}s/{{}}.md").format(slug or family)
-        path = next((other for other in foreign.names(f"{family}s/canonical/{slug}.md")), path)
+        path = _page_of(row.get("entity_id"), paths)
         times = {"since": moment(row.get("valid_from")), "until": moment(row.get("valid_to"))}
         about = {
             "kind": str(row.get("kind") or "fact"),
@@ -84,7 +103,7 @@ def _claims(foreign: Foreign) -> defaultdict[str, list[Claim]]:
         found[path].append(Claim(str(row["statement"]).strip(), name, by="agent", src=src, **about, **times))  # type: ignore[arg-type]
     if retired:
         foreign.leave_out(names[:1], f"{retired} of its claims were forgotten or found wrong.")
-    return found
+    return found, forgotten
 
 
 def _marked(foreign: Foreign, path: str, text: str, claims: list[Claim]) -> bytes:

@@ -17,7 +17,7 @@ _OWNERS = {"user_id": ("people", "person"), "agent_id": ("agents", "entity"), "r
 _CARRIED = ("id", "memory", "created_at", "updated_at", "categories", "hash", "score")
 
 
-def _load(file: Path) -> tuple[list[Any], list[Any]]:
+def _load(foreign: Foreign, file: Path) -> tuple[list[Any], list[Any]]:
     try:
         found = loads(file.read_bytes())
     except (ValueError, RecursionError) as error:
@@ -26,12 +26,14 @@ def _load(file: Path) -> tuple[list[Any], list[Any]]:
     memories, relations = found.get("results", found.get("memories")), found.get("relations") or []
     if not (isinstance(memories, list) and isinstance(relations, list)):
         raise Invalid("invalid_json", "This is not what mem0's get_all returns: it has no list of `results`.")
+    if found.get("next") or found.get("previous"):
+        foreign.leave_out(["next" if found.get("next") else "previous"], "This is one page of several. Import each.")
     return memories, relations
 
 
 def read(foreign: Foreign) -> None:
     assert isinstance(foreign.given, Path)
-    memories, relations = _load(foreign.given)
+    memories, relations = _load(foreign, foreign.given)
     for relation in relations:
         parts = (
             [relation.get(name) for name in ("source", "relationship", "target", "destination")]
@@ -49,7 +51,9 @@ def read(foreign: Foreign) -> None:
         text, owner = text.strip(), next((name for name in _OWNERS if memory.get(name)), "")
         lost.update(name for name, value in memory.items() if value and name not in (*_CARRIED, owner))
         since = moment(memory.get("updated_at")) or moment(memory.get("created_at"))
-        terms = tuple(map(str, memory["categories"])) if isinstance(memory.get("categories"), list) else ()
+        lost.update(name for name in ("created_at", "updated_at") if memory.get(name) and not moment(memory[name]))
+        categories = memory.get("categories") or []
+        terms = tuple(map(str, categories if isinstance(categories, list) else [categories]))
         # mem0 rewrites a memory in place, so a later dump may have other words for this key.
         key = claim_id(memory["id"]).replace("clm_", "mem0-") if memory.get("id") else ""
         name = claim_id("mem0", memory.get("id"), text, memory.get(owner), since)
