@@ -1,6 +1,7 @@
 """Everything that differs between operating systems."""
 
 import ctypes
+import gc
 import subprocess
 import sys
 from contextlib import suppress
@@ -9,6 +10,7 @@ from typing import IO
 
 _GLIBC = ctypes.CDLL(None) if sys.platform == "linux" and hasattr(ctypes.CDLL(None), "malloc_trim") else None
 _M_ARENA_MAX = -8
+_USUAL_THRESHOLD = gc.get_threshold()[0]
 
 
 def share_one_heap() -> None:
@@ -21,6 +23,11 @@ def release_memory() -> None:
     """Hand freed memory back to the system. Other allocators do so unasked."""
     if _GLIBC:
         _GLIBC.malloc_trim(0)
+
+
+def collect_seldom(seldom: bool) -> None:
+    """Starting would spend a fifth of its time looking for garbage. Later, garbage that waits would cost memory."""
+    gc.set_threshold(200_000 if seldom else _USUAL_THRESHOLD)
 
 
 def most_open_files() -> int:

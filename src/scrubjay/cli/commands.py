@@ -123,6 +123,9 @@ def ingest(arguments: Namespace) -> int:
 
 
 def serve(arguments: Namespace) -> int:
+    from scrubjay.system import collect_seldom
+
+    collect_seldom(True)
     from scrubjay.serve.daemon import serve
 
     names = ("host", "port", "tls_cert", "tls_key", "behind_proxy", "grpc_port", "profile")

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 
 from scrubjay.domain.page import Link, stem_of
 from scrubjay.domain.text import name_key
-from scrubjay.index.rows import ROW
+from scrubjay.index.rows import ROW, Rows
 from scrubjay.index.sources import Source
 
 _SOURCE = TypeAdapter(Source)
@@ -32,7 +32,7 @@ CREATE INDEX IF NOT EXISTS links_in ON links (name);
 CREATE TABLE IF NOT EXISTS uncommitted (id INTEGER PRIMARY KEY);
 """
 _LISTED = "(SELECT value FROM json_each(?))"
-_ROWS_PER_READ = 20_000
+_ROWS_PER_READ = 16_384
 
 
 class Stored(NamedTuple):
@@ -83,19 +83,21 @@ class Catalog:
         """They are read at once, and parsed as they are asked for."""
         return (_SOURCE.validate_json(row[0]) for row in self.database.execute("SELECT source FROM sources").fetchall())
 
-    def rows(self) -> tuple[NDArray[np.void], NDArray[np.uint32]]:
-        records, terms = bytearray(), bytearray()
+    def rows(self) -> Rows:
         (last,) = self.database.execute("SELECT coalesce(max(id), -1) FROM passages").fetchone()
-        for start in range(0, last + 1, _ROWS_PER_READ):
-            # Joining the blobs in SQLite spares a Python object for each of them.
-            joined = self.database.execute(
-                "SELECT CAST(group_concat(record, '') AS BLOB), CAST(group_concat(terms, '') AS BLOB)"
-                " FROM passages WHERE id >= ? AND id < ?",
-                (start, start + _ROWS_PER_READ),
-            ).fetchone()
-            records += joined[0] or b""
-            terms += joined[1] or b""
-        return np.frombuffer(records, ROW), np.frombuffer(terms, "<u4")
+        (size,) = self.database.execute(
+            "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+        ).fetchone()
+        return Rows(map(self._rows_from, range(0, last + 1, _ROWS_PER_READ)), last + 1, size // 4 * (last >= 0))
+
+    def _rows_from(self, start: int) -> tuple[NDArray[np.void], NDArray[np.uint32]]:
+        # Joining the blobs in SQLite spares a Python object for each of them.
+        records, terms = self.database.execute(
+            "SELECT CAST(group_concat(record, '') AS BLOB), CAST(group_concat(terms, '') AS BLOB)"
+            " FROM passages WHERE id >= ? AND id < ?",
+            (start, start + _ROWS_PER_READ),
+        ).fetchone()
+        return np.frombuffer(records or b"", ROW), np.frombuffer(terms or b"", "<u4")
 
     def uncommitted(self) -> list[int]:
         return [row[0] for row in self.database.execute("SELECT id FROM uncommitted")]

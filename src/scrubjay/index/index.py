@@ -26,7 +26,7 @@ from scrubjay.index.catalog import Catalog, Stored
 from scrubjay.index.keywords import Keywords
 from scrubjay.index.pages import parse_page
 from scrubjay.index.passages import Passage, step_passages
-from scrubjay.index.rows import ALIVE, CLAIM, CONTESTED, CONTINUES, EXTERNAL, NO_IDS, PINNED, QUIET, ROW, Ids, Rows
+from scrubjay.index.rows import ALIVE, CLAIM, CONTESTED, CONTINUES, EXTERNAL, NO_IDS, PINNED, QUIET, ROW, Ids
 from scrubjay.index.shared_vectors import SharedVectors
 from scrubjay.index.sources import Source, Sources
 from scrubjay.index.terms import text_terms
@@ -82,7 +82,7 @@ class Index:
                 raise ValueError("it was made by another version, from another store or before a purge")
             # SQLite joins the rows without the interpreter, which parses the sources meanwhile.
             with ThreadPoolExecutor(1) as beside:
-                sources, rows = self.catalog.sources(), beside.submit(lambda: Rows(*self.catalog.rows()))
+                sources, rows = self.catalog.sources(), beside.submit(self.catalog.rows)
                 self.sources, self.rows = Sources(sources), rows.result()
             if any(source.path not in ledger.documents or source.sequence > ledger.sequence for source in self.sources):
                 raise ValueError("it is ahead of the store")

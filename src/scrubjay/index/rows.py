@@ -1,5 +1,6 @@
 """The numbers that filtering and ranking need of each passage, as columns in memory. A passage's id is its row."""
 
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any
 
@@ -66,17 +67,18 @@ def ranges(starts: NDArray[Any], lengths: NDArray[Any]) -> Ids:
 class Rows:
     """Ids of removed passages are used again, so that rewriting a page does not grow anything."""
 
-    def __init__(self, records: NDArray[np.void], terms: NDArray[np.uint32]) -> None:
+    def __init__(self, parts: Iterable[tuple[NDArray[np.void], NDArray[np.uint32]]], rows: int, terms: int) -> None:
+        """With room for so many rows and terms. What is never written to takes no memory."""
         kinds = {name: ROW[name] for name in ROW.names or ()} | {name: np.dtype(k) for name, k in _DERIVED.items()}
-        self._columns: dict[str, NDArray[Any]] = {name: np.zeros(0, kind) for name, kind in kinds.items()}
-        # `add` then copies them onto themselves, which costs nothing.
-        self._terms = terms
+        self._columns: dict[str, NDArray[Any]] = {name: np.zeros(rows * 5 // 4, kind) for name, kind in kinds.items()}
+        self._terms = np.zeros(terms, np.uint32)
         self._terms_used = self._terms_alive = 0
         self.size = self.count = self.content_terms = 0
         # Changes whenever any row does.
         self.version = 0
         self.speakers: set[int] = set()
-        self.add(records, terms)
+        for part in parts:
+            self.add(*part)
         self._free: list[int] = np.flatnonzero(self["flags"] == 0)[::-1].tolist()
         # What `arrange` does, for all sources at once.
         ids = np.flatnonzero(self["flags"])
@@ -107,7 +109,7 @@ class Rows:
         if self.size > len(self._columns["id"]):
             self._columns = {name: grown(column, self.size) for name, column in self._columns.items()}
         self.update(records)
-        self.speakers.update(self["speaker"][ids].tolist())
+        self.speakers.update(np.unique(records["speaker"]).tolist())
         self._terms = grown(self._terms, self._terms_used + len(terms))
         self._terms[self._terms_used : self._terms_used + len(terms)] = terms
         self["terms_at"][ids] = self._terms_used + np.cumsum(lengths) - lengths

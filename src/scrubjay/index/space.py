@@ -6,6 +6,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import numpy as np
@@ -48,7 +49,15 @@ class Space:
         self.lock = store.lock
         self.writing = store.ledger.exclusively
         try:
-            self.index = Index(self.store)
+            # The folder is listed while the index is read, as both mostly wait for the system.
+            with ThreadPoolExecutor(1) as beside:
+                with self.lock:
+                    scan, self.index = beside.submit(store.rescan), Index(store)
+                try:
+                    scan.result()
+                except BaseException:
+                    self.index.close()
+                    raise
         except BaseException:
             self.store.close()
             raise

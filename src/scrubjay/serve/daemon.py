@@ -30,7 +30,7 @@ from scrubjay.hosts.shipping import Call
 from scrubjay.serve.guard import bracketed, is_loopback
 from scrubjay.serve.http import Application
 from scrubjay.serve.reporting import Metrics, start_logging
-from scrubjay.system import share_one_heap
+from scrubjay.system import collect_seldom, share_one_heap
 
 log = logging.getLogger(__name__)
 
@@ -39,8 +39,6 @@ _LOCK_SECONDS = 1
 _SHUTDOWN_SECONDS, _EXIT_SECONDS = 10, 15
 # With the default of 5 ms, each time a search let go of the interpreter it would wait that long for indexing.
 _SWITCH_SECONDS = 0.0005
-# With the default of 700, opening a large space spends a third of its time looking for garbage.
-_OBJECTS_BEFORE_COLLECTING = 20_000
 
 
 class _Server(uvicorn.Server):
@@ -75,8 +73,6 @@ def _listen(host: str, port: int, any_port: bool) -> socket.socket:
 
 
 def _warm_up(home: Home) -> None:
-    usual = gc.get_threshold()
-    gc.set_threshold(_OBJECTS_BEFORE_COLLECTING)
     try:
         with home.spaces.use(DEFAULT_SPACE):
             pass
@@ -84,7 +80,7 @@ def _warm_up(home: Home) -> None:
         # The first request meets the same error, and reports it.
         log.warning("The default space cannot be opened: %s", error)
     finally:
-        gc.set_threshold(*usual)
+        collect_seldom(False)
 
 
 def _caller(home: Home, installed: Installed) -> Call | None:

@@ -92,7 +92,6 @@ class FolderStore(Store):
                 if self.is_restoring():
                     self.restore(Staged(self.staging_folder()))
                 self._drop(Staged(self.staging_folder()))
-            self.rescan()
         except BaseException:
             database.close()
             raise
