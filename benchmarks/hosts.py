@@ -41,6 +41,16 @@ def _tool_turns(data):
         yield "".join(json.dumps(record | {"uuid": str(uuid.uuid4())}) + "\n" for record in (call, result))
 
 
+def _long_answers(data):
+    """The worst case: nearly every byte is text that is kept."""
+    chats = (episode for case in cases(data, "beam") for episode in case["episodes"])
+    steps = [step for episode in chats for step in episode["steps"]]
+    for number in range(10**9):
+        step = steps[number % len(steps)]
+        message = {"role": step["role"], "content": step["text"]}
+        yield json.dumps({"type": step["role"], "uuid": str(number), "message": message}) + "\n"
+
+
 def _write(folder, turns, per_file, megabytes):
     shutil.rmtree(folder.parents[2], ignore_errors=True)
     folder.mkdir(parents=True)
@@ -63,6 +73,7 @@ def run(options):
     print("Backfill, with embeddings off")
     os.environ["SCRUBJAY_EMBEDDINGS"] = "off"
     shapes = {"1 turn": (_sample_turns, 1), "40 turns": (_sample_turns, 40), "200 tool calls": (_tool_turns, 200)}
+    shapes["100 long messages"] = (_long_answers, 100)
     for label, (turns, per_file) in shapes.items():
         size = _write(folder, turns(options.data), per_file, _MEGABYTES)
         with daemon(user / "home") as running:
