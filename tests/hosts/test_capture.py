@@ -243,3 +243,12 @@ def test_backfill_fills_a_memory_that_was_emptied_or_is_another_space(user, repo
     for flags in ((), ("--space", "other")):
         cli("backfill", *flags)
         assert cli.json("status", "--wait", 10, *flags)["steps"] == 2
+
+
+def test_recall_follows_claude_code_into_a_repository_and_not_into_scratch_folders(
+    user, repository, served, hook, monkeypatch
+):
+    served.remember("The walrus port is 8123.", cwd=str(repository))
+    for start, now, is_known in ((user, repository, True), (user, user, False), (repository, user / "tmp", True)):
+        monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(start))
+        assert ("8123" in hook(ClaudeCode(user, now), "UserPromptSubmit", prompt="Which walrus port?")) == is_known
