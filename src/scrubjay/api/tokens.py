@@ -3,7 +3,6 @@
 import hashlib
 import hmac
 import secrets
-from dataclasses import replace
 from pathlib import Path
 
 from scrubjay.client.home import AGENT_PREFIX, OWNER_TOKEN_FILE, agent_token, read_owner_token
@@ -22,9 +21,13 @@ def token_digest(token: str) -> str:
 
 def _view(grant: Grant) -> View:
     projects = None if grant.projects is None else frozenset(grant.projects)
-    view = View(grant.name, frozenset(grant.permissions), grant.space, projects, grant.personal, grant.max_sensitivity)
-    return replace(
-        view,
+    return View(
+        grant.name,
+        frozenset(grant.permissions),
+        grant.space,
+        projects,
+        grant.personal,
+        grant.max_sensitivity,
         rate_limit=grant.rate_limit,
         max_request_bytes=grant.max_request_bytes,
         counts_against=grant.counts_against,

@@ -43,6 +43,11 @@ def is_portable(part: str) -> bool:
     return not unusable and len(part.encode()) <= 255
 
 
+def lines_of(text: str) -> list[str]:
+    """As a file has them. str.splitlines also breaks at form feeds and Unicode's separators."""
+    return [line.decode() for line in text.encode().splitlines()]
+
+
 def content_hash(data: bytes) -> str:
     return f"sha256:{hashlib.sha256(data).hexdigest()}"
 

@@ -24,6 +24,11 @@ class Labels:
     def level(self) -> int:
         return SENSITIVITIES.index(self.sensitivity)
 
+    @property
+    def stated_sensitivity(self) -> Sensitivity:
+        """Where only a level can be given, a sealed one is the highest."""
+        return "hyper" if self.sealed else self.sensitivity
+
 
 @dataclass(frozen=True, slots=True)
 class View:

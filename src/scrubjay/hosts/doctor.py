@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import time
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
@@ -12,7 +11,7 @@ from scrubjay.client import daemon
 from scrubjay.domain.errors import ScrubjayError, Unauthenticated
 from scrubjay.hosts import HOSTS
 from scrubjay.hosts.edits import Draft, holds
-from scrubjay.hosts.installed import FOLDER, Installed, recorded
+from scrubjay.hosts.installed import Installed, LastCall, last_call, recorded
 from scrubjay.hosts.installer import pages_folder, planned, present, taken_back
 from scrubjay.hosts.pauses import EVERYWHERE, Pauses
 from scrubjay.hosts.shipping import Shipper
@@ -113,17 +112,16 @@ def _token(home: Path, installed: Installed) -> Iterator[Check]:
 
 
 def _activity(home: Path, installed: Installed) -> Iterator[Check]:
-    host, last = installed.host, home / FOLDER / f"{installed.host}.last"
     if "hooks" in installed.skipped:
         return
-    heard = last.stat().st_mtime if last.exists() else installed.since or 0
-    when = time.strftime("%Y-%m-%d %H:%M", time.localtime(heard))
-    if Shipper(home, installed, lambda *_: None).transcripts(heard + _SILENT_SECONDS):
+    host, last = installed.host, last_call(home, installed.host)
+    heard = last or LastCall(installed.since or 0)
+    if Shipper(home, installed, lambda *_: None).transcripts(heard.at + _SILENT_SECONDS):
         mend = "Restart it, and trust our hooks under /hooks." if host == "codex" else "Restart it, and see its log."
-        yield Check(host, "activity", "broken", f"It has been used since {when} without calling us.", mend)
-    elif not last.exists():
+        yield Check(host, "activity", "broken", f"It has been used since {heard.when} without calling us.", mend)
+    elif not last:
         yield Check(host, "activity", "note", "It has not called yet.", "Start a new conversation in it.")
-    elif problem := last.read_text(encoding="utf-8"):
-        yield Check(host, "activity", "note", f"Its last call, at {when}, failed: {problem}")
+    elif last.problem:
+        yield Check(host, "activity", "note", f"Its last call, at {heard.when}, failed: {last.problem}")
     else:
-        yield Check(host, "activity", "ok", f"It last called at {when}.")
+        yield Check(host, "activity", "ok", f"It last called at {heard.when}.")

@@ -13,7 +13,7 @@ from scrubjay.client.home import LOG_FILE, home_folder
 from scrubjay.client.project import moved_to, project_of
 from scrubjay.domain.errors import ScrubjayError
 from scrubjay.hosts import HOSTS
-from scrubjay.hosts.installed import FOLDER, recorded, uninstalled
+from scrubjay.hosts.installed import FOLDER, last_call_file, recorded, uninstalled
 from scrubjay.hosts.transcripts import episode_name
 
 # Long enough to start the daemon. After it, the agent goes on without memory.
@@ -168,7 +168,7 @@ def run(words: list[str]) -> None:
         worker.join(_CALL_SECONDS)
     # For `scrubjay doctor`.
     with suppress(OSError):
-        (home / FOLDER / f"{host}.last").write_text(outcome[0], encoding="utf-8") if host else None
+        last_call_file(home, host).write_text(outcome[0], encoding="utf-8") if host else None
     if outcome[0]:
         with suppress(OSError):
             print(f"scrubjay: {outcome[0]}", file=sys.stderr, flush=True)

@@ -58,8 +58,20 @@ def all_installed(home: Path) -> list[Installed]:
     return [installed for host in HOSTS if (installed := recorded(home, host))]
 
 
-def last_call(home: Path, host: str) -> tuple[str, str] | None:
-    """When the host's hook last ran, and what went wrong then, if anything."""
-    if not (file := home / FOLDER / f"{host}.last").exists():
-        return None
-    return time.strftime("%Y-%m-%d %H:%M", time.localtime(file.stat().st_mtime)), file.read_text(encoding="utf-8")
+class LastCall(NamedTuple):
+    at: float
+    problem: str = ""
+
+    @property
+    def when(self) -> str:
+        return time.strftime("%Y-%m-%d %H:%M", time.localtime(self.at))
+
+
+def last_call_file(home: Path, host: str) -> Path:
+    return home / FOLDER / f"{host}.last"
+
+
+def last_call(home: Path, host: str) -> LastCall | None:
+    """Of the host's hook."""
+    file = last_call_file(home, host)
+    return LastCall(file.stat().st_mtime, file.read_text(encoding="utf-8")) if file.exists() else None

@@ -108,16 +108,13 @@ class Shipper:
         if self._pauses.is_off(here) or not (steps := self._pauses.outside(steps, head, here, written)):
             return 0
         moved = moved_to(Path(head["cwd"] or ""), Path(folder)) if folder else None
-        labels = head | ({"project": moved, "moved": moved} if moved else {})
-        head["episode"] = episode_name(
-            self._installed.host, head["session"], head.get("sensitivity"), labels.get("moved")
-        )
-        return self._send(head["episode"], labels, steps)
+        host, sensitivity = self._installed.host, head.get("sensitivity")
+        head["episode"] = episode_name(host, head["session"], sensitivity, moved or head.get("moved"))
+        turn = {"space": self._installed.space, "agent": host, "channel": host, "project": moved or head["project"]}
+        return self._send(turn | {"episode": head["episode"], "sensitivity": sensitivity}, steps)
 
-    def _send(self, episode: str, head: Record, steps: list[Record]) -> int:
-        host, since, added = self._installed.host, self._learns_since, 0
-        turn = {"space": self._installed.space, "agent": host, "channel": host, "project": head["project"]}
-        turn |= {"episode": episode, "sensitivity": head.get("sensitivity")}
+    def _send(self, turn: Record, steps: list[Record]) -> int:
+        since, added = self._learns_since, 0
         for learn, run in groupby(steps, lambda step: since is not None and (step["at"] or since) >= since):
             for batch in _batches(run):
                 added += self._end_turn(turn | {"steps": batch, "learn": learn})

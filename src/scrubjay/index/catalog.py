@@ -32,6 +32,7 @@ CREATE INDEX IF NOT EXISTS links_in ON links (name);
 CREATE TABLE IF NOT EXISTS uncommitted (id INTEGER PRIMARY KEY);
 """
 _LISTED = "(SELECT value FROM json_each(?))"
+# So many stay in the processor's cache while each of their columns is read.
 _ROWS_PER_READ = 16_384
 
 

@@ -117,11 +117,9 @@ class Rows:
         self._count(ids, +1)
 
     def update(self, records: NDArray[np.void]) -> None:
-        # In parts that stay in the processor's cache while each of their columns is read.
-        for part in (records[start : start + 4096] for start in range(0, len(records), 4096)):
-            ids = part["id"].astype(np.intp)
-            for name in ROW.names or ():
-                self._columns[name][ids] = part[name]
+        ids = records["id"].astype(np.intp)
+        for name in ROW.names or ():
+            self._columns[name][ids] = records[name]
         self.version += 1
 
     def records(self, ids: Ids) -> NDArray[np.void]:

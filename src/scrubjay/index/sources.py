@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scrubjay.domain.change import target_number
 from scrubjay.domain.page import MEMORY_TYPE_OF_PAGE, MEMORY_TYPES, Header, MemoryType, stem_of
 from scrubjay.domain.text import name_key
-from scrubjay.index.rows import Mask, grown
+from scrubjay.index.rows import Ids, Mask, grown
 from scrubjay.store.episodes import Cursor
 
 # Each remembered selection is brought up to date on every write.
@@ -91,6 +91,9 @@ class Sources:
 
     def __iter__(self) -> Iterator[Source]:
         return iter(self.by_id.values())
+
+    def newest_first(self, ids: Ids) -> Ids:
+        return ids[np.argsort(-self["date"][ids], kind="stable")]
 
     def named(self, name: str) -> list[Source]:
         """The pages with this file name, title or alias, in any letter case."""

@@ -33,7 +33,7 @@ def list_pages(space: Space, view: View, request: PagesRequest) -> PagesResponse
     with space.lock:
         sources = space.index.sources
         numbers = np.flatnonzero(visible_sources(space.index, view, Filter("durable")))
-        newest = map(sources.by_id.__getitem__, numbers[np.argsort(-sources["date"][numbers], kind="stable")].tolist())
+        newest = map(sources.by_id.__getitem__, sources.newest_first(numbers).tolist())
         pages = [source for source in newest if source.path.startswith(prefix)]
     inside = (page.path[len(prefix) :].partition("/") for page in pages)
     listed = [
@@ -43,7 +43,7 @@ def list_pages(space: Space, view: View, request: PagesRequest) -> PagesResponse
             type=page.header.type,
             description=page.header.description,
             project=page.header.labels.project,
-            sensitivity="hyper" if page.header.labels.sealed else page.header.labels.sensitivity,
+            sensitivity=page.header.labels.stated_sensitivity,
             date=day(page.date),
         )
         for page in pages[request.offset :][: request.limit]

@@ -28,7 +28,7 @@ def visible_episode(space: Space, view: View, name: str) -> Source:
 
 def newest_episodes(space: Space, view: View) -> Ids:
     numbers = np.flatnonzero(visible_sources(space.index, view, Filter("sessions")))
-    return numbers[np.argsort(-space.index.sources["date"][numbers], kind="stable")]
+    return space.index.sources.newest_first(numbers)
 
 
 def step_rows(space: Space, source: Source, numbers: list[int] | None = None) -> Ids:
@@ -64,7 +64,7 @@ def list_episodes(space: Space, view: View, request: EpisodesRequest) -> Episode
                 episode=source.episode or "",
                 path=source.path,
                 project=source.header.labels.project,
-                sensitivity="hyper" if source.header.labels.sealed else source.header.labels.sensitivity,
+                sensitivity=source.header.labels.stated_sensitivity,
                 agent=source.header.agent,
                 channel=source.header.channel,
                 steps=len(_unforgotten(space, step_rows(space, source))),

@@ -1,9 +1,6 @@
 """The HTTP surface. Every request passes the same guard, and every error has the same shape."""
 
 import asyncio
-import logging
-import shutil
-import tempfile
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -12,7 +9,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import prometheus_client as prometheus
-from starlette.background import BackgroundTask
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import FileResponse, JSONResponse, Response
@@ -32,10 +28,10 @@ from scrubjay.domain.view import View
 from scrubjay.serve.guard import bearer, host_is_allowed, limited, origin_is_allowed
 from scrubjay.serve.mcp import McpEndpoint
 from scrubjay.serve.openapi import openapi
-from scrubjay.serve.reporting import Metrics
+from scrubjay.serve.reporting import Metrics, logged_failure
+from scrubjay.serve.scratch import scratch_file
 from scrubjay.store.database import DATABASE_UNAVAILABLE
 
-log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _PROBES = ("/healthz", "/readyz")
@@ -104,9 +100,7 @@ class Application:
             status, headers = error.status_code, dict(error.headers or {})
             body = ScrubjayError.from_status(404 if status == 404 else 400, code, message).body()
         except Exception:
-            log.exception("A request failed")
-            status, headers = 500, None
-            body = ScrubjayError("internal_error", "The daemon failed; its log has the details.").body()
+            status, body, headers = 500, logged_failure().body(), None
         await JSONResponse(body, status, headers)(scope, receive, send)
 
     def _guard(self, request: Request) -> None:
@@ -141,20 +135,15 @@ class Application:
 
         async def with_file(request: Request) -> Response:
             request.scope["view"].require(operation.permission, operation.name)
-            folder = Path(tempfile.mkdtemp(dir=self._home.scratch_folder()))
-            try:
+            with scratch_file(self._home) as (file, tidy):
                 if operation.file == "body":
-                    await _save(request, folder / "file")
+                    await _save(request, file)
                 # An export's fields may be in a JSON body too, which must not be passed over.
                 body = b"" if operation.file == "body" else await request.body()
                 request.scope["path_params"] = dict(request.query_params)
-                answer = await self._apart(run, request, body, folder / "file")
-            except BaseException:
-                shutil.rmtree(folder)
-                raise
-            tidy = BackgroundTask(shutil.rmtree, folder)
+                answer = await self._apart(run, request, body, file)
             if operation.file == "answer":
-                return FileResponse(folder / "file", media_type="application/zip", background=tidy)
+                return FileResponse(file, media_type="application/zip", background=tidy)
             return Response(answer, media_type="application/json", background=tidy)
 
         async def endpoint(request: Request) -> Response:

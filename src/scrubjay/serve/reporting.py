@@ -44,6 +44,12 @@ def start_logging(log_format: str) -> None:
     logging.getLogger("scrubjay").setLevel(logging.INFO)
 
 
+def logged_failure() -> ScrubjayError:
+    """Log the exception that is being handled. Returns all that the caller is told of it."""
+    log.exception("A request failed")
+    return ScrubjayError("internal_error", "The daemon failed; its log has the details.")
+
+
 class Metrics:
     def __init__(self, home: Home) -> None:
         self._logs_requests = home.settings.log_format == "json"

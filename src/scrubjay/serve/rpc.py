@@ -1,6 +1,5 @@
 """gRPC over the same operations. memory.desc is memory.proto compiled, so that users need no compiler to serve it."""
 
-import logging
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -16,9 +15,7 @@ from scrubjay.client.connection import request_too_large
 from scrubjay.domain import limits
 from scrubjay.domain.errors import Malformed, ScrubjayError, TooLarge, Unavailable
 from scrubjay.serve.guard import bearer, bracketed
-from scrubjay.serve.reporting import Metrics
-
-log = logging.getLogger(__name__)
+from scrubjay.serve.reporting import Metrics, logged_failure
 
 _SERVICE = "scrubjay.v1.Memory"
 # Every other call is the revision of its own name.
@@ -68,8 +65,7 @@ def _answer(home: Home, metrics: Metrics, method: Any, request: Any, context: gr
     except ScrubjayError as error:
         failure = error
     except Exception:
-        log.exception("A request failed")
-        failure = ScrubjayError("internal_error", "The daemon failed; its log has the details.")
+        failure = logged_failure()
     context.set_trailing_metadata((("scrubjay-code", failure.code),))
     return context.abort(_STATUSES.get(failure.status, grpc.StatusCode.INTERNAL), failure.message)
 

@@ -181,6 +181,7 @@ def opened(file: Path) -> Iterator[zipfile.ZipFile]:
             if len({entry.filename for entry in entries}) < len(entries):
                 raise damaged("it has two files of one name")
             yield archive
+    # zipfile raises NotImplementedError for a version or a flag that it does not know.
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeDecodeError) as error:
         raise damaged(str(error) or "it ends too soon") from None
     except OSError as error:

@@ -133,7 +133,7 @@ class _Export:
             path=source.path, sha256=digest, size=size, modified=max(modified, 0), partial=partial, forgotten=forgotten
         )
         self._files.append(listed)
-        self._levels["hyper" if source.header.labels.sealed else source.header.labels.sensitivity] += 1
+        self._levels[source.header.labels.stated_sensitivity] += 1
 
     def _add_page(self, source: Source) -> None:
         try:

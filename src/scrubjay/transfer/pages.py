@@ -99,7 +99,7 @@ def _with_frontmatter_mended(path: str, data: bytes, safe: bytes) -> bytes:
         return safe
     head = page_text(path, b"".join(data.splitlines(keepends=True)[: before.lines]))
     values = read_frontmatter(redact_blocks(head).replace(REDACTED, "<private></private>") + "\n---\n").values
-    labels = replace(before.labels, sensitivity="hyper") if before.labels.sealed else before.labels
+    labels = replace(before.labels, sensitivity=before.labels.stated_sensitivity)
     body = b"".join(safe.splitlines(keepends=True)[before.lines :])
     return new_page(path, redact_value(values) | label_keys(labels), body.decode())
 

@@ -9,7 +9,7 @@ from scrubjay.domain.claim import MARK
 from scrubjay.domain.errors import Conflict, Invalid, Malformed, NotFound, Rejected
 from scrubjay.domain.page import FORGOTTEN, stem_of
 from scrubjay.domain.redaction import redact
-from scrubjay.domain.text import content_hash
+from scrubjay.domain.text import content_hash, lines_of
 from scrubjay.domain.view import Labels, View
 from scrubjay.domain.writes import WriteRequest, WriteResponse
 from scrubjay.index.frontmatter import read_frontmatter
@@ -84,7 +84,7 @@ def plan_write(space: Space, view: View, request: WriteRequest, redacting: bool 
         values["status"] = FORGOTTEN
         forget(plan, [passage.claim for passage in before.claims if passage.claim])
     elif kind == "append" and edit.before is not None:
-        insert_block(edit, len(edit.lines), [line.decode() for line in content.encode().splitlines()])
+        insert_block(edit, len(edit.lines), lines_of(content))
     else:
         # Content without frontmatter replaces the body, so that the page keeps its labels.
         whole = request.whole_file or read_frontmatter(page_text(edit.path, content.encode())).lines
@@ -155,7 +155,7 @@ def _without_forged_marks(content: str, page: Edit | None, may_reword: bool) -> 
         return " ".join(MARK.findall(line)) if may_reword else line
 
     known = Counter(map(identity, marked)) | Counter(map(identity, map(redact, marked)))
-    lines = [line.decode() for line in content.encode().splitlines()]
+    lines = lines_of(content)
     for place, line in enumerate(lines):
         if identity(line) and known[identity(line)] > 0:
             known[identity(line)] -= 1

@@ -8,6 +8,7 @@ from itertools import accumulate
 from scrubjay.domain.change import Edit
 from scrubjay.domain.errors import Conflict
 from scrubjay.domain.redaction import block_spans, redact
+from scrubjay.domain.text import lines_of
 
 
 def _anchors(old: list[str], new: list[str]) -> list[tuple[int, int]]:
@@ -55,15 +56,11 @@ def _changes(seen: list[str], typed: list[str], safe: list[str]) -> list[tuple[i
     return found if compared == typed else list(_differences(seen, compared))
 
 
-def _lines(text: str) -> list[str]:
-    return [line.decode() for line in text.encode().splitlines()]
-
-
 def redactions(seen: str, text: str) -> list[tuple[str, str]]:
     """Each line of `text` that would not be stored as it was typed, with what would be."""
-    typed = _lines(text)
+    typed = lines_of(text)
     safe = redact("\n".join(typed)).split("\n")
-    changed = (line for _, _, begin, end in _changes(_lines(seen), typed, safe) for line in range(begin, end))
+    changed = (line for _, _, begin, end in _changes(lines_of(seen), typed, safe) for line in range(begin, end))
     return [(typed[line], safe[line]) for line in changed if typed[line] != safe[line]]
 
 
@@ -73,7 +70,7 @@ def rewrite(
     """`text` was written by someone who saw the lines as they are, or else redacted."""
     real = [line.decode().rstrip("\r\n") for line in edit.lines[start:stop]]
     seen = real if saw_secrets else redact("\n".join(real)).split("\n")[: len(real)]
-    typed = _lines(text)
+    typed = lines_of(text)
     new = redact("\n".join(typed)).split("\n") if redacting else typed
     differences = _changes(seen, typed, new)
     for block in _private_lines(real):

@@ -35,7 +35,7 @@ def cues(asking: Asking, request: CuesRequest) -> CuesResponse:
         rows, sources = space.index.rows, space.index.sources
         allowed = select(space.index, asking.wanted).allowed & asking.profile.recall
         listed = np.flatnonzero(np.bincount(rows["source"][allowed]))
-        newest = listed[np.argsort(-sources["date"][listed], kind="stable")[:most]]
+        newest = sources.newest_first(listed)[:most]
         whole = len(listed) <= min(most, request.min_records)
         pages = sorted(map(sources.by_id.__getitem__, newest.tolist()), key=lambda source: (-source.date, source.path))
         needs_listing = whole or not request.query.strip() or request.save

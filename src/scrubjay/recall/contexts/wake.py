@@ -66,7 +66,7 @@ def _sources(asking: Asking, among: Mask | bool = True, most: int = _MOST_ITEMS,
     """Newest first."""
     index, wanted = asking.space.index, asking.only(**conditions).wanted
     numbers = np.flatnonzero(visible_sources(index, wanted.view, wanted.conditions) & among)
-    numbers = numbers[np.argsort(-index.sources["date"][numbers], kind="stable")[: 4 * most]]
+    numbers = index.sources.newest_first(numbers)[: 4 * most]
     return sorted(map(index.sources.by_id.__getitem__, numbers.tolist()), key=lambda s: (-s.date, s.path))[:most]
 
 

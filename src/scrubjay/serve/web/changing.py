@@ -1,14 +1,10 @@
 """The pages and forms that change memory or its settings."""
 
 import difflib
-import shutil
-import tempfile
-from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
 
 from pydantic import SecretStr
-from starlette.background import BackgroundTask
 from starlette.responses import FileResponse
 
 from scrubjay.domain.claim import MARK
@@ -20,6 +16,7 @@ from scrubjay.hosts import HOSTS
 from scrubjay.hosts.installed import last_call, recorded
 from scrubjay.hosts.pauses import EVERYWHERE, Pauses
 from scrubjay.index.frontmatter import read_frontmatter
+from scrubjay.serve.scratch import scratch_file
 from scrubjay.serve.web.markup import wiki_url
 from scrubjay.serve.web.visit import Page, Visit, route
 from scrubjay.write.rewrite import redactions
@@ -55,13 +52,10 @@ def save(visit: Visit) -> Page | str:
     # What was typed is never lost.
     values = {"path": path, "content": content, "hash": known}
     try:
-        if (diff := _redactions(visit, path if known else None, content)) and visit["accepted"] != content_hash(
-            diff.encode()
-        ):
+        diff = _redactions(visit, path if known else None, content)
+        if diff and visit["accepted"] != (accepted := content_hash(diff.encode())):
             problem = "Nothing was saved. Secrets and <private> text are not stored, so saving again would do this:"
-            return Page(
-                "edit", values | {"problem": problem, "diff": diff, "accepted": content_hash(diff.encode())}, 409
-            )
+            return Page("edit", values | {"problem": problem, "diff": diff, "accepted": accepted}, 409)
         return _after(wiki_url(path), visit.call("write", target=path, content=content, **fields, **_FROM_THE_WEB))
     except ScrubjayError as error:
         values["problem"] = error.message
@@ -126,7 +120,7 @@ def retry_jobs(visit: Visit) -> str:
 def settings(visit: Visit) -> Page:
     folder, values = visit.home.folder, {"capabilities": visit.call("capabilities")}
     if "tokens" in visit.view.permissions:
-        values["tokens"] = visit.call("auth_list", space=visit.session.space or visit.view.space or "default").tokens
+        values["tokens"] = visit.call("auth_list", space=visit.space).tokens
     if visit.view.is_owner:
         values["settings"] = {name: _shown(value) for name, value in visit.home.settings}
         values["hosts"] = {host: (recorded(folder, host), last_call(folder, host)) for host in HOSTS}
@@ -144,7 +138,7 @@ def _shown(value: object) -> str:
 @route("POST", "/app/tokens")
 def tokens(visit: Visit) -> Page | str:
     if visit["action"] == "revoke":
-        visit.call("auth_revoke", name=visit["name"], space=visit.session.space or visit.view.space or "default")
+        visit.call("auth_revoke", name=visit["name"], space=visit.space)
         return "/app/settings"
     rights = {"read_only": bool(visit["read_only"]), "max_sensitivity": visit.maybe("sensitivity")}
     issued = visit.call("auth_new", name=visit["name"].strip(), projects=visit["project"].split(), **rights)
@@ -160,11 +154,6 @@ def pause(visit: Visit) -> str:
 
 @route("POST", "/app/export")
 def export(visit: Visit) -> FileResponse:
-    folder = Path(tempfile.mkdtemp(dir=visit.home.scratch_folder()))
-    try:
-        manifest = visit.call("export", file=folder / "file", private=bool(visit["private"]))
-    except BaseException:
-        shutil.rmtree(folder)
-        raise
-    name = f"scrubjay-{manifest.created_at[:10]}.zip"
-    return FileResponse(folder / "file", filename=name, background=BackgroundTask(shutil.rmtree, folder))
+    with scratch_file(visit.home) as (file, tidy):
+        manifest = visit.call("export", file=file, private=bool(visit["private"]))
+    return FileResponse(file, filename=f"scrubjay-{manifest.created_at[:10]}.zip", background=tidy)

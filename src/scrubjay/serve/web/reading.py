@@ -44,9 +44,7 @@ def search(visit: Visit) -> Page:
 @route("GET", "/app/preview")
 def preview(visit: Visit) -> Page:
     values: dict[str, Any] = {"profiles": [*PROFILES, *visit.home.settings.profiles]}
-    values["tokens"] = (
-        visit.call("auth_list", space=visit.session.space or "default").tokens if visit.view.is_owner else []
-    )
+    values["tokens"] = visit.call("auth_list", space=visit.space).tokens if visit.view.is_owner else []
     if prompt := visit.maybe("prompt"):
         asking = {"project": visit["project"].strip(), "profile": visit.maybe("profile")}
         # As an agent sees it, unless the owner names a token.
@@ -61,14 +59,11 @@ def preview(visit: Visit) -> Page:
 
 
 def _as_agent(visit: Visit) -> View:
-    space = visit.session.space or "default"
     if not visit.view.is_owner:
         return visit.view
-    return (
-        visit.home.tokens.view_named(name, space)
-        if (name := visit.maybe("token"))
-        else View("agent", frozenset(["read"]), space)
-    )
+    if name := visit.maybe("token"):
+        return visit.home.tokens.view_named(name, visit.space)
+    return View("agent", frozenset(["read"]), visit.space)
 
 
 @route("GET", "/wiki")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from scrubjay.api.home import Home
+from scrubjay.api.spaces import DEFAULT_SPACE
 from scrubjay.domain.view import View
 from scrubjay.serve.web.sessions import Session
 
@@ -16,6 +17,10 @@ class Visit:
     session: Session
     # From the path, the query string and the form.
     fields: dict[str, str]
+
+    @property
+    def space(self) -> str:
+        return self.session.space or self.view.space or DEFAULT_SPACE
 
     def call(self, operation: str, /, file: Any = None, **fields: Any) -> Any:
         given = {name: value for name, value in fields.items() if value is not None}
