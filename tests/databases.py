@@ -13,8 +13,18 @@ from scrubjay.store import tables
 from scrubjay.store.stores import Stores
 
 _SEARCHED = os.pathsep.join([str(Path(__file__).parents[1] / ".cache/programs/bin"), os.environ.get("PATH", "")])
-PG_CTL, GRPCURL = shutil.which("pg_ctl", path=_SEARCHED), shutil.which("grpcurl", path=_SEARCHED)
 NO_POSTGRES = "Postgres with pgvector is not installed; .ci/run installs it."
+
+
+def _pg_ctl():
+    """Return the pg_ctl of a Postgres that has pgvector. A system's own Postgres often lacks it."""
+    program = shutil.which("pg_ctl", path=_SEARCHED)
+    config = program and shutil.which("pg_config", path=Path(program).resolve().parent)
+    shared = config and subprocess.run([config, "--sharedir"], capture_output=True, text=True).stdout.strip()
+    return program if shared and Path(shared, "extension", "vector.control").exists() else None
+
+
+PG_CTL, GRPCURL = _pg_ctl(), shutil.which("grpcurl", path=_SEARCHED)
 
 
 class Postgres:
