@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from copy import copy
 from typing import Any
 
+from scrubjay.domain.coding import command_line, tool_call
 from scrubjay.domain.errors import Conflict
 from scrubjay.domain.job import TurnEndRequest, TurnEndResponse
 from scrubjay.domain.view import View
 from scrubjay.index.space import Space
 from scrubjay.learn.loop import OUR_CALL
-from scrubjay.recall.trajectory.coding import command_line, tool_call
 from scrubjay.store.jobs import job_id
 from scrubjay.write.steps import episode_for, ingest
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from itertools import groupby, pairwise
 from typing import Any
 
+from scrubjay.domain.coding import command_line, failed, tool_call
 from scrubjay.domain.errors import Invalid
 from scrubjay.domain.records import RecordRequest
 from scrubjay.domain.view import OWNER, Labels
@@ -14,7 +15,6 @@ from scrubjay.index.rows import EXTERNAL
 from scrubjay.index.space import Space
 from scrubjay.learn.work import view_for
 from scrubjay.recall.episodes import newest_episodes, step_rows, steps_of
-from scrubjay.recall.trajectory.coding import command_line, failed, tool_call
 from scrubjay.write.plan import Plan
 from scrubjay.write.records import plan_record
 from scrubjay.write.submit import propose

@@ -7,10 +7,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from scrubjay.domain.coding import coding_events
 from scrubjay.domain.episode import field_text
 from scrubjay.index.sources import Source
 from scrubjay.index.space import Space
-from scrubjay.recall.trajectory.coding import coding_events
 from scrubjay.store.episodes import Cursor
 
 # Of one item in an inventory.

@@ -12,9 +12,9 @@ import pyromark
 from markupsafe import Markup, escape
 
 from scrubjay.domain.claim import MARK, parse_claim
+from scrubjay.domain.coding import command_line, tool_call
 from scrubjay.domain.episode import field_text
 from scrubjay.domain.page import is_page_path, stem_of
-from scrubjay.recall.trajectory.coding import command_line, tool_call
 
 _O = pyromark.Options
 _OPTIONS = _O.ENABLE_TABLES | _O.ENABLE_FOOTNOTES | _O.ENABLE_STRIKETHROUGH | _O.ENABLE_TASKLISTS | _O.ENABLE_WIKILINKS
