@@ -11,6 +11,9 @@ from scrubjay.domain.moments import format_moment, parse_moment
 MARK = re.compile(r"<!-- sj ([^<>\n]*?) ?-->")
 BULLET = re.compile(r"[ \t>]*(?:[-*+]|\d{1,9}[.)])[ \t]+")
 
+# The relations that record a succession, where a shared key does not.
+SUPERSEDES, SUPERSEDED_BY = "supersedes", "superseded_by"
+
 _ID_ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"
 _ENTITY = r"&(?:lt|gt|amp|#\d{1,7});"
 _BREAKS_THE_LINE = rf"(?={_ENTITY})&|<(?=!--|br>)|(?<=--)>|[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029]"
@@ -51,6 +54,11 @@ class Claim:
     @property
     def is_current(self) -> bool:
         return self.status in ("active", "contested")
+
+    def related(self, predicate: str) -> str | None:
+        """Return the target of its first relation with this predicate."""
+        relations = (relation.partition(":") for relation in self.rel)
+        return next((target for name, _, target in relations if name == predicate), None)
 
     def line(self) -> str:
         return f"- {escape(self.text)} {self.mark()}"

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import TypeAdapter
 
+from scrubjay.domain.claim import SUPERSEDED_BY, SUPERSEDES, Claim
 from scrubjay.domain.page import Link, stem_of
 from scrubjay.domain.text import name_key
 from scrubjay.index.rows import ROW, Rows
@@ -23,8 +24,11 @@ CREATE TABLE IF NOT EXISTS origin (value TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS sources (id INTEGER PRIMARY KEY, source BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS passages (
     id INTEGER PRIMARY KEY, record BLOB NOT NULL, terms BLOB NOT NULL,
-    context TEXT NOT NULL, claim_id TEXT, evidence TEXT, role TEXT, at TEXT, text TEXT NOT NULL);
+    context TEXT NOT NULL, claim_id TEXT, evidence TEXT, role TEXT, at TEXT, text TEXT NOT NULL,
+    claim_key TEXT, supersedes TEXT, superseded_by TEXT);
 CREATE INDEX IF NOT EXISTS claims ON passages (claim_id) WHERE claim_id IS NOT NULL;
+CREATE INDEX IF NOT EXISTS claim_keys ON passages (claim_key) WHERE claim_key IS NOT NULL;
+CREATE INDEX IF NOT EXISTS superseding ON passages (supersedes) WHERE supersedes IS NOT NULL;
 CREATE TABLE IF NOT EXISTS links (source INTEGER, name TEXT, target TEXT, anchor TEXT, line INTEGER, wiki INTEGER,
     predicate TEXT);
 CREATE INDEX IF NOT EXISTS links_out ON links (source);
@@ -46,6 +50,17 @@ class Stored(NamedTuple):
     role: str | None
     at: str | None
     text: str
+    # A claim's key, and the ids of the claims that it names as its predecessor and its successor.
+    claim_key: str | None = None
+    supersedes: str | None = None
+    superseded_by: str | None = None
+
+
+def succession_fields(claim: Claim | None) -> tuple[str | None, str | None, str | None]:
+    """Return the last three fields of `Stored`."""
+    if claim is None:
+        return None, None, None
+    return name_key(claim.key) or None, claim.related(SUPERSEDES), claim.related(SUPERSEDED_BY)
 
 
 def link_name(target: str) -> str:
@@ -133,17 +148,24 @@ class Catalog:
             execute(f"DELETE FROM passages WHERE id IN {_LISTED}", (json.dumps(removed),))
         execute_many("UPDATE passages SET record = ?2 WHERE id = ?1", _blobs(moved))
         rows = ((*row, terms, *stored) for row, (terms, stored) in zip(_blobs(added), contents, strict=True))
-        execute_many("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        execute_many("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
         touched = json.dumps(removed + added["id"].tolist())
         execute("INSERT OR IGNORE INTO uncommitted SELECT value FROM json_each(?)", (touched,))
 
     def stored(self, ids: list[int]) -> list[Stored]:
-        query = f"SELECT id, context, claim_id, evidence, role, at, text FROM passages WHERE id IN {_LISTED}"
+        query = f"SELECT id, {', '.join(Stored._fields)} FROM passages WHERE id IN {_LISTED}"
         found = {row[0]: Stored(*row[1:]) for row in self.database.execute(query, (json.dumps(ids),))}
         return [found[number] for number in ids]
 
     def with_claim_id(self, claim_id: str) -> list[int]:
         return [row[0] for row in self.database.execute("SELECT id FROM passages WHERE claim_id = ?", (claim_id,))]
+
+    def with_claim_key(self, key: str) -> list[int]:
+        return [row[0] for row in self.database.execute("SELECT id FROM passages WHERE claim_key = ?", (key,))]
+
+    def superseding(self, claim_id: str) -> list[int]:
+        """Return the claims that name this one in a `supersedes` relation."""
+        return [row[0] for row in self.database.execute("SELECT id FROM passages WHERE supersedes = ?", (claim_id,))]
 
     def containing(self, text: str) -> list[int]:
         """LIKE is fast but knows the cases of ASCII only, so GLOB settles the rest."""

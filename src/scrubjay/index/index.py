@@ -22,7 +22,7 @@ from scrubjay.domain.errors import ScrubjayError, Unavailable
 from scrubjay.domain.moments import seconds
 from scrubjay.domain.page import Header, Link, stem_of
 from scrubjay.domain.view import Labels
-from scrubjay.index.catalog import Catalog, Stored
+from scrubjay.index.catalog import Catalog, Stored, succession_fields
 from scrubjay.index.keywords import Keywords
 from scrubjay.index.pages import parse_page
 from scrubjay.index.passages import Passage, step_passages
@@ -114,6 +114,10 @@ class Index:
             self.vectors = SharedVectors(self._store.ledger, model, self.rows)
         self.vectors = self.vectors or FileVectors(self.folder / "vectors", model, self.rows)
         return self.vectors
+
+    @property
+    def store(self) -> Store:
+        return self._store
 
     @property
     def lags(self) -> bool:
@@ -320,6 +324,7 @@ def _describe(
             passage.role,
             passage.at,
             passage.text,
+            *succession_fields(claim),
         )
         contents.append((array("I", content + stop).tobytes(), stored))
     return np.array(records, ROW), contents

@@ -17,6 +17,7 @@ from scrubjay.index.space import Space
 from scrubjay.recall.rank import GOOD_MATCH, Ranking
 from scrubjay.recall.read import read_page
 from scrubjay.recall.salience import salience
+from scrubjay.recall.supersession import NO_SUCCESSOR
 
 Spans = Callable[[str], list[tuple[int, int]]]
 
@@ -68,6 +69,8 @@ def _stale_warning(source: Source, stored: Stored, flags: int, asked_at: float) 
 def overtaken(index: Index, ranking: Ranking, place: int) -> str | None:
     if (claim := ranking.outdated.get(ranking.ids[place])) is None:
         return None
+    if claim == NO_SUCCESSOR:
+        return "Superseded: what this says no longer holds."
     (stored,) = index.catalog.stored([claim])
     return f"Superseded since {(stored.at or '')[:10]} by {stored.claim_id}: {stored.text[:_SHORT_SNIPPET]}"
 

@@ -9,9 +9,9 @@ from scrubjay.index.rows import ASSISTANT, NO_IDS, Ids, Mask, Rows, Scores
 from scrubjay.index.space import Space
 from scrubjay.index.vectors import among
 from scrubjay.recall.cues import Cues
-from scrubjay.recall.currency import Successions
 from scrubjay.recall.selection import Selection
 from scrubjay.recall.signals import WEIGHTS, Dense, measure, neighbours
+from scrubjay.recall.supersession import Successions
 
 # Each way of finding candidates proposes at least this many passages.
 _CANDIDATES = 50
@@ -34,7 +34,7 @@ class Ranking:
     order: Ids
     # From 0 to 1, and comparable across queries, as scores are not.
     strength: Scores
-    # For each step that a later claim has overtaken, that claim's row.
+    # For each step that a later claim has overtaken, that claim's row or NO_SUCCESSOR.
     outdated: dict[int, int] = field(default_factory=dict)
 
 
@@ -102,7 +102,7 @@ def rank(
     signals = {name: np.multiply(values, WEIGHTS[name], dtype=np.float32) for name, values in measured.items()}
     scores = np.sum(list(signals.values()), axis=0)
     outdated: dict[int, int] = {}
-    if len(successions.current):
+    if successions:
         signals["currency"], outdated = successions.adjust(ids, scores, strength)
         scores += signals["currency"]
     latest_first = -np.nan_to_num(rows["at"][ids])

@@ -19,6 +19,7 @@ from scrubjay.domain.view import View
 from scrubjay.index.index import Index
 from scrubjay.index.rows import ALIVE, CLAIM, QUIET, Ids, Mask
 from scrubjay.index.sources import Source
+from scrubjay.index.successors import successors
 
 _SELECTIONS_KEPT = 8
 
@@ -174,11 +175,11 @@ def _select(index: Index, wanted: Wanted) -> Selection:
     if as_of:
         allowed &= ~(rows["at"] > moment)
     ending = np.flatnonzero(rows["until"] < np.inf)
+    ending = ending[rows["flags"][ending] & ALIVE > 0]
     ends = rows["until"][ending]
-    # A claim that takes over from another in the future is not yet current.
-    for row in ending[ends > moment].tolist():
-        page = rows.members(rows["source"][row])
-        allowed[page[(rows["at"][page] == rows["until"][row]) & (page != row)]] = False
+    # A claim that takes over from another in the future is not yet current. `as_of` has hidden all such.
+    for row in () if as_of else ending[ends > moment].tolist():
+        allowed[[later for later in successors(index, row) if rows["at"][later] > moment]] = False
     with_past = allowed.copy()
     allowed[ending[ends <= moment]] = with_past[ending[ends == -np.inf]] = False
     allowed.flags.writeable = with_past.flags.writeable = False

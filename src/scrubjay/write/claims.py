@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from scrubjay.domain.claim import Claim, gist, new_id
+from scrubjay.domain.claim import SUPERSEDES, Claim, gist, new_id
 from scrubjay.domain.episode import plain_role
 from scrubjay.domain.errors import Conflict, Malformed, Rejected
 from scrubjay.domain.moments import seconds
@@ -141,11 +141,11 @@ def supersede(plan: Plan, draft: Draft, old: list[Claim], new: Claim, grounds: G
         closing |= {claim.id: claim for claim in timeline.with_key(draft, new.key) if claim.is_current}
     dated = [c for c in closing.values() if c.since and not timeline.is_misdated(plan, c, seconds(new.since))]
     since = max([new.since, *(claim.since for claim in dated)], key=seconds)
-    new = replace(new, since=since, rel=tuple(f"supersedes:{claim.id}" for claim in old))
+    new = replace(new, since=since, rel=tuple(f"{SUPERSEDES}:{claim.id}" for claim in old))
+    timeline.add(plan, draft, new, grounds)
     for claim in closing.values():
         require_current(claim)
         timeline.close(plan, draft, claim, since, new)
-    timeline.add(plan, draft, new, grounds)
 
 
 def bury(plan: Plan, claim: Claim, with_steps: bool = True) -> list[Cited]:

@@ -6,7 +6,7 @@ Claims with one key follow each other by event time, and the result is the same 
 import math
 from dataclasses import replace
 
-from scrubjay.domain.claim import Claim, gist, new_id
+from scrubjay.domain.claim import SUPERSEDED_BY, SUPERSEDES, Claim, gist, new_id
 from scrubjay.domain.moments import seconds
 from scrubjay.domain.redaction import redact
 from scrubjay.domain.text import name_key
@@ -36,12 +36,25 @@ def with_key(draft: Draft, key: str) -> list[Claim]:
     return sorted(keyed, key=lambda claim: (_start(claim), _end(claim)))
 
 
+def _is_linked(earlier: Claim, later: Claim) -> bool:
+    """Whether the lines of two claims of one page say that one follows the other."""
+    if earlier.key and name_key(earlier.key) == name_key(later.key):
+        return True
+    return later.related(SUPERSEDES) == earlier.id or earlier.related(SUPERSEDED_BY) == later.id
+
+
 def close(plan: Plan, draft: Draft, claim: Claim, at: str, successor: Claim) -> None:
-    draft.put(replace(claim, status="superseded", until=at))
+    """End a claim, and record its successor unless their key or the successor's own line already does."""
+    relations = [relation for relation in claim.rel if not relation.startswith(f"{SUPERSEDED_BY}:")]
+    # A merge may go to another page, where a key says nothing of this one's claims.
+    on_page = successor in draft.added or draft.page.find(successor.id)
+    if not (on_page and _is_linked(replace(claim, rel=()), successor)):
+        relations.append(f"{SUPERSEDED_BY}:{successor.id}")
+    draft.put(replace(claim, status="superseded", until=at, rel=tuple(relations)))
     if _start(claim) > seconds(at):
         # It never came to hold, so those that gave way to it end here too.
         for earlier in (p.claim for p in draft.page.claims if p.claim):
-            if (earlier.key, earlier.until) == (claim.key, claim.since):
+            if earlier.until == claim.since and earlier.id != claim.id and _is_linked(earlier, claim):
                 draft.put(replace(earlier, until=at))
     plan.closed += [claim.id] * claim.is_current
     plan.note(claim.id, draft.edit.path, "superseded", by=successor.id)
