@@ -57,6 +57,10 @@ class Header:
     description: str = ""
     date: float | None = None
     stale_warning: str | None = None
+    # Where a passage cannot tell by itself that it is no content: how many lines the frontmatter takes up, and the
+    # first and last line of each HTML comment that is long enough to be cut into several passages.
+    frontmatter_lines: int = 0
+    long_comments: tuple[tuple[int, int], ...] = ()
     # What lint has to say.
     problem: str | None = None
     agent: str | None = None

@@ -33,6 +33,7 @@ _MOST_DEFINITIONS = 200
 _EXTERNAL = re.compile(r"[a-zA-Z][\w+.-]*:|//")
 _TAG = re.compile(r"(?<!\S)#([\w/-]*[^\W\d][\w/-]*)")
 _HEADING_CHARS = 200
+_OPENS_A_COMMENT = re.compile(r" {0,3}<!--")
 
 Headings = tuple[tuple[int, str], ...]
 
@@ -51,6 +52,8 @@ class Body:
     links: list[Link] = field(default_factory=list)
     tags: list[str] = field(default_factory=list)
     headings: list[Heading] = field(default_factory=list)
+    # The first and last line of each block that is one long HTML comment.
+    long_comments: list[tuple[int, int]] = field(default_factory=list)
     last_block: int = 1
 
 
@@ -90,6 +93,7 @@ def parse_body(text: str, first_line: int) -> Body:
         body.links += part.links
         body.tags += part.tags
         body.headings += part.headings
+        body.long_comments += part.long_comments
         body.last_block = max(body.last_block, part.last_block)
         start, first_line, size = start + characters, first_line + lines, 0
     return body
@@ -123,11 +127,20 @@ def _parse_window(
             packer.add_heading(start, end, level, text)
         else:
             packer.add_prose(start, end)
+            if _is_long_comment(lines[start:end]):
+                body.long_comments.append((first_line + start, first_line + end - 1))
     packer.flush()
     body.links = _with_relations(body.links, body.passages)
     if whole:
         return body, packer.above, len(window), len(lines) - 1
     return body, packer.above, sum(map(len, window.split("\n")[:stop])) + stop, stop
+
+
+def _is_long_comment(lines: list[str]) -> bool:
+    if not _OPENS_A_COMMENT.match(lines[0]):
+        return False
+    comment, _, after = "\n".join(lines).partition("-->")
+    return not after.strip() and estimate_tokens(comment) > PASSAGE_TOKENS // 2
 
 
 def _with_relations(links: list[Link], passages: list[Passage]) -> list[Link]:

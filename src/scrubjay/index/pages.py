@@ -19,7 +19,7 @@ from scrubjay.index.passages import PASSAGE_TOKENS, Passage
 _DATE_KEYS = ("updated", "modified", "lastmod", "date", "created")
 # Frontmatter with only these keys would make a poor hit. The names among them lead to the body instead.
 _NAME_KEYS = ("title", "aliases", "alias", "slug", "tags", "tag")
-_FILING_KEYS = {*_DATE_KEYS, *LABEL_KEYS, *_NAME_KEYS, "type", "status", "superseded_by"}
+FILING_KEYS = {*_DATE_KEYS, *LABEL_KEYS, *_NAME_KEYS, "type", "status", "superseded_by"}
 _WIKILINK = re.compile(r"\[\[([^\[\]|#]+)[^\[\]]*\]\]")
 _UNCLOSED = "A <private> is never closed, so nothing after it is searched."
 _TIMELINE = "<!-- TIMELINE"
@@ -80,6 +80,8 @@ def parse_page(path: str, data: bytes) -> Page:
         description=frontmatter.text("description")[: limits.NAME_CHARS],
         date=date,
         stale_warning=_stale_warning(frontmatter, text, date),
+        frontmatter_lines=frontmatter.lines,
+        long_comments=tuple(body.long_comments),
         problem=frontmatter.problem or (_UNCLOSED if unclosed else None) or _copied_ids(body.passages),
     )
     links = [
@@ -98,7 +100,7 @@ def _head_passages(head: str, frontmatter: Frontmatter, has_body: bool) -> Itera
     if not head and not has_body:
         # An empty note is still found by its name.
         yield Passage("", 1, 1)
-    telling = [value for key, value in frontmatter.values.items() if key not in _FILING_KEYS and _has_words(value)]
+    telling = [value for key, value in frontmatter.values.items() if key not in FILING_KEYS and _has_words(value)]
     quiet = has_body and not telling and bool(frontmatter.values or not frontmatter.problem)
     for offset, piece in split(head, PASSAGE_TOKENS):
         line = head.count("\n", 0, offset) + 1

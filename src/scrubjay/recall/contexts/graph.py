@@ -108,7 +108,8 @@ class _Walk:
             if target.episode is not None or not len(usable := prose if len(prose) else members[self._pages[members]]):
                 return None
             (item,) = items_of(self._space, usable[:1])
-            item = item if len(prose) else replace(item, id=target.path, cite=target.path, text=target.header.title)
+            if not len(prose) or item.id != target.path:
+                item = replace(item, id=target.path, cite=target.path, text=target.header.title)
         elif self._allowed[target]:
             (item,) = items_of(self._space, [target])
         else:
@@ -122,6 +123,7 @@ class _Walk:
             self.limits.add("node_limit_applied")
             return None
         kind = memory_type(source, is_claim_id(item.id))
+        item = item if item.text else replace(item, text=source.header.title)
         self.items[item.id] = item
         self.nodes[item.id] = Node(
             id=item.id,

@@ -65,9 +65,7 @@ def _listing(asking: Asking, pages: list[Source], size: int) -> Packed:
 
 def _cue(page: Source, first: Item) -> Item:
     header = page.header
-    words = header.description or " ".join(
-        line for line in first.text.split("\n") if not line.startswith(("#", "<!--"))
-    )
+    words = header.description or " ".join(line for line in first.text.split("\n") if not line.startswith("#"))
     label = f"{header.title}{f' ({header.type})' if header.type else ''}:"
     text = " ".join(words.split())[:_DESCRIPTION_CHARS]
     return replace(first, subject=page.path, cite=page.path, date=day(page.date), label=label, text=text)

@@ -13,9 +13,13 @@ from scrubjay.domain.moments import day
 from scrubjay.domain.profiles import PROFILES, Profile
 from scrubjay.domain.text import estimate_tokens
 from scrubjay.domain.view import View
+from scrubjay.index.catalog import Stored
+from scrubjay.index.index import Index
 from scrubjay.index.rows import EXTERNAL, QUIET, Ids
+from scrubjay.index.sources import Source
 from scrubjay.index.space import Space
 from scrubjay.recall.contexts.pack import Item, Packed
+from scrubjay.recall.contexts.prose import content_of
 from scrubjay.recall.readiness import Shortfalls
 from scrubjay.recall.selection import Filter, Wanted
 from scrubjay.store.conversations import Conversation
@@ -72,15 +76,20 @@ class Asking:
 def items_of(space: Space, rows: Ids | Iterable[int]) -> list[Item]:
     """The caller holds the space's lock."""
     index, ids, items = space.index, np.fromiter(rows, np.intp), []
-    columns = (index.rows[name][ids].tolist() for name in ("source", "step", "first_line"))
-    for row, stored, number, step, line in zip(ids.tolist(), index.catalog.stored(ids.tolist()), *columns, strict=True):
+    columns = (index.rows[name][ids].tolist() for name in ("source", "step"))
+    for row, stored, number, step in zip(ids.tolist(), index.catalog.stored(ids.tolist()), *columns, strict=True):
         source = index.sources.by_id[number]
         date = stored.at[:10] if stored.at else day(source.date)
         if step >= 0:
             name, who = f"{source.episode}#{step}", stored.context or stored.role
             items.append(Item(name, source.path, name, date, stored.text, f"{who}:" if who else "", row))
         else:
-            label = "(superseded)" if source.header.stale_warning else ""
-            name, subject = (stored.claim_id, source.path) if stored.claim_id else (source.path, "")
-            items.append(Item(name, source.path, f"{source.path}:{line}", date, stored.text, label, row, subject))
+            items.append(_page_item(index, source, *content_of(index, row, stored)))
     return items
+
+
+def _page_item(index: Index, source: Source, row: int, stored: Stored) -> Item:
+    cite, date = f"{source.path}:{index.rows['first_line'][row]}", stored.at[:10] if stored.at else day(source.date)
+    label = "(superseded)" if source.header.stale_warning and stored.text else ""
+    name, subject = (stored.claim_id, source.path) if stored.claim_id else (source.path, "")
+    return Item(name, source.path, cite, date, stored.text, label, row, subject)

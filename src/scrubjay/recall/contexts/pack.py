@@ -81,6 +81,7 @@ def pack(
     sections: Sequence[Section], budget: int, measure: Measure = estimate_tokens, known: Sequence[str] = ()
 ) -> Packed:
     """`known` has the digests of what the reader already has."""
+    sections = [replace(s, items=[item for item in s.items if item.text or item.label]) for s in sections]
     room, seen = budget - measure(f"{OPENING}\n{CLOSING}"), set(known)
     shares = sum(section.share for section in sections if section.items)
     parts = [room * section.share / shares if section.items else 0 for section in sections]
