@@ -50,6 +50,7 @@ def probes(secret):
         "steps": [{"episode": "secret"}],
         "wake": [{}, {"project": "a"}, {"session_id": "secret", "compacted": True}],
         "active_memory": [{"prompt": "walrus zymurgy"}],
+        "known_fix": [{"output": "walrus zymurgy"}],
         "cues": [{}, {"query": "walrus", "min_records": 1}],
         "graph": [
             {"query": "walrus", "max_hops": 3},

@@ -65,6 +65,7 @@ class Settings(BaseSettings):
     model_timeout: float = Field(default=120, gt=0)
     daily_tokens: int = Field(default=500_000, ge=0)
     learn_skills: bool = True
+    hook_tokens: int = Field(default=600, ge=1, le=100_000)
     profiles: dict[str, Profile] = {}
     skill_folders: _CommaList = []
     redact: bool = True

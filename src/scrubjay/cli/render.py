@@ -295,7 +295,7 @@ _RENDERERS: dict[str, Callable[[Body], Iterable[str]]] = {
     "steps": lambda body: (plain(json.dumps(step, ensure_ascii=False)) for step in body["steps"]),
     "inspect": _inspection,
     "research": _research,
-    **dict.fromkeys(("wake", "active_memory", "cues", "graph", "project", "prompt_build"), _block),
+    **dict.fromkeys(("wake", "active_memory", "known_fix", "cues", "graph", "project", "prompt_build"), _block),
     "ingest": _ingest,
     "export": _exported,
     "import": _imported,

@@ -57,11 +57,30 @@ class ActiveMemoryRequest(BlockRequest):
     rerank: Literal["auto", "true", "false"] | bool = Field(default="auto", description="Reserved for a reranker.")
 
 
+@message
+class ActiveMemoryCall(ActiveMemoryRequest):
+    """The request as a client sends it, which may leave the budget to the daemon."""
+
+    _: KW_ONLY
+    budget_tokens: int | None = Field(  # type: ignore[assignment]
+        default=400, ge=1, le=100_000, description="The block's size. Null means the setting hook_tokens."
+    )
+
+
 class ActiveMemoryResponse(BlockResponse):
     kind: Literal["none", "memory"]
     summary: str
     confidence: Confidence | None = optional("With debug.")
     took_ms: float | None = optional("With debug.")
+
+
+@message
+class KnownFixRequest(BlockRequest):
+    output: Prompt = Field(description="What the failed command printed.")
+    _: KW_ONLY
+    command: Prompt = Field(default="", description="The command that failed.")
+    budget_tokens: int = Field(default=300, ge=1, le=100_000, description="The block's size.")
+    timeout_ms: int = Field(default=1200, ge=1, le=60_000, description="After this, it answers with what it has.")
 
 
 @message

@@ -5,7 +5,7 @@ from dataclasses import replace
 from scrubjay.api.projects import aliases, narrowed
 from scrubjay.api.registry import Call, operation
 from scrubjay.domain.blocks import (
-    ActiveMemoryRequest,
+    ActiveMemoryCall,
     ActiveMemoryResponse,
     BlockRequest,
     BlockResponse,
@@ -15,6 +15,7 @@ from scrubjay.domain.blocks import (
     GraphResponse,
     InspectRequest,
     InspectResponse,
+    KnownFixRequest,
     ProjectionRequest,
     ProjectionResponse,
     ResearchRequest,
@@ -22,9 +23,10 @@ from scrubjay.domain.blocks import (
     WakeRequest,
 )
 from scrubjay.domain.context import Scope
+from scrubjay.hosts.caps import budget_for
 from scrubjay.learn.digests import cited_lines
 from scrubjay.learn.loop import ModelError, as_data
-from scrubjay.recall.contexts import active, index_cues, projection
+from scrubjay.recall.contexts import active, fixes, index_cues, projection
 from scrubjay.recall.contexts import graph as walking
 from scrubjay.recall.contexts import wake as waking
 from scrubjay.recall.contexts.items import Asking
@@ -43,9 +45,17 @@ def wake(call: Call, request: WakeRequest) -> BlockResponse:
 
 
 @operation("read", tool=True)
-def active_memory(call: Call, request: ActiveMemoryRequest) -> ActiveMemoryResponse:
+def active_memory(call: Call, request: ActiveMemoryCall) -> ActiveMemoryResponse:
     """Recall what bears on a prompt, as a small block. It is empty if nothing does."""
+    if request.budget_tokens is None:
+        request = replace(request, budget_tokens=budget_for(request.agent, call.settings.hook_tokens))
     return active.active_memory(_asking(call, request, request.scope), request)
+
+
+@operation("read")
+def known_fix(call: Call, request: KnownFixRequest) -> BlockResponse:
+    """Recall how a failed command's error was diagnosed and fixed before. The block is empty if it never was."""
+    return fixes.known_fix(_asking(call, request), request)
 
 
 @operation("read")
