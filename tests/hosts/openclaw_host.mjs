@@ -11,13 +11,14 @@ const api = {
   logger: { warn: (warning) => warnings.push(warning) },
   on: (name, handler) => (handlers[name] = handler),
   registerMemoryCapability() {},
+  registerAgentToolResultMiddleware: (handler) => (handlers.tool_result = handler),
   registerTool: (make) => (handlers.search = (given, context) => make(context)?.execute("id", given)),
   registerCommand: ({ handler }) => (handlers.status = handler),
 };
 try {
   plugin.register(api);
   for (const [name, event, context] of calls) {
-    results.push((await handlers[name](event, { sessionId: "s", ...context })?.catch((error) => error.message)) ?? null);
+    results.push((await handlers[name]?.(event, { sessionId: "s", ...context })?.catch((error) => error.message)) ?? null);
   }
 } catch (error) {
   results.push(error.message);

@@ -1,9 +1,11 @@
 import json
 import shutil
 import subprocess
+from itertools import count
 from pathlib import Path
 
 import pytest
+from failures import DIAGNOSIS, ERROR, FAILING, solved_before
 
 NODE = shutil.which("node") or shutil.which("node", path=Path(__file__).parents[2] / ".cache/hosts/node/bin")
 pytestmark = pytest.mark.skipif(not NODE, reason="Node is not installed.")
@@ -68,3 +70,21 @@ def test_bad_values_are_refused_and_status_counts_records(claw):
     assert "limit must fit" in limit
     assert status["text"].endswith("| 6 records | 1 memory type | embeddings off")
     assert "disconnected" in claw({"api_key": "wrong"}, ["status", {}])["results"][0]["text"]
+
+
+def test_a_failed_command_gets_its_diagnosis_only_where_a_prompt_would_get_memory(claw, served):
+    served.ingest(episode="earlier", steps=solved_before(), project="ops", sensitivity="medium")
+    ids = count()
+
+    def gets_it(context=None, exit_code=2, **options):
+        context = {"sessionId": f"s{next(ids)}", **(context or {})}
+        result = {"content": [{"type": "text", "text": ERROR}], "details": {"exitCode": exit_code}}
+        failure = ["tool_result", {"args": {"command": FAILING}, "result": result}, context | {"trigger": "user"}]
+        options = {"scope": "ops", "max_read_sensitivity": "medium"} | options
+        return DIAGNOSIS in json.dumps(claw(options, ["before_prompt_build", {}, context], failure)["results"][1])
+
+    assert gets_it()
+    assert not gets_it(exit_code=0) and not gets_it(exit_code=None)
+    assert not gets_it({"sessionKey": "agent:main:telegram:group:7"}) and not gets_it({"trigger": "heartbeat"})
+    assert not gets_it(scope="") and not gets_it(trust_scopes=["other"]) and not gets_it(max_read_sensitivity="low")
+    assert not gets_it(auto_context=False) and not gets_it(context_types=["semantic"])

@@ -1,10 +1,12 @@
 """Each real host, wired in by `scrubjay install`. Run by .ci/hosts, in a network that has only loopback."""
 
 import json
+import shutil
 import socket
 from pathlib import Path
 
 import pytest
+from failures import DIAGNOSIS, ERROR, FAILING, solved_before
 from rig import Rig
 from streamed import REPLY, streamed_model
 from support import COMMAND, eventually, save
@@ -55,6 +57,94 @@ def test_a_host_remembers_captures_once_learns_and_has_the_tools(rig, host):
     assert rig.run("git", "status", "--porcelain", cwd=repository) == "?? notes.txt\n"
     rig.scrubjay("uninstall", host)
     assert "NATS" not in rig.say(host, "Which queue does billing use?", repository)[0]
+
+
+def with_a_solved_failure(rig, host):
+    """Install a host in a project whose build fails as it once did. Returns the repository."""
+    repository, workspace = rig.repository("a/api"), rig.user / ".openclaw/workspace"
+    folder = workspace if host == "openclaw" else repository
+    save(folder, {"build.sh": f"echo '{ERROR}' >&2; exit 2\n"})
+    save(rig.user, {"earlier.json": json.dumps(solved_before())})
+    rig.scrubjay("install", host, "--skip-lend", "--skip-mcp")
+    rig.scrubjay("ingest", "earlier.json", "--cwd", folder)
+    rig.scrubjay("status", "--wait", "60")
+    return repository
+
+
+def diagnoses(requests):
+    """How often each request has the diagnosis, besides what the conversation began with."""
+    counts = [request.count(DIAGNOSIS) for request in requests]
+    return [count - counts[0] for count in counts]
+
+
+@pytest.mark.parametrize("host", [host for host in HOSTS if host != "codex"])
+def test_a_failed_command_gets_its_earlier_diagnosis_once_and_a_successful_one_starts_no_hook(rig, host):
+    repository = with_a_solved_failure(rig, host)
+    # Every run of the hook writes this file, so it stays away for as long as none is started.
+    last_call = rig.user / f".scrubjay/hosts/{host}.last"
+    quiet = [f"sleep 3; unlink {last_call}; sh build.sh || true", f"sleep 1; test -e {last_call} || echo hooks=$((0))"]
+    rig.model.commands += [*quiet, FAILING, f"{FAILING} again"]
+    requests = rig.say(host, "Go on.", repository)
+    assert "hooks=0" in requests[2]
+    assert diagnoses(requests)[:5] == [0, 0, 0, 1, 1]
+    name = next(episode["episode"] for episode in rig.scrubjay("episodes")["episodes"] if episode["agent"] == host)
+    captured = json.dumps(rig.scrubjay("steps", name)["steps"])
+    assert captured.count(ERROR) >= 3 and DIAGNOSIS not in captured and "scrubjay-memory" not in captured
+
+
+@pytest.mark.parametrize(
+    ("host", "tool", "options"), [("claude-code", "Agent", {"run_in_background": False}), ("opencode", "task", {})]
+)
+def test_a_subagent_and_its_parent_each_get_the_diagnosis(rig, host, tool, options):
+    repository = with_a_solved_failure(rig, host)
+    kind = "general-purpose" if host == "claude-code" else "general"
+    task = {"description": "Build", "prompt": "Try it.", "subagent_type": kind, **options}
+    rig.model.commands += [(tool, None, task), FAILING, None, FAILING]
+    start, *subagents, returned, failed = rig.say(host, "Go on.", repository)
+    assert diagnoses(subagents) == [0, 1]
+    assert diagnoses([start, returned, failed]) == [0, 0, 1]
+
+
+def test_in_one_hermes_process_only_the_owners_conversation_gets_the_diagnosis(rig):
+    repository = with_a_solved_failure(rig, "hermes")
+    failed = {"output": ERROR, "exit_code": 2, "error": None}
+    calls = [("group", failed), ("subagent", failed), ("owner", failed | {"exit_code": 130}), ("owner", failed)]
+    gateway = f"""
+import json
+from hermes_cli.plugins import invoke_hook
+from plugins.memory import load_memory_provider
+owner, group = load_memory_provider("scrubjay"), load_memory_provider("scrubjay")
+owner.initialize("owner")
+group.initialize("group", chat_type="group")
+print(json.dumps([
+    invoke_hook("transform_tool_result", tool_name="terminal", args={{}}, result=json.dumps(ran), session_id=session)
+    for session, ran in {calls}
+]))
+"""
+    python = Path(shutil.which("hermes")).with_name("python")
+    *others, (result,) = json.loads(rig.run(python, "-c", gateway, cwd=repository))
+    assert others == [[], [], []]
+    assert DIAGNOSIS in json.loads(result)["output"] and json.loads(result)["exit_code"] == 2
+
+
+def test_a_command_that_claude_code_refuses_starts_no_hook(rig):
+    repository = with_a_solved_failure(rig, "claude-code")
+    last_call = rig.user / ".scrubjay/hosts/claude-code.last"
+    rig.model.commands += [f"unlink {last_call}", FAILING, f"test -e {last_call} || echo hooks=$((0))"]
+    requests = rig.say("claude-code", "Go on.", repository, "--disallowedTools", f"Bash({FAILING})")
+    assert "denied" in requests[2] and "hooks=0" in requests[3]
+
+
+@pytest.mark.parametrize("host", ["claude-code", "codex"])
+def test_the_largest_hook_budget_reaches_the_model_uncut(rig, host):
+    notes = {f"notes/{n}.md": f"The walrus eats clams at pier {n}. {f'Морж ест {n} мидий. ' * 20}\n" for n in range(60)}
+    save(rig.user / ".scrubjay", {"config.toml": "hook_tokens = 100000\n"})
+    rig.scrubjay("install", host, "--skip-lend", "--skip-mcp")
+    save(rig.user / ".scrubjay/spaces/default/pages", notes)
+    rig.scrubjay("status", "--wait", "60")
+    request = rig.say(host, "Where does the walrus eat clams?", rig.repository("a/api"))[0]
+    block = request.rpartition("<scrubjay-memory>")[2].partition("</scrubjay-memory>")[0]
+    assert 5000 < len(block) < 10_500 and "truncated" not in block
 
 
 def test_a_decision_in_claude_code_reaches_codex_and_hermes_in_that_repository_only(rig):

@@ -17,6 +17,15 @@ _SHELLS = {
     "read": {"path": "notes.txt"},
 }
 
+# Each host's shell tool, and its argument for the command.
+_COMMAND_ARGUMENTS = {
+    "Bash": "command",
+    "exec_command": "cmd",
+    "bash": "command",
+    "exec": "command",
+    "terminal": "command",
+}
+
 
 def _tools(body):
     """Each tool's name, with the namespace that a call to it must give."""
@@ -27,7 +36,16 @@ def _tools(body):
             yield tool.get("function", tool).get("name", ""), None
 
 
-def _decide(body):
+def _next_command(commands, tools):
+    """Take the next of the commands that a test has queued, as a call to the host's shell tool."""
+    if not (shell := next((name for name in _COMMAND_ARGUMENTS if name in tools), None)):
+        return None
+    if not isinstance(command := commands.pop(0), str):
+        return command
+    return shell, None, {_COMMAND_ARGUMENTS[shell]: command} | ({"description": "Run"} if shell == "bash" else {})
+
+
+def _decide(body, commands):
     """The call to make as (name, namespace, arguments), or None to answer in words."""
     said, tools = json.dumps(body), dict(_tools(body))
     if "[scrubjay background task]" in said:
@@ -42,6 +60,8 @@ def _decide(body):
         if "StructuredOutput" in tools:
             return "StructuredOutput", None, {"calls": [{"name": "remember", "arguments": made}] if is_due else []}
         return ("remember", None, made) if is_due and "remember" in tools else None
+    if commands:
+        return _next_command(commands, tools)
     if "callscripted" in said:
         return None
     if wanted := re.search(r"Use the tool (\w+)", said):
@@ -113,7 +133,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         self.server.requests.append(json.dumps(body, ensure_ascii=False))
         tokens = self.server.usages.pop() if self.server.usages else 20
-        whole, events = wire(_decide(body), f"callscripted{next(_ids)}", tokens)
+        whole, events = wire(_decide(body, self.server.commands), f"callscripted{next(_ids)}", tokens)
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream" if body.get("stream") else "application/json")
         self.end_headers()
@@ -136,6 +156,8 @@ def streamed_model():
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         # A large usage makes a host compact its conversation.
         server.requests, server.usages, server.url = [], [], f"http://127.0.0.1:{server.server_port}"
+        # What the model does next, in order: a shell command, a whole call, or None to answer in words.
+        server.commands = []
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield server

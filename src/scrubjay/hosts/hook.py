@@ -13,6 +13,7 @@ from scrubjay.client.home import LOG_FILE, home_folder
 from scrubjay.client.project import moved_to, project_of
 from scrubjay.domain.errors import ScrubjayError
 from scrubjay.hosts import HOSTS
+from scrubjay.hosts.caps import within_cap
 from scrubjay.hosts.installed import FOLDER, last_call_file, recorded, uninstalled
 from scrubjay.hosts.transcripts import episode_name
 
@@ -23,6 +24,8 @@ _CALL_SECONDS = 60
 _RECALL_MS = 800
 # More than this is left to the background, so that no turn ends with a wait.
 _INLINE_BYTES = 512 << 10
+# Claude Code's names, which the plugins use too.
+SHELL_TOOLS = ("Bash", "PowerShell")
 _LENDING = ("completion_take", "completion_reply")
 
 
@@ -47,7 +50,7 @@ class _Hook:
         return {"project": project, "agent": self.host, "session_id": self.episode if self.session else None}
 
     def _context(self, *blocks: str) -> dict[str, Any] | None:
-        text = "\n".join(filter(None, blocks))
+        text = within_cap(self.host, "\n".join(filter(None, blocks)))
         output = {"hookEventName": self.event["hook_event_name"], "additionalContext": text}
         return {"hookSpecificOutput": output} if text else None
 
@@ -72,7 +75,19 @@ class _Hook:
     def prompt(self) -> dict[str, Any] | None:
         standing = self._wake(False) if self.owed.exists() else ""
         asked = {"prompt": str(self.event.get("prompt") or ""), "include_wake": False, "timeout_ms": _RECALL_MS}
-        return self._context(standing, self.call("active_memory", **asked, **self._asking())["block"])
+        recalled = self.call("active_memory", budget_tokens=None, **asked, **self._asking())
+        return self._context(standing, recalled["block"])
+
+    def failure(self) -> dict[str, Any] | None:
+        """Answer a failed shell command with what fixed its error before."""
+        event, asking = self.event, self._asking()
+        if event.get("tool_name") not in SHELL_TOOLS or event.get("is_interrupt") or not event.get("error"):
+            return None
+        # A subagent has its parent's session id but a context of its own, so what it is given is counted apart.
+        if self.session and event.get("agent_id"):
+            asking["session_id"] = episode_name(self.host, f"{event['agent_id']}-{self.session}")
+        asked = {"output": str(event["error"]), "command": str((event.get("tool_input") or {}).get("command") or "")}
+        return self._context(self.call("known_fix", timeout_ms=_RECALL_MS, **asked, **asking)["block"])
 
     def capture(self) -> None:
         from scrubjay.hosts.shipping import Shipper, spool
@@ -132,6 +147,7 @@ class _Hook:
 _HANDLERS: dict[str, Callable[[_Hook], Any]] = {
     "SessionStart": _Hook.start,
     "UserPromptSubmit": _Hook.prompt,
+    "PostToolUseFailure": _Hook.failure,
     "Stop": _Hook.capture,
     "PreCompact": _Hook.capture,
     "SessionEnd": _Hook.end,

@@ -42,12 +42,15 @@ class Wiring(NamedTuple):
         program, *arguments = self._command("mcp", "--host", self.installed.host)
         return {"command": program, "args": arguments}
 
-    def command_hooks(self, file: Path) -> Iterator[Edit]:
+    def command_hook(self, file: Path, event: str, seconds: int, matcher: str | None = None) -> Edit:
+        """Have the host run our hook on one event, for the tools that `matcher` names."""
         # An exit code of 2 would block the prompt, and is what a removed package gives.
         line = (subprocess.list2cmdline if os.name == "nt" else shlex.join)(self.hook) + " || exit 0"
-        for event, seconds in _EVENTS.items():
-            group = {"hooks": [{"type": "command", "command": line, "timeout": seconds}]}
-            yield Edit("hooks", file, "add", group, ("hooks", event))
+        group = {"hooks": [{"type": "command", "command": line, "timeout": seconds}]}
+        return Edit("hooks", file, "add", {"matcher": matcher, **group} if matcher else group, ("hooks", event))
+
+    def command_hooks(self, file: Path) -> Iterator[Edit]:
+        return (self.command_hook(file, event, seconds) for event, seconds in _EVENTS.items())
 
     def copies(self, part: Part, folder: Path, files: dict[str, str]) -> Iterator[Edit]:
         """Files of the package, by their new names."""

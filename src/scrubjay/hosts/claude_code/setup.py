@@ -2,6 +2,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from scrubjay.hosts.edits import Edit
+from scrubjay.hosts.hook import SHELL_TOOLS
 from scrubjay.hosts.wiring import POLICY, Wiring
 
 _MOD = {
@@ -17,6 +18,7 @@ def edits(wiring: Wiring) -> Iterator[Edit]:
     settings = folder / "settings.json"
     state = (folder.parent if folder == Path.home() / ".claude" else folder) / ".claude.json"
     yield from wiring.command_hooks(settings)
+    yield wiring.command_hook(settings, "PostToolUseFailure", seconds=10, matcher="|".join(SHELL_TOOLS))
     yield Edit("mcp", state, "set", {"type": "stdio", **wiring.mcp, "alwaysLoad": True}, ("mcpServers", "scrubjay"))
     yield Edit("mcp", settings, "add", "mcp__scrubjay", ("permissions", "allow"))
     if wiring.pages:

@@ -14,6 +14,12 @@ const ANSWER_BYTES = 64 << 20;
 /** @type {Record<string, string>} */
 const ROUTES = { completion_take: "completions/take", completion_reply: "completions/reply" };
 
+/**
+ * The text of a tool's result, in Pi and OpenClaw.
+ * @param {{type: string, text?: string}[]} content
+ */
+export const textOf = (content) => content.flatMap(({ text }) => text ?? []).join("\n");
+
 export class Client {
   /**
    * @param {string} host
@@ -31,13 +37,23 @@ export class Client {
 
   /**
    * Tells of an event, and gives the text to add to the prompt. It never fails.
-   * @param {"SessionStart" | "UserPromptSubmit" | "Stop" | "PreCompact" | "SessionEnd" | "Idle"} name
+   * @param {"SessionStart" | "UserPromptSubmit" | "PostToolUseFailure" | "Stop" | "PreCompact" | "SessionEnd" | "Idle"} name
    * @param {object} fields
    * @returns {Promise<string>}
    */
   async event(name, fields = {}) {
     const answer = await this.quietly(this.run({ hook_event_name: name, ...fields }));
     return answer?.hookSpecificOutput?.additionalContext ?? "";
+  }
+
+  /**
+   * Tells of a failed shell command, and gives the text to add to its output. It never fails.
+   * @param {unknown} command
+   * @param {string} output
+   * @param {object} fields
+   */
+  failure(command, output, fields) {
+    return this.event("PostToolUseFailure", { ...fields, tool_name: "Bash", tool_input: { command }, error: output });
   }
 
   /**

@@ -1,4 +1,4 @@
-import { Client } from "./client.js";
+import { Client, textOf } from "./client.js";
 import { throughPiModel } from "./lend.js";
 import { SEARCH, beside, readOptions, validate } from "./openclaw-options.js";
 
@@ -11,15 +11,17 @@ const CONTEXT_TOKENS = 600;
 
 /** @typedef {{agentId?: string, sessionId?: string, sessionKey?: string, trigger?: string}} Context */
 
-// `register` runs several times in one process.
-/** @type {Map<string | undefined, {wake?: string, compacted?: boolean, sentUntil?: number}>} */
-const sessions = new Map();
+// OpenClaw loads this module several times in one process, and takes the middleware from another copy than the hooks.
+const shared = /** @type {Record<symbol, any>} */ (globalThis);
+/** @type {Map<string | undefined, {wake?: string, compacted?: boolean, sentUntil?: number, isOwnersTurn?: boolean}>} */
+const sessions = (shared[Symbol.for("scrubjay.sessions")] ??= new Map());
 
 /** @param {any} api */
 function register(api) {
   const options = readOptions(api.pluginConfig);
   const client = new Client("openclaw", (problem) => api.logger.warn(problem), options);
   const { trust_scopes: projects, max_read_sensitivity: max_sensitivity, default_sensitivity: sensitivity } = options;
+  const project = projects.includes(options.scope) ? options.scope : projects[0];
 
   /** @param {Context} context */
   const state = ({ sessionId }) => sessions.get(sessionId) ?? sessions.set(sessionId, {}).get(sessionId) ?? {};
@@ -112,14 +114,35 @@ function register(api) {
     );
   }
 
+  /**
+   * Adds to a failed command's result what fixed its error before.
+   * @param {any} event
+   * @param {Context} context
+   */
+  async function withKnownFix({ args, result }, context) {
+    // A command that was refused, aborted or is still running has no exit code.
+    if (!result.details?.exitCode || !sessions.get(context.sessionId)?.isOwnersTurn) return;
+    const failure = { command: args.command, output: textOf(result.content) };
+    const found = await client.quietly(
+      client.call("known_fix", { ...failure, project, max_sensitivity, session_id: episode(context) }),
+    );
+    if (found?.block)
+      return { result: { ...result, content: [...result.content, { type: "text", text: found.block }] } };
+  }
+
+  // A fix is recalled from earlier conversations, which are episodic memory.
+  if (options.auto_context && project && options.context_types.includes("episodic"))
+    api.registerAgentToolResultMiddleware?.(withKnownFix, { runtimes: ["openclaw"], matcher: ["exec"] });
+
   api.registerMemoryCapability({ promptBuilder: () => beside("policy.md").split("\n") });
 
   api.on("before_prompt_build", async (/** @type {any} */ event, /** @type {Context} */ context) => {
+    // A tool's result comes without the trigger, which is all that tells a heartbeat from the owner's turn.
+    state(context).isOwnersTurn = isTheOwners(context);
     if (!options.auto_context || !isTheOwners(context)) return;
     if (!projects.length) return void api.logger.warn(`scrubjay: ${NO_SCOPE}`);
     const [session, session_id] = [state(context), episode(context)];
     if (session.wake === undefined) {
-      const project = projects.includes(options.scope) ? options.scope : projects[0];
       session.wake = (
         await client.quietly(
           client.call("wake", { project, max_sensitivity, session_id, compacted: !!session.compacted }),

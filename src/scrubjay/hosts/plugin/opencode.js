@@ -77,6 +77,12 @@ export const Scrubjay = async ({ client: host, directory }) => {
       const wake = await sessions.get(sessionID ?? "")?.wake;
       if (wake) system.push(wake);
     },
+    "tool.execute.after": async ({ tool, sessionID, args }, result) => {
+      // An aborted command has no exit code. A subagent asks under its own session's id.
+      if (tool !== "bash" || !result?.metadata?.exit) return;
+      const fix = await client.failure(args?.command, result.output, about(sessionID));
+      if (fix) result.output += `\n\n${fix}`;
+    },
     "experimental.session.compacting": async ({ sessionID }) => {
       if (sessions.has(sessionID)) await client.event("PreCompact", about(sessionID));
     },

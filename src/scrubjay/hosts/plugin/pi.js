@@ -1,5 +1,7 @@
-import { Client } from "./client.js";
+import { Client, textOf } from "./client.js";
 import { throughPiModel } from "./lend.js";
+
+const SHELLS = ["bash", "powershell"];
 
 /** @typedef {import("@earendil-works/pi-coding-agent").ExtensionContext} Context */
 
@@ -34,6 +36,16 @@ export default function scrubjay(pi) {
       systemPrompt: standing ? `${event.systemPrompt}\n\n${standing}` : undefined,
       message: content ? { customType: "scrubjay", content, display: false } : undefined,
     };
+  });
+  pi.on("tool_result", async (event, context) => {
+    const { toolName, input, content, structuredContent } = event;
+    // What a script's own call returns goes to that script, and the model may never see it.
+    if (!SHELLS.includes(toolName) || !event.isError || event.parentToolCallId) return;
+    // A command that was aborted or refused has no exit code.
+    if (!(/** @type {{exit_code?: number} | undefined} */ (structuredContent)?.exit_code)) return;
+    const text = await client.failure(input.command, textOf(content), about(context));
+    // Pi drops `structuredContent` unless it is returned with the new content.
+    return text ? { content: [...content, { type: "text", text }], structuredContent } : undefined;
   });
   pi.on("agent_settled", async (_, context) => {
     await client.event("Stop", about(context));
