@@ -8,7 +8,7 @@ from samples import CONVERSATIONS, ClaudeCode, Codex, Hermes, OpenClaw
 from scripted import calls, lend, remember
 from support import daemon_process, eventually, files_holding, save, snapshot
 
-from scrubjay.hosts.steps import clipped
+from scrubjay.hosts.clipping import clipped
 
 LAST_MONTH = time.time() - 30 * 86_400
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import sys
 import time
 from argparse import Namespace
@@ -16,12 +17,15 @@ from scrubjay.client.home import home_folder
 from scrubjay.client.project import project_of
 from scrubjay.domain.errors import Invalid, ScrubjayError, Unauthenticated, Unavailable
 from scrubjay.hosts import HOSTS, installer
+from scrubjay.hosts.clues import Origin
 from scrubjay.hosts.doctor import examine
 from scrubjay.hosts.edits import Draft
 from scrubjay.hosts.following import Follower
-from scrubjay.hosts.installed import all_installed, recorded, uninstalled
+from scrubjay.hosts.installed import Installed, all_installed, recorded, uninstalled
+from scrubjay.hosts.joining import join_strays
 from scrubjay.hosts.pauses import EVERYWHERE, Pauses
 from scrubjay.hosts.shipping import Shipper
+from scrubjay.hosts.strays import Stray
 from scrubjay.hosts.transcripts import Transcript
 
 # While the daemon stores one conversation, the next is read.
@@ -135,9 +139,17 @@ def backfill(arguments: Namespace) -> int:
     if arguments.missed:
         Follower(home, lambda installed: installed.connect(home).call).catch_up()
         return 0
-    report = {host: _backfill(arguments, home, host) for host in _chosen(arguments) or HOSTS}
+    report, spaces = {}, dict[tuple[str | None, str], tuple[Installed, list[Origin]]]()
+    for host in _chosen(arguments) or HOSTS:
+        installed = _target(arguments, home, host)
+        report[host], origins = _backfill(arguments, home, installed)
+        if origins:
+            spaces.setdefault((installed.url, installed.space or "default"), (installed, []))[1].extend(origins)
+    strays = [(each.space, stray) for each, origins in spaces.values() for stray in join_strays(home, each, origins)]
     if arguments.json:
-        print(json.dumps({"hosts": report, "seconds": round(time.monotonic() - started, 3)}, ensure_ascii=False))
+        folders = [stray._asdict() for _, stray in strays]
+        seconds = round(time.monotonic() - started, 3)
+        print(json.dumps({"hosts": report, "gone_folders": folders, "seconds": seconds}, ensure_ascii=False))
     for host, counts in {} if arguments.json else report.items():
         if counts["conversations"]:
             print(
@@ -145,22 +157,42 @@ def backfill(arguments: Namespace) -> int:
             )
     if not arguments.json and not any(counts["conversations"] for counts in report.values()):
         print("No conversations were found.")
+    if not arguments.json:
+        _print_strays(strays)
     problems = [problem for counts in report.values() for problem in counts["problems"]]
     for problem in problems:
         print(f"error: {plain(problem)}", file=sys.stderr)
     return int(bool(problems))
 
 
-def _backfill(arguments: Namespace, home: Path, host: str) -> dict[str, Any]:
+def _print_strays(strays: list[tuple[str | None, Stray]]) -> None:
+    for _, stray in strays:
+        if stray.settled:
+            print(plain(f"{stray.folder} is gone. Its conversations joined {stray.project}."))
+    if unsettled := [(space, stray) for space, stray in strays if not stray.settled]:
+        print("These folders are gone, and each is a project of its own. To join one to its repository:")
+    for space, stray in unsettled:
+        flags = ["--space", space] if space else []
+        print(plain(f"  scrubjay alias {shlex.join([stray.folder, stray.project or 'PROJECT', *flags])}"))
+
+
+def _target(arguments: Namespace, home: Path, host: str) -> Installed:
     installed = recorded(home, host) or uninstalled(host, _space(arguments))
     if arguments.space not in (None, installed.space or "default"):
         installed = installed._replace(space=arguments.space, since=None)
-    connection, problems = installed.connect(home), []
+    return installed
+
+
+def _backfill(arguments: Namespace, home: Path, installed: Installed) -> tuple[dict[str, Any], list[Origin]]:
+    connection, problems, origins = installed.connect(home), [], []
     shipper = Shipper(home, installed, connection.call)
 
     def ship(transcript: Transcript) -> int:
         try:
-            return shipper.ship(transcript, again=arguments.again or shipper.is_lost(transcript))
+            added = shipper.ship(transcript, again=arguments.again or shipper.is_lost(transcript), patient=True)
+            if origin := shipper.origin(transcript):
+                origins.append(origin)
+            return added
         except (ScrubjayError, OSError) as error:
             if isinstance(error, Unavailable | Unauthenticated) and error.code != "transcript_unreadable":
                 raise
@@ -174,7 +206,7 @@ def _backfill(arguments: Namespace, home: Path, host: str) -> dict[str, Any]:
     except ScrubjayError as error:
         transcripts, problems = [], [error.message]
     total, shown = sum(transcript.size or 1 for transcript in transcripts), sys.stderr.isatty() and not arguments.json
-    with progress.bar(host, total, shown and bool(total)) as advance, ThreadPoolExecutor(_READERS) as pool:
+    with progress.bar(installed.host, total, shown and bool(total)) as advance, ThreadPoolExecutor(_READERS) as pool:
         added = sum(pool.map(ship, transcripts))
     connection.close()
-    return {"conversations": len(transcripts), "added": added, "problems": problems}
+    return {"conversations": len(transcripts), "added": added, "problems": problems}, origins

@@ -51,6 +51,17 @@ def _remote(git: Path) -> str | None:
     if not urls:
         return None
     url = urls.get("origin") or next(iter(urls.values()))
-    if remote := _REMOTE.fullmatch(url):
-        return f"{remote[1] or remote[2]}/{remote[3]}".lower().rstrip("/").removesuffix(".git")
-    return (git.parent / url.removeprefix("file://")).resolve().as_posix()
+    return remote_name(url) or (git.parent / url.removeprefix("file://")).resolve().as_posix()
+
+
+def remote_name(url: str) -> str | None:
+    """Return the project that a remote's URL names, such as github.com/a/api."""
+    remote = _REMOTE.fullmatch(url)
+    return remote and f"{remote[1] or remote[2]}/{remote[3]}".lower().rstrip("/").removesuffix(".git")
+
+
+def git_folder(folder: Path) -> Path | None:
+    """Return the git folder that a checkout shares with its worktrees, if this is the top of one."""
+    with suppress(OSError, ValueError, RuntimeError):
+        return _common_folder(folder / ".git") if (folder / ".git").exists() else None
+    return None

@@ -5,16 +5,19 @@ import re
 # An error is stated early in its line. The limit also keeps the patterns' time linear in the log.
 _LINE_CHARS = 400
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}[A-Za-z]")
+# Hermes and Codex may give a command's output as a JSON string, which does not parse once it is cut.
+_IN_JSON = re.compile(r'\{"output": ?"')
 # A line with none of these is spared the patterns.
 _HINT = re.compile(
-    r"err|fail|fatal|panic|exception|conflict|reject|denied|no such|no matches|not found|cannot|can't|could not|unable"
-    r"|unknown|expected|received|assert|fault|abort|killed|timed out|undefined|not ok|interrupt|\*\*\*|━"
+    r"err|fail|fatal|panic|exception|conflict|reject|denied|no such|no matches|not found|cannot|can't|could not"
+    r"|unable|illegal|invalid|cycle|unknown|expected|received|assert|fault|abort|killed|timed out|undefined|not ok|interrupt|\*\*\*|━"
     r"|[✗✘✖×●]|^e |:\d+: |:\d+:\d"
 )
 # What task runners, CI services and loggers put before a line.
 _PREFIX = re.compile(
     r"(?:[^\t]{1,80}\t[^\t]{1,80}\t(?=\d{4}-))?(?:\d{4}[-/]\d\d[-/]\d\d[T ][\d:.,]{8,18}Z? )?"
-    r"(?:\[[\w:@/. -]{1,60}\] |[\w@/.-]{1,60}:[a-z][\w:-]{0,30}: |[\w.-]{1,60} {1,20}\| (?=[A-Z])|#\d+ [\d.]+ |remote: )?\s*"
+    r"(?:\[[\w:@/. -]{1,60}\] |[\w@/.-]{1,60}[: ][a-z][\w:-]{0,30}: "
+    r"|[\w.-]{1,60} {1,20}\| (?=[A-Z])|#\d+ [\d.]+ |remote: )?\s*"
 )
 _PLACE = r"[\w./\\@~+-]{1,200}(?::\\[\w./\\ -]{1,200})?\.\w{1,6}"
 _ERROR = re.compile(
@@ -28,19 +31,24 @@ _ERROR = re.compile(
             r"(?:[\w./-]{1,40}:? )?(?:error|fatal(?: error)?|panic|ERROR|FATAL)(?:\[\w+\]| [A-Z]+\d+)?"
             r"(?:: (?!.*[,{]$)(?!(?:string|unknown|any|Error|null|str)\b(?:$|[;) ]\W))\S)",
             r"\[?(?:ERROR|FATAL|CRITICAL)\]?:? +[^\s=]|##\[error\]|npm (?:ERR!|error) |ERR_[A-Z_]+ +\w|E[A-Z]{4,12}: \w",
-            r"g?make(?:\[\d+\])?: \*\*\* |thread '.*panicked at |Segmentation fault|Killed$|Aborted\b",
+            r"g?make(?:\[\d+\])?: \*\*\* |thread '.*panicked at ",
+            r"Segmentation fault|Killed$|Aborted\b",
             r"CONFLICT \(|! \[(?:remote )?rejected\]|Automatic merge failed|(?:[Ff]ailed|Unable) to \w",
             r"(?:[Uu]nknown (?:flag|command|option)|Cannot find (?:module|package)|undefined: )",
+            r"[a-z]+ ERROR |level=(?:error|fatal) |[a-z][a-z ]{1,40} failed: \S|.*: import cycle not allowed",
             # Diagnostics. One space after the line's number tells them from what grep prints.
             rf"{_PLACE}(?::\d+(?::\d+)?:|\(\d+,\d+\):|:\d+:\d+ -) (?:fatal )?error\b",
             rf"(?:vet: )?{_PLACE}:\d+:\d+: (?!note:|warning:)\S|{_PLACE}:\d+: (?:[A-Z]\w*Error$|undefined reference)",
-            rf"{_PLACE}:\d+:\d+ (?:lint|parse|assist)\S* .*━|\d+:\d+ +error +\S|[A-Z]{{1,4}}\d{{3,4}} (?:\[\*\] )?[A-Z`]",
+            rf"{_PLACE}:\d+:\d+ (?:lint|parse|assist)\S* .*━|\d+:\d+ +error +\S",
+            r"[A-Z]{1,4}\d{3,4} (?:\[\*\] )?[A-Z`]",
             r"\w+_test\.go:\d+: .*(?:\b(?:want|got|[Ee]xpected|should|failed)\b|[Ee]rror)",
             # Failed tests and their assertions.
-            r"(?:--- )?FAIL(?:ED)?\b[:\s]+[^\s=]|\(fail\) |not ok \d|[✗✘✖×] +\S|● .* › |E {3,}\S|test \S+ \.\.\. FAILED",
+            r"(?:--- )?FAIL(?:ED)?\b[:\s]+[^\s=]|\(fail\) |not ok \d|[✗✘✖×] +\S|● .* \u203a ",
+            r"E {3,}\S|test \S+ \.\.\. FAILED",
             r"(?:Expected|Received)(?: [a-z ]{1,20})?: \S|assertion .*failed",
             # The shell's and the system's own.
-            r"(?:[\w./()-]{1,100}:(?:\w+:){0,2} )(?![\s/#*])(?:[^\"]*: )?(?i:no such file or directory|command not found"
+            r"(?![Ww]arn|WARN|hint|note)(?:stat |open )?[a-z./(][\w./()-]{0,100}:(?:\w+:){0,2} (?![\s#*]|//)"
+            r"(?:[^\"]*: )?(?i:no such file or directory|command not found|illegal option|invalid option"
             r"|permission denied|no matches found|not found|connection refused|cannot |can't |could not |unable to"
             r"|syntax error|parse error|\(\d+\) )",
         )
@@ -50,6 +58,8 @@ _ERROR = re.compile(
 
 def error_lines(output: str) -> list[str]:
     """Return the lines that state errors, in order and each once, without their colours."""
+    if wrapped := _IN_JSON.match(output):
+        output = output[wrapped.end() :].partition('", "exit_code"')[0].replace("\\n", "\n").replace('\\"', '"')
     found: dict[str, None] = {}
     for whole in output.splitlines():
         line = (_COLOUR.sub("", whole) if "\x1b" in whole else whole).strip()

@@ -1,7 +1,7 @@
 """Finds what a tool call holds besides a tool's output: the user's answers and refusals, plans and subagents' reports.
 
 Output must not pass for the user's words. So an answer counts only from a host's own question tool, and a refusal
-only where the host's phrase is the very start of a result that the host marked as failed.
+only where the host's phrase is the very start of an error that no command or server can have written.
 """
 
 import json
@@ -21,8 +21,10 @@ _REJECTED = "The tool use was rejected (eg. if it was a file edit, the new_strin
 _BEFORE_A_REASON = (
     f"The user doesn't want to proceed with this tool use. {_REJECTED} To tell you how to proceed, the user said:\n",
     f"Permission for this tool use was denied. {_REJECTED} The user said:\n",
-    "The user rejected permission to use this specific tool call with the following feedback: ",
 )
+OPENCODE_REFUSAL = "The user rejected permission to use this specific tool call with the following feedback: "
+# opencode's tools that fail only in its own words. For `bash`, capture notes a refusal in `info.refused`.
+_OPENCODE_TOOLS = ("edit", "multiedit", "write", "patch", "apply_patch", "read", "glob", "grep", "list", "webfetch")
 # What Claude Code says in the user's name, in place of a reason or after it.
 _NO_REASON, _AFTER_A_REASON = "The user wants to clarify these questions.", "\n\nNote: The user's next message may"
 _REFUSAL = re.compile(
@@ -50,22 +52,30 @@ _HERMES_REASON = re.compile(r'(?s)BLOCKED: \w+ denied by user\. Reason given by 
 _ANSWERED = ("User has answered your questions: ", "Your questions have been answered: ", "The user answered: ")
 _AFTER_ANSWERS = re.compile(r"\. (?:You can now continue with|Read the answers carefully)")
 _PREVIEW, _CUT = " selected preview:\n", "[…]\n"
-_NOTE = re.compile(r"(?: user)? notes: ")
+_NOTE = re.compile(r'(?<=[")])(?: user)? notes: ')
 _MOST_QUESTIONS = 50
 
 
 def users_words(step: Mapping[str, Any]) -> Said:
     """Return the user's answers, each with its question, or the reason for a refusal, with ""."""
     tool, arguments, output = _parts(step)
+    info = step.get("info") or {}
+    if "exit" in info:
+        return []
     if tool == "terminal" and _UNMARKED_REFUSAL.match(output):
-        reason = _HERMES_REASON.match(str(_object(output).get("error")))
+        reason = _HERMES_REASON.match(str(json_object(output).get("error")))
         said = [("", reason[1])] if reason else []
     elif _has_failed(step):
-        # A server writes its own errors, and so could write a host's phrase.
-        said = _reason(output) if not tool.startswith("mcp_") or step["info"].get("refused") else []
+        said = _reason(output, tool, bool(info.get("refused")))
     else:
         said = _ANSWERS[tool](arguments, output) if tool in _ANSWERS else []
     return [(question, words.strip()) for question, words in said if words.strip()]
+
+
+def quotes_the_user(step: Mapping[str, Any], quote: str) -> bool:
+    """Tell whether a quote lies wholly within the user's words in a tool call, whatever its case and spacing."""
+    wanted = " ".join(quote.casefold().split())
+    return bool(wanted) and any(wanted in " ".join(words.casefold().split()) for _, words in users_words(step))
 
 
 def was_refused(step: Mapping[str, Any]) -> bool:
@@ -97,6 +107,11 @@ def is_report(step: Mapping[str, Any]) -> bool:
     return tool in _REPORT_TOOLS and not output.startswith(_NO_REPORT)
 
 
+def addresses_the_user(tool: str) -> bool:
+    """Tell whether the tool puts a question or a plan before the user."""
+    return tool in _ANSWERS or tool in _PLAN_TOOLS
+
+
 def _parts(step: Mapping[str, Any]) -> tuple[str, Mapping[str, Any], str]:
     action, output = step.get("action"), step.get("observation")
     if not isinstance(action, dict):
@@ -113,9 +128,11 @@ def _has_failed(step: Mapping[str, Any]) -> bool:
     return bool((step.get("info") or {}).get("failed"))
 
 
-def _object(text: str) -> dict[str, Any]:
+def json_object(text: str) -> dict[str, Any]:
+    """Return the JSON object that a result begins with, or an empty one."""
     try:
-        value = json.loads(text)
+        # Hermes may add advice after the JSON.
+        value, _ = json.JSONDecoder().raw_decode(text)
     except (ValueError, RecursionError):
         return {}
     return value if isinstance(value, dict) else {}
@@ -126,8 +143,11 @@ def _questions(arguments: Mapping[str, Any]) -> list[dict[str, Any]]:
     return [item for item in asked[:_MOST_QUESTIONS] if isinstance(item, dict)] if isinstance(asked, list) else []
 
 
-def _reason(output: str) -> Said:
-    for phrase in _BEFORE_A_REASON:
+def _reason(output: str, tool: str, is_noted: bool) -> Said:
+    if output.startswith(OPENCODE_REFUSAL):
+        return [("", output.removeprefix(OPENCODE_REFUSAL))] if is_noted or tool in _OPENCODE_TOOLS else []
+    # Claude Code's own tools are named like this, and it puts the exit code before a failed command's output.
+    for phrase in _BEFORE_A_REASON if tool[:1].isupper() and tool.isalpha() else ():
         if output.startswith(phrase) and not output.startswith(_NO_REASON, len(phrase)):
             return [("", output[len(phrase) :].partition(_AFTER_A_REASON)[0])]
     return []
@@ -139,6 +159,8 @@ def _quoted_answers(arguments: Mapping[str, Any], output: str) -> Said:
         return []
     if endings := list(_AFTER_ANSWERS.finditer(output)):
         output = output[: endings[-1].start()]
+    for preview in _previews(arguments):
+        output = output.replace(_PREVIEW + preview, "")
     places, position = [], 0
     for question in (str(item.get("question")) for item in _questions(arguments)):
         if (start := output.find(opening := f'"{question}"=', position)) >= 0:
@@ -148,10 +170,18 @@ def _quoted_answers(arguments: Mapping[str, Any], output: str) -> Said:
     return [(question, _answer(output[start:end])) for (question, _, start), end in zip(places, ends, strict=False)]
 
 
+def _previews(arguments: Mapping[str, Any]) -> list[str]:
+    lists = (options for item in _questions(arguments) if isinstance(options := item.get("options"), list))
+    previews = (option.get("preview") for options in lists for option in options if isinstance(option, dict))
+    return [preview for preview in previews if isinstance(preview, str) and preview][:_MOST_QUESTIONS]
+
+
 def _answer(text: str) -> str:
-    # What follows a cut may be part of the next question, and a preview is the model's own.
-    chosen, *notes = _NOTE.split(text.partition(_CUT)[0].removesuffix(", "), maxsplit=1)
-    chosen = chosen.partition(_PREVIEW)[0]
+    # A preview is the model's own, and so is a question that was cut or redacted and thus not found.
+    text = text.partition(_CUT)[0].partition(_PREVIEW)[0]
+    if '"="' in text:
+        text = text.partition(', "')[0]
+    chosen, *notes = _NOTE.split(text.removesuffix(", "), maxsplit=1)
     chosen = chosen[1:].removesuffix('"').strip() if chosen.startswith('"') and chosen != '"Unanswered"' else ""
     return "\n".join(dict.fromkeys([chosen, *map(str.strip, notes)]))
 
@@ -168,7 +198,7 @@ def _numbered_answers(arguments: Mapping[str, Any], output: str) -> Said:
 
 
 def _codex_answers(arguments: Mapping[str, Any], output: str) -> Said:
-    answers, said = _object(output).get("answers"), []
+    answers, said = json_object(output).get("answers"), []
     for item in _questions(arguments) if isinstance(answers, dict) else ():
         given = answers.get(str(item.get("id"))) if answers else None
         if isinstance(given, dict) and isinstance(parts := given.get("answers"), list):
@@ -177,7 +207,7 @@ def _codex_answers(arguments: Mapping[str, Any], output: str) -> Said:
 
 
 def _hermes_answer(arguments: Mapping[str, Any], output: str) -> Said:
-    answer = _object(output).get("user_response")
+    answer = json_object(output).get("user_response")
     # Where nobody answers, Hermes does, in brackets or with a fixed sentence.
     if not isinstance(answer, str) or answer.startswith(("[", "The user did not provide a response")):
         return []

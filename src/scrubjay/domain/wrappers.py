@@ -48,6 +48,8 @@ _REQUEST = "## My request for Codex:"
 _PLAN, _AFTER_PLAN = "Implement the following plan:", "\nIf you need specific details from before exiting plan mode"
 _FEEDBACK = "User feedback on this plan: "
 _SILENCES = ("HEARTBEAT_OK", "NO_REPLY", "ANNOUNCE_SKIP", "REPLY_SKIP", "No response requested.", "(no content)")
+# OpenClaw also shows nobody a short reply to a heartbeat that begins or ends with its token.
+_ALL_CLEAR, _ALL_CLEAR_CHARS = re.compile(r"^HEARTBEAT_OK(?:\n|\. | [-—] )|(?:\n|[.!] )HEARTBEAT_OK\.?$"), 300
 _REPLY_TAG = re.compile(r"\[\[ ?reply_to(?:_current|: ?[\w-]{1,100}) ?\]\]")
 _REASONING = re.compile(r"<(thinking|think)>\n")
 
@@ -88,7 +90,8 @@ def _of_assistant(text: str) -> str:
     if tag := _REPLY_TAG.match(text):
         text = text[tag.end() :].lstrip()
     is_silence = len(text) < 40 and text.strip("*`.") in (silence.rstrip(".") for silence in _SILENCES)
-    return "" if is_silence or _is_raw_review(text) else text
+    is_all_clear = len(text) <= _ALL_CLEAR_CHARS and _ALL_CLEAR.search(text)
+    return "" if is_silence or is_all_clear or _is_raw_review(text) else text
 
 
 def _is_raw_review(text: str) -> bool:

@@ -14,17 +14,20 @@ from typing import Any
 from scrubjay.client.project import moved_to, project_of
 from scrubjay.domain.errors import Conflict, NotFound, TooMany
 from scrubjay.hosts import part
+from scrubjay.hosts.clues import Origin, clues_in, is_gone
 from scrubjay.hosts.installed import FOLDER, Installed
 from scrubjay.hosts.pauses import Pauses
-from scrubjay.hosts.steps import Record, Steps
+from scrubjay.hosts.steps import Record, Steps, without_folder
 from scrubjay.hosts.transcripts import Transcript, episode_name, in_file
 
 Call = Callable[[str, Mapping[str, Any]], Any]
 SPOOL = "spool"
 # A tool call with no result for this long belongs to a turn that crashed.
 QUIET_SECONDS = 3600
-_MOST_LISTED = 100_000
+MOST_LISTED = 100_000
 _STEPS_PER_REQUEST, _CHARS_PER_REQUEST = 2000, 4 << 20
+# A hook reads this much in well under a tenth of a second.
+_REREAD_BYTES = 2 << 20
 
 
 def _key(*names: object) -> str:
@@ -66,7 +69,8 @@ class Shipper:
         return self._home / FOLDER / "read" / _key(self._installed.url, self._installed.space, transcript.name)
 
     def unread_bytes(self, transcript: Transcript) -> int:
-        return transcript.size - int(_load(self._cursor_file(transcript)).get("position", 0)) if transcript.size else 0
+        cursor = _load(self._cursor_file(transcript))
+        return transcript.size - int(cursor.get("position", 0)) * (not cursor.get("rewound")) if transcript.size else 0
 
     def is_lost(self, transcript: Transcript) -> bool:
         """It was read into a memory that has since been emptied or exchanged."""
@@ -76,17 +80,19 @@ class Shipper:
     @cached_property
     def _stored(self) -> set[str]:
         with suppress(NotFound):
-            listed = self._call("episodes", {"space": self._installed.space, "limit": _MOST_LISTED})
+            listed = self._call("episodes", {"space": self._installed.space, "limit": MOST_LISTED})
             return {item["episode"] for item in listed["episodes"]}
         return set()
 
-    def ship(self, transcript: Transcript, ended: bool = False, again: bool = False) -> int:
-        """Returns how many steps were new. With `ended`, no tool call is waiting for its result any more."""
+    def ship(self, transcript: Transcript, ended: bool = False, again: bool = False, patient: bool = False) -> int:
+        """Returns how many steps were new. With `ended`, no tool call is waiting for its result any more.
+
+        After a rewind the whole transcript is read again. Unless `patient`, a long one is left for the next call.
+        """
         file = self._cursor_file(transcript)
         if (cursor := {} if again else _load(file)).get("stamp") == transcript.stamp:
             return 0
-        steps = Steps(cursor.get("head"))
-        steps.position = cursor.get("position", 0)
+        steps = Steps(cursor.get("head"), start := cursor.get("position", 0))
         transcript.read(steps)
         ready, resume = steps.finished(ended or time.time() - transcript.modified > QUIET_SECONDS)
         head, added = steps.head, 0
@@ -97,21 +103,53 @@ class Shipper:
                 # A worktree may be gone by the next time, and its project with it.
                 _save(file, cursor | {"head": {"project": head["project"], **cursor.get("head", {})}})
                 return 0
-            for folder, run in groupby(ready, lambda step: step.pop("away", None)):
-                added += self._send_from(folder, head, list(run), transcript.modified)
+            if not start and is_gone(head["project"]):
+                head["clues"] = clues_in(ready, head)
+            for folder, run in groupby(ready, lambda step: step.get("away")):
+                added += self._send_from(folder, head, list(map(without_folder, run)), transcript.modified)
         done = {"position": steps.position, "stamp": transcript.stamp} if resume is None else {"position": resume}
+        if "episode" in head and (steps.branches.has_jumped or cursor.get("rewound")):
+            if start and transcript.size > _REREAD_BYTES and not (patient or cursor.get("rewound")):
+                done = {"position": done["position"], "rewound": True}
+            else:
+                added += self._mark_rewind(_read_whole(transcript) if start else steps, head)
         _save(file, done | {"head": head})
         return added
+
+    def _mark_rewind(self, whole: Steps, head: Record) -> int:
+        """Memory keeps, for each of the conversation's episodes, only what concerns it and is news."""
+        if not (marker := whole.rewind_marker()):
+            return 0
+        folders = {step.get("away") for step in whole.finished(True)[0]}
+        turns = {turn["episode"]: turn for turn in (self._turn(folder, head) for folder in folders)}
+        return sum(self._end_turn(turn | {"steps": [marker], "learn": False}) for turn in turns.values())
+
+    def origin(self, transcript: Transcript) -> Origin | None:
+        """Return where a conversation that has been shipped took place."""
+        cursor = _load(file := self._cursor_file(transcript))
+        if "episode" not in (head := cursor.get("head", {})):
+            return None
+        if "clues" not in head and is_gone(head["project"]):
+            whole = _read_whole(transcript)
+            head["clues"] = clues_in(whole.finished(True)[0], whole.head)
+            _save(file, cursor)
+        return Origin(head["project"], str(head.get("cwd") or ""), head.get("clues", {}))
+
+    def _turn(self, folder: str | None, head: Record) -> Record:
+        """Return the episode, with its labels, for what was said in this folder."""
+        moved = moved_to(Path(head["cwd"] or ""), Path(folder)) if folder else None
+        host, sensitivity = self._installed.host, head.get("sensitivity")
+        episode = episode_name(host, head["session"], sensitivity, moved or head.get("moved"))
+        turn = {"space": self._installed.space, "agent": host, "channel": host, "project": moved or head["project"]}
+        return turn | {"episode": episode, "sensitivity": sensitivity}
 
     def _send_from(self, folder: str | None, head: Record, steps: list[Record], written: float) -> int:
         here = {"cwd": folder, "project": project_of(Path(folder))} if folder else head
         if self._pauses.is_off(here) or not (steps := self._pauses.outside(steps, head, here, written)):
             return 0
-        moved = moved_to(Path(head["cwd"] or ""), Path(folder)) if folder else None
-        host, sensitivity = self._installed.host, head.get("sensitivity")
-        head["episode"] = episode_name(host, head["session"], sensitivity, moved or head.get("moved"))
-        turn = {"space": self._installed.space, "agent": host, "channel": host, "project": moved or head["project"]}
-        return self._send(turn | {"episode": head["episode"], "sensitivity": sensitivity}, steps)
+        turn = self._turn(folder, head)
+        head["episode"] = turn["episode"]
+        return self._send(turn, steps)
 
     def _send(self, turn: Record, steps: list[Record]) -> int:
         since, added = self._learns_since, 0
@@ -132,6 +170,11 @@ class Shipper:
             if mended == turn:
                 raise
             return self._end_turn(mended)
+
+
+def _read_whole(transcript: Transcript) -> Steps:
+    transcript.read(steps := Steps())
+    return steps
 
 
 def _batches(steps: Iterator[Record]) -> Iterator[list[Record]]:

@@ -1,47 +1,16 @@
 """Builds steps from a host's records. A tool call and its result are one step, which waits until it has both."""
 
-import re
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
+
+from scrubjay.domain.tool_words import addresses_the_user, is_report, plan_of, users_words
+from scrubjay.domain.wrappers import without_wrappers
+from scrubjay.hosts.branches import Branches
+from scrubjay.hosts.clipping import OUTPUT_CHARS, TEXT_CHARS, clipped, clipped_log, trimmed
 
 Record = dict[str, Any]
-
-# What an agent read or wrote can be read again where it is. Its two ends say what it was and how it went.
-_OUTPUT_CHARS, _ARGUMENT_CHARS = 1500, 1000
-_TEXT_CHARS = 100_000
-_MOST_ITEMS, _DEEPEST = 50, 6
-# What a secret may be made of.
-_TOKEN = "".join(map(chr, range(0x21, 0x7F))).translate(dict.fromkeys(map(ord, "\"',;")))
-_NEW_LINE = re.compile(r"\n|\\n")
-
-
-def clipped(text: str, length: int) -> str:
-    """It cuts no secret in two, as redaction would know neither half."""
-    if len(text) <= length:
-        return text
-    if "rivate" in text or "RIVATE" in text:
-        from scrubjay.domain.redaction import redact_blocks
-
-        text = redact_blocks(text)
-        if len(text) <= length:
-            return text
-    if line := _NEW_LINE.search(text, len(text) - length // 3, len(text) - 2):
-        tail = text[line.end() :]
-    else:
-        from scrubjay.domain.redaction import redact
-
-        tail = redact(text[-length:])[-(length // 3) :].lstrip(_TOKEN)
-    return f"{text[: length * 2 // 3].rstrip(_TOKEN)}[…]\n{tail}"
-
-
-def _trimmed(value: Any, depth: int = 0) -> Any:
-    if depth > _DEEPEST:
-        return "[…]"
-    if isinstance(value, dict):
-        return {key[:200]: _trimmed(item, depth + 1) for key, item in list(value.items())[:_MOST_ITEMS]}
-    if isinstance(value, list):
-        return [_trimmed(item, depth + 1) for item in value[:_MOST_ITEMS]]
-    return clipped(value, _ARGUMENT_CHARS) if isinstance(value, str) else value
+# What these show is source code, not a log.
+_FILE_TOOLS = ("read", "read_file", "edit", "write", "grep", "glob")
 
 
 def blocks(content: Any) -> list[Record]:
@@ -66,19 +35,58 @@ def moment(value: Any) -> float | None:
     return seconds if 0 < seconds < 1e11 else None
 
 
+def without_folder(step: Record) -> Record:
+    return {name: value for name, value in step.items() if name != "away"}
+
+
+class _Placed(NamedTuple):
+    position: int
+    before: Any
+    node: int
+    step: Record
+
+
+def _note(step: Record, **info: Any) -> None:
+    step["info"] = step.get("info", {}) | info
+
+
+def _keep(step: Record, field: str, value: Any, plain: Any) -> None:
+    """Set a field. Its plainly cut form goes along in `info.plain`, as older tombstones are digests of that."""
+    step[field] = value
+    if value != plain:
+        _note(step, plain=step.get("info", {}).get("plain", {}) | {field: plain})
+
+
+def _shortened(step: Record, output: str) -> str:
+    """Return as much of a tool's output as is worth keeping."""
+    if len(output) <= OUTPUT_CHARS:
+        return output
+    whole = step | {"observation": output}
+    # An approval repeats the plan, which is worth having only if the call does not have it so.
+    if users_words(whole) or is_report(whole) or plan_of(whole) != plan_of(step):
+        return clipped(output, TEXT_CHARS)
+    return clipped(output, OUTPUT_CHARS) if step["action"]["tool"].lower() in _FILE_TOOLS else clipped_log(output)
+
+
 class Steps:
-    def __init__(self, head: Record | None = None) -> None:
+    def __init__(self, head: Record | None = None, position: int = 0) -> None:
         # What holds for the whole conversation: its `session`, `cwd` or `project`, and whether to `skip` it.
+        # Also what holds for now: the git `branch`, and the `leaf` of its tree.
         self.head: Record = dict(head or {})
         # From where the record that is being read could be read again.
-        self.position = 0
-        self._steps: list[tuple[int, Record]] = []
+        self.position = position
+        self.branches = Branches(self.head.get("leaf"), from_start=not position)
+        self._steps: list[_Placed] = []
         self._waiting: dict[str, int] = {}
 
-    def _add(self, name: Any, role: str, at: Any, **content: Any) -> None:
+    def _add(self, name: Any, role: str, at: Any) -> Record:
+        step: Record = {"id": str(name)[:200], "role": role, "at": moment(at)}
         if "away" in self.head:
-            content["away"] = self.head["away"]
-        self._steps.append((self.position, {"id": str(name)[:200], "role": role, "at": moment(at), **content}))
+            step["away"] = self.head["away"]
+        if self.head.get("branch"):
+            step["info"] = {"branch": self.head["branch"]}
+        self._steps.append(_Placed(self.position, self.branches.before, self.branches.current, step))
+        return step
 
     def enter(self, folder: Any) -> None:
         """The first folder is the conversation's. Steps in any other have it as `away`."""
@@ -87,28 +95,68 @@ class Steps:
             if self.head.setdefault("cwd", folder) == folder:
                 del self.head["away"]
 
+    def check_out(self, branch: Any) -> None:
+        """Set the git branch of the steps that follow. Claude Code says HEAD where there is none."""
+        self.head["branch"] = branch[:200] if isinstance(branch, str) and branch != "HEAD" else None
+
     def say(self, name: Any, role: str, text: str, at: Any, is_growing: bool = False) -> None:
-        if text := text.strip():
+        text = text.strip()
+        if said := without_wrappers(text, role):
             if is_growing:
                 self._waiting[str(name)] = len(self._steps)
-            self._add(name, role, at, text=clipped(text, _TEXT_CHARS))
+            _keep(self._add(name, role, at), "text", clipped(said, TEXT_CHARS), clipped(text, TEXT_CHARS))
             if role == "user":
                 self._waiting.clear()
 
     def call(self, name: Any, call: Any, tool: Any, arguments: Any, at: Any) -> None:
         self._waiting[str(call)] = len(self._steps)
-        self._add(name, "assistant", at, action={"tool": str(tool)[:200], "input": _trimmed(arguments)})
+        action = plain = {"tool": str(tool)[:200], "input": trimmed(arguments)}
+        if addresses_the_user(str(tool)):
+            action = plain | {"input": trimmed(arguments, TEXT_CHARS)}
+        _keep(self._add(name, "assistant", at), "action", action, plain)
 
-    def result(self, call: Any, output: str, failed: Any = False) -> None:
-        if (place := self._waiting.pop(str(call), None)) is not None:
-            step = self._steps[place][1]
-            step["observation"] = clipped(output.strip(), _OUTPUT_CHARS)
-            if failed:
-                step["info"] = {"failed": True}
+    def tool_of(self, call: Any) -> str:
+        """Return the tool of a call that waits for its result, or ""."""
+        place = self._waiting.get(str(call))
+        return "" if place is None else str(self._steps[place].step.get("action", {}).get("tool"))
+
+    def result(
+        self,
+        call: Any,
+        output: str,
+        failed: Any = False,
+        status: Any = None,
+        *,
+        refused: bool = False,
+        envelope: str | None = None,
+    ) -> None:
+        """Complete a call. `status` is a command's exit status, and `envelope` the JSON that its output came in."""
+        if (place := self._waiting.pop(str(call), None)) is None:
+            return
+        step, output = self._steps[place].step, output.strip()
+        if type(status) is int:
+            _note(step, exit=status)
+        if failed:
+            _note(step, failed=True)
+        if refused:
+            _note(step, refused=True)
+        _keep(step, "observation", _shortened(step, output), clipped((envelope or output).strip(), OUTPUT_CHARS))
 
     def finished(self, ended: bool) -> tuple[list[Record], int | None]:
         """The steps that will not change any more. If others are left, also the position to read on from."""
+        self.head["leaf"] = self.branches.leaf
         if ended or not self._waiting:
-            return [step for _, step in self._steps], None
+            return [placed.step for placed in self._steps], None
         first = min(self._waiting.values())
-        return [step for _, step in self._steps[:first]], self._steps[first][0]
+        self.head["leaf"] = self._steps[first].before or self.branches.leaf
+        return [placed.step for placed in self._steps[:first]], self._steps[first].position
+
+    def rewind_marker(self) -> Record | None:
+        """Return a step that tells memory which of these are off the current branch. All must have been read."""
+        if not self._steps:
+            return None
+        path = self.branches.path()
+        kept = {step["id"]: None for *_, node, step in self._steps if node in path}
+        abandoned = [step["id"] for *_, step in self._steps if step["id"] not in kept]
+        info = {"kept": list(kept)} if self.branches.deletes else {"abandoned": abandoned}
+        return {"role": "system", "at": self._steps[-1].step["at"], "info": info}

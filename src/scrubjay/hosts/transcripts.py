@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from scrubjay.domain.errors import Unavailable
 from scrubjay.hosts import part
-from scrubjay.hosts.steps import Record, Steps
+from scrubjay.hosts.steps import Record, Steps, without_folder
 
 if TYPE_CHECKING:
     import sqlite3
@@ -50,7 +50,7 @@ def of_records(host: str, records: Iterable[Record]) -> list[Record]:
     for steps.position, record in enumerate(records):
         offer(part(host, "reader").take, steps, record)
     found = [] if steps.head.get("skip") else steps.finished(True)[0]
-    return [{name: value for name, value in step.items() if name != "away"} for step in found]
+    return list(map(without_folder, found))
 
 
 def _read_lines(file: str, take: Take, steps: Steps) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from copy import copy
 from typing import Any
 
+from scrubjay.domain.episode import episode_path
 from scrubjay.domain.errors import Conflict
 from scrubjay.domain.job import TurnEndRequest, TurnEndResponse
 from scrubjay.domain.view import View
@@ -12,6 +13,7 @@ from scrubjay.index.space import Space
 from scrubjay.learn.loop import OUR_CALL
 from scrubjay.recall.trajectory.coding import command_line, tool_call
 from scrubjay.store.jobs import job_id
+from scrubjay.write.captured import reconciled
 from scrubjay.write.steps import episode_for, ingest
 
 # A host may cut our block short. A tag that is only mentioned has no line to itself.
@@ -41,7 +43,11 @@ def without_our_own(steps: Sequence[Mapping[str, Any]]) -> list[Any]:
     if any((step.get("text") or "").startswith(OUR_CALL) for step in steps):
         return []
     theirs = (_without_injected(step) for step in steps if not (step.get("action") and _is_ours(step["action"])))
-    return [step for step in theirs if any(map(step.get, ("text", "action", "observation", "info")))]
+    return [step for step in theirs if _has_content(step)]
+
+
+def _has_content(step: Mapping[str, Any]) -> bool:
+    return any(map(step.get, ("text", "action", "observation"))) or bool({*step.get("info", ())} - {"branch", "plain"})
 
 
 def _without_injected(step: Mapping[str, Any]) -> dict[str, Any]:
@@ -49,6 +55,8 @@ def _without_injected(step: Mapping[str, Any]) -> dict[str, Any]:
     for name in ("text", "observation"):
         if isinstance(value := step.get(name), str) and "<s" in value:
             cleaned[name] = _INJECTED.sub("", value).strip()
+    if isinstance(plain := step.get("info", {}).get("plain"), dict):
+        cleaned["info"] = step["info"] | {"plain": _without_injected(plain | {"info": {}})}
     return cleaned
 
 
@@ -70,6 +78,7 @@ def turn_end(space: Space, view: View, request: TurnEndRequest) -> TurnEndRespon
                     jobs.mark(name, new, "waiting")
                     jobs.put(space.name, "extract", turn.episode, episode.labels, agent, "A turn ended.")
 
+        turn.steps = reconciled(space.store, episode_path(turn.episode), episode.labels, turn.steps)
         stored = ingest(space, view, turn, queue if request.learn else None)
     return TurnEndResponse(
         episode=turn.episode,

@@ -12,6 +12,7 @@ from scrubjay.domain.episode import step_text
 from scrubjay.domain.moments import parse_moment
 from scrubjay.domain.periods import periods
 from scrubjay.domain.text import estimate_tokens, name_key
+from scrubjay.domain.tool_words import quotes_the_user, users_words
 from scrubjay.domain.writes import Kind, MemoryWriteRequest, StepReference
 from scrubjay.index.terms import query_terms
 from scrubjay.learn.loop import Arguments, Refused, Talk, as_data, converse
@@ -82,8 +83,10 @@ def extract(work: Work) -> Talk[Done]:
             piece[number] = step
         work.taken.append(number)
     spoken = [step.get("text") or "" for step in piece.values() if role_of(step) != "tool"]
+    answers = [words for step in piece.values() for _, words in users_words(step)]
+    spoken += answers
     context = [for_the_model(step) for step in earlier if role_of(step) not in ("system", "tool")]
-    if _may_hold_something(piece, spoken, context):
+    if answers or _may_hold_something(piece, spoken, context):
         queries = islice((text[:1000] for text in sorted(spoken, key=len, reverse=True) if text.strip()), _SEARCHES)
         known = {claim["id"]: claim for query in queries for claim in related_claims(work, query)}
         shortened = [step | {"text": step.get("text", "")[-_CONTEXT_CHARS:]} for step in context]
@@ -123,7 +126,7 @@ class _Tools:
 
     def remember(self, arguments: Remember) -> str:
         step = self._step(arguments.step)
-        role, fields = role_of(step), dict[str, Any]()
+        role, fields = _speaker(step, arguments.quote), dict[str, Any]()
         if role == "assistant":
             if arguments.kind == "preference":
                 raise Refused("A preference must quote the user.")
@@ -180,12 +183,16 @@ class _Tools:
         return any(len(words & claim) >= _ECHO * len(words) for words in said if words for claim in stored)
 
     def forget(self, arguments: Forget) -> str:
-        if role_of(self._step(arguments.step)) != "user":
+        if _speaker(self._step(arguments.step), arguments.quote) != "user":
             raise Refused("Only the user can have something forgotten.")
         return self._submit(arguments.step, arguments.quote, action="forget", claim_id=arguments.claim_id)
 
     def search(self, arguments: Search) -> str:
         return as_data(related_claims(self._work, arguments.query))
+
+
+def _speaker(step: dict[str, Any], quote: str) -> str:
+    return "user" if quotes_the_user(step, quote) else role_of(step)
 
 
 def _said_at(step: dict[str, Any]) -> datetime:

@@ -6,7 +6,9 @@ from typing import Any
 
 from scrubjay.domain.episode import episode_path, field_text, plain_role
 from scrubjay.domain.moments import parse_moment
+from scrubjay.domain.tool_words import users_words
 from scrubjay.domain.view import Labels, View
+from scrubjay.domain.wrappers import without_wrappers
 from scrubjay.index.rows import CLAIM
 from scrubjay.index.sources import Source
 from scrubjay.index.space import Space
@@ -61,7 +63,11 @@ class Work:
     def read(self, numbers: list[int]) -> list[dict[str, Any]]:
         """Those of these steps that are still there. The caller holds the space's lock."""
         source = self.episode()
-        return steps_of(self.space, source, step_rows(self.space, source, numbers)) if source else []
+        steps = steps_of(self.space, source, step_rows(self.space, source, numbers)) if source else []
+        return [
+            step | {"text": without_wrappers(step["text"], role_of(step))} if step.get("text") else step
+            for step in steps
+        ]
 
 
 # Called under the space's lock when a job has succeeded.
@@ -82,6 +88,10 @@ def for_the_model(step: dict[str, Any]) -> dict[str, Any]:
         "text": clipped(step.get("text") or "", _OUTPUT_CHARS if role_of(step) == "tool" else _TEXT_CHARS),
         "action": clipped(field_text(step.get("action")), _ACTION_CHARS),
         "output": clipped(field_text(step.get("observation")), _OUTPUT_CHARS),
+        "user_said": [
+            {"asked": clipped(question, _ACTION_CHARS), "words": clipped(words, _TEXT_CHARS)}
+            for question, words in users_words(step)
+        ],
     }
     return {name: value for name, value in shown.items() if value or name == "step"}
 

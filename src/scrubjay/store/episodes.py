@@ -6,6 +6,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,11 +19,13 @@ from scrubjay.domain import limits
 from scrubjay.domain.episode import Episode, Step, episode_path
 from scrubjay.domain.errors import Conflict, Malformed, TooLarge
 from scrubjay.domain.moments import format_moment, now
+from scrubjay.domain.redacted_twins import are_twins
 from scrubjay.domain.view import SENSITIVITIES, Labels
 from scrubjay.store.ledger import Ledger
 
 _STEP = TypeAdapter(Step)
 _CONTENT = ("role", "speaker", "at", "text", "action", "observation", "info")
+_PURGED = {"purged": True}
 # Episodes whose step numbers stay in memory, so that an append does not read the file.
 _OPEN_EPISODES = 64
 # Given the numbers of the new steps and of those sent again, once all are valid and before any is written.
@@ -43,10 +46,14 @@ class Line(NamedTuple):
 
 
 @dataclass
-class _Known:
+class Outline:
+    """An episode's step numbers, with a digest of each step's content, and the numbers of its ids."""
+
     stamp: str | None
     contents: dict[int, int] = field(default_factory=dict)
-    ids: set[str] = field(default_factory=set)
+    ids: dict[str, int] = field(default_factory=dict)
+    # The numbers of steps that were purged.
+    blanks: set[int] = field(default_factory=set)
     next_number: int = 0
     rewritten: int = 0
     cursor: Cursor = Cursor()  # noqa: RUF009
@@ -55,7 +62,9 @@ class _Known:
         self.contents[step["step"]] = content
         self.next_number = max(self.next_number, step["step"] + 1)
         if step.get("id"):
-            self.ids.add(step["id"])
+            self.ids[step["id"]] = step["step"]
+        elif step.get("info") == _PURGED:
+            self.blanks.add(step["step"])
 
 
 def dump(value: object) -> bytes:
@@ -70,6 +79,10 @@ def _sorted(value: Any) -> Any:
 
 def step_digest(step: Mapping[str, Any]) -> int:
     return xxhash.xxh3_64_intdigest(dump([_sorted(step.get(name)) for name in _CONTENT]))
+
+
+def _is_redacted_twin(stored: Mapping[str, Any], sent: Mapping[str, Any]) -> bool:
+    return all(are_twins(stored.get(name), sent.get(name)) for name in _CONTENT)
 
 
 def parse_step(line: bytes) -> dict[str, Any] | None:
@@ -103,7 +116,7 @@ def parse_header(path: str, line: bytes) -> Episode:
 
 def blank_line(number: int) -> bytes:
     """A removed step's number stays taken, so that no reference finds another."""
-    return dump({"step": number, "info": {"purged": True}}) + b"\n"
+    return dump({"step": number, "info": _PURGED}) + b"\n"
 
 
 class Episodes(ABC):
@@ -111,7 +124,7 @@ class Episodes(ABC):
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._known: OrderedDict[str, _Known] = OrderedDict()
+        self._known: OrderedDict[str, Outline] = OrderedDict()
 
     @abstractmethod
     def raw_lines(self, path: str, offset: int = 0) -> Iterator[bytes]:
@@ -140,6 +153,9 @@ class Episodes(ABC):
             if number > 1 and line.strip():
                 yield Line(start, Cursor(offset, number), parse_step(line))
 
+    def steps(self, path: str) -> list[dict[str, Any]]:
+        return [step for _, _, step in self.lines(path, Cursor()) if step]
+
     def slice(self, path: str, after: Cursor, most: int) -> list[Line]:
         return list(islice(self.lines(path, after), most))
 
@@ -159,9 +175,10 @@ class Episodes(ABC):
     ) -> tuple[int, int]:
         """Add the steps that are new. Returns how many that was, and how many the episode has now."""
         path = episode_path(episode.name)
-        known = self._load(path)
-        batch = _Known(None, next_number=known.next_number)
+        known = self.outline(path)
+        batch = Outline(None, next_number=known.next_number)
         lines, recorded = [], format_moment(now())
+        stored = cache(lambda: {step["step"]: step for step in self.steps(path)})
         for position, step in enumerate(steps):
             if step.get("id") in known.ids or step.get("id") in batch.ids:
                 continue
@@ -172,7 +189,7 @@ class Episodes(ABC):
             except PydanticSerializationError as error:
                 raise Malformed("invalid_request", f"steps[{position}] is not JSON: {error}") from None
             if (earlier := known.contents.get(number, batch.contents.get(number))) is not None:
-                if earlier == content:
+                if earlier == content or (number in known.contents and _is_redacted_twin(stored()[number], step)):
                     continue
                 raise Conflict(
                     "step_conflict",
@@ -189,15 +206,16 @@ class Episodes(ABC):
             self._add(path, lines) if known.stamp else self._replace(path, [header_line(episode), *lines])
             known.contents.update(batch.contents)
             known.ids.update(batch.ids)
+            known.blanks.update(batch.blanks)
             known.next_number, known.stamp = batch.next_number, self._ledger.documents[path].stamp
             known.rewritten = self._ledger.documents[path].rewritten
         return len(lines), len(known.contents)
 
-    def _load(self, path: str) -> _Known:
+    def outline(self, path: str) -> Outline:
         known, document = self._known.pop(path, None), self._ledger.documents.get(path)
         stamp, rewritten = (document.stamp, document.rewritten) if document else (None, 0)
         if known is None or known.rewritten != rewritten or not stamp:
-            known = _Known(None, rewritten=rewritten)
+            known = Outline(None, rewritten=rewritten)
         # Where another daemon has only added to it, the rest is enough.
         for _, end, step in self.lines(path, known.cursor) if known.stamp != stamp else ():
             known.cursor = end

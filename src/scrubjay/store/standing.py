@@ -21,6 +21,8 @@ SALTS = "salts"
 Fate = Literal["forgotten", "purged"]
 # A shorter step without a time, such as "thanks", is also said in other conversations.
 _DISTINCTIVE_CHARS = 40
+# A shorter id, such as a counter, is also given in other conversations.
+_DISTINCTIVE_ID_CHARS = 20
 
 
 class Standing:
@@ -33,11 +35,16 @@ class Standing:
         # What came with an import was hashed with the salt of the space that it came from.
         self.salts = [self._ledger.settings["id"], *self._ledger.settings.get(SALTS, "").split()]
         done = changes.c.state == "done"
-        marks = sql.select(tombstones.c.digest, changes.c.op).join(changes, changes.c.id == tombstones.c.change_id)
+        marks = sql.select(tombstones.c.digest, changes.c.op, changes.c.at).join(
+            changes, changes.c.id == tombstones.c.change_id
+        )
         buried = self._ledger.rows(marks.where(done))
         self._fates: dict[str, Fate] = {}
-        for digest, op in buried:
-            self._bury(digest, op)
+        self._purged_at: dict[str, str] = {}
+        # The time of the latest purge, in seconds.
+        self.last_purge = 0.0
+        for digest, op, at in buried:
+            self._bury(digest, op, at)
         # For each claim or page, when its salience was moved and by how much.
         self.nudges: defaultdict[int, list[tuple[float, float]]] = defaultdict(list)
         moves = sql.select(events.c.target, changes.c.at, events.c.detail).join(
@@ -51,7 +58,7 @@ class Standing:
         if change.undoes:
             self.reload()
         for digest in change.tombstones:
-            self._bury(digest, change.op)
+            self._bury(digest, change.op, change.at)
         for event in change.events:
             self._nudge(event.target, change.at, event.detail)
 
@@ -59,7 +66,9 @@ class Standing:
     def has_fates(self) -> bool:
         return bool(self._fates)
 
-    def _bury(self, digest: str, op: str) -> None:
+    def _bury(self, digest: str, op: str, at: str) -> None:
+        if op == "purge":
+            self._purged_at[digest], self.last_purge = at, max(self.last_purge, seconds(at))
         if self._fates.get(digest) != "purged":
             self._fates[digest] = "purged" if op == "purge" else "forgotten"
 
@@ -98,13 +107,28 @@ class Standing:
     def step_fate(self, path: str, step: Mapping[str, Any], labels: Labels) -> Fate | None:
         return self._fate(_step_names(path, step, labels, True)) if self._fates else None
 
+    def purged_at(self, path: str, step: Mapping[str, Any]) -> float | None:
+        """Return when this step was purged from this very episode, in seconds."""
+        digests = self._digests([f"{path} {name}" for name in _identities(step)], self.salts)
+        return max((seconds(self._purged_at[digest]) for digest in digests if digest in self._purged_at), default=None)
+
 
 def _reaches(what: str, labels: Labels, everywhere: bool) -> list[str]:
     """Only the owner's tombstones reach beyond the labels of what they stand for."""
     return [f"{reach} {what}" for reach in (labels, "")[: 1 + everywhere]]
 
 
+def _identities(step: Mapping[str, Any]) -> list[str]:
+    """A step is known by its content, and by its id and time, which outlast a change in how it is cut or redacted."""
+    by_content = f"step {step_digest(step)}"
+    return [by_content, f"id {step['id']} {step['at']}"] if step.get("id") and step.get("at") else [by_content]
+
+
 def _step_names(path: str, step: Mapping[str, Any], labels: Labels, everywhere: bool) -> list[str]:
-    what = f"step {step_digest(step)}"
-    distinctive = step.get("at") or len(step_text(step)) >= _DISTINCTIVE_CHARS
-    return [f"{path} {what}", *(_reaches(what, labels, everywhere) if distinctive else ())]
+    names = _identities(step)
+    distinctive = names if len(step.get("id") or "") >= _DISTINCTIVE_ID_CHARS else names[:1]
+    if not step.get("at") and len(step_text(step)) < _DISTINCTIVE_CHARS:
+        distinctive = []
+    return [f"{path} {name}" for name in names] + [
+        reach for name in distinctive for reach in _reaches(name, labels, everywhere)
+    ]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from scrubjay.domain.episode import is_tool_output, step_text
 from scrubjay.domain.errors import Rejected
+from scrubjay.domain.tool_words import quotes_the_user
 from scrubjay.domain.view import SENSITIVITIES, Labels
 from scrubjay.domain.writes import AuthorityLevel, StatementRequest, StepReference
 from scrubjay.recall.evidence import Cited, look_up
@@ -37,7 +38,7 @@ class Grounds:
 def establish(plan: Plan, request: StatementRequest) -> Grounds:
     cited = [_check(plan, item) for item in request.evidence]
     authorities: list[AuthorityLevel] = [plan.authority, request.authority or "user"]
-    if cited and all(is_tool_output(item.step) if item.step else item.reference.startswith("http") for item in cited):
+    if cited and all(map(_is_external, cited, request.evidence)):
         # A person who cites a source still speaks for themselves, unless they say otherwise.
         vouched = plan.view.is_owner and request.authority in (None, "user") and not any(item.step for item in cited)
         authorities.append("user" if vouched else "external")
@@ -45,6 +46,13 @@ def establish(plan: Plan, request: StatementRequest) -> Grounds:
     plan.evidence_path = next((item.source.path for item in cited if item.source), None)
     told = [str(item.step["at"]) for item in cited if item.step and item.step.get("at")]
     return Grounds(cited, str(request.at or (told[0] if told else plan.change.at)))
+
+
+def _is_external(cited: Cited, given: StepReference | str) -> bool:
+    if not cited.step:
+        return cited.reference.startswith("http")
+    quote = "" if isinstance(given, str) else given.get("quote") or ""
+    return is_tool_output(cited.step) and not quotes_the_user(cited.step, quote)
 
 
 def _check(plan: Plan, item: StepReference | str) -> Cited:
@@ -66,6 +74,9 @@ def _check(plan: Plan, item: StepReference | str) -> Cited:
     if not (quote := item.get("quote")):
         return cited
     if not (found := re.search(r"\s+".join(map(re.escape, quote.split())), step_text(cited.step), re.IGNORECASE)):
+        # An answer that came as JSON is escaped in the step.
+        if quotes_the_user(cited.step, quote):
+            return cited
         raise Rejected("quote_not_found", f"The quote is not in the step {cited.reference}. Use the step's own words.")
     return replace(cited, span=found.span())
 

@@ -7,15 +7,14 @@ from scrubjay.domain.errors import Conflict
 from scrubjay.domain.view import View
 from scrubjay.index.space import Space
 from scrubjay.store.episodes import BeforeAppend
+from scrubjay.write.purged_steps import without_purged
 
 
 def ingest(space: Space, view: View, request: IngestRequest, before: BeforeAppend | None = None) -> IngestResponse:
     path = episode_path(request.episode)
     with space.writing():
         episode = episode_for(space, view, request)
-        steps = [
-            step for step in request.steps if space.store.standing.step_fate(path, step, episode.labels) != "purged"
-        ]
+        steps = without_purged(space.store, path, episode.labels, request.steps)
         added, total = space.store.append(replace(episode, name=request.episode), steps, before)
     space.catch_up(path=path)
     return IngestResponse(

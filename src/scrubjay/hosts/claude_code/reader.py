@@ -11,6 +11,9 @@ from scrubjay.hosts.transcripts import Transcript, in_files
 _NOT_THE_USERS = ("<local-command-", "<bash-", "<task-notification>", "<ide_", "<teammate-", "[Request interrupted")
 _NOT_DIALOGUE = ("isSidechain", "isMeta", "isCompactSummary", "isApiErrorMessage", "forkedFrom")
 _COMMAND = re.compile(r"(?s)<command-name>([^<]*)<.*?<command-args>\s*(\S.*)</command-args>")
+_EXIT_CODE = re.compile(r"Exit code (-?\d{1,10})\b")
+# A command with one of these has not ended, or ended with a status that Claude Code takes for success.
+_NO_STATUS = ("backgroundTaskId", "interrupted", "returnCodeInterpretation")
 
 
 def source(folder: Path) -> Path:
@@ -24,6 +27,8 @@ def transcripts(installed: Installed, since: float, session: str | None = None) 
 
 def take(steps: Steps, record: Record) -> None:
     kind, at = record["type"], record.get("timestamp")
+    if "parentUuid" in record and not record.get("isSidechain"):
+        _place(steps, record)
     if kind == "attachment" and record["attachment"]["type"] == "queued_command":
         # Typed while the agent was at work.
         if record["attachment"].get("commandMode", "prompt") != "prompt" or record["attachment"].get("isMeta"):
@@ -32,10 +37,13 @@ def take(steps: Steps, record: Record) -> None:
     if kind not in ("user", "assistant") or any(map(record.get, _NOT_DIALOGUE)):
         return
     steps.enter(record.get("cwd"))
+    steps.check_out(record.get("gitBranch"))
     name, message = record["uuid"], record["message"]
     for block in blocks(message["content"]):
         if block.get("type") == "tool_result":
-            steps.result(block.get("tool_use_id"), words(block.get("content")), block.get("is_error"))
+            call, output, failed = block.get("tool_use_id"), words(block.get("content")), block.get("is_error")
+            is_command = steps.tool_of(call) in ("Bash", "PowerShell")
+            steps.result(call, output, failed, _exit_status(record, output, failed) if is_command else None)
     text = words(message["content"], _NOT_THE_USERS if kind == "user" else ())
     if kind == "user" and text.lstrip().startswith("<command-"):
         text = " ".join(command.groups()) if (command := _COMMAND.search(text)) else ""
@@ -44,3 +52,20 @@ def take(steps: Steps, record: Record) -> None:
     for block in blocks(message["content"]):
         if block.get("type") == "tool_use":
             steps.call(f"{name}:{block['id']}", block["id"], block["name"], block.get("input"), at)
+
+
+def _exit_status(record: Record, output: str, failed: object) -> int | None:
+    if failed:
+        return int(code[1]) if (code := _EXIT_CODE.match(output)) else None
+    details = record.get("toolUseResult")
+    return None if isinstance(details, dict) and any(map(details.get, _NO_STATUS)) else 0
+
+
+def _place(steps: Steps, record: Record) -> None:
+    """Put a record in the tree of turns. Parallel calls, retries and hooks fork within a turn, and are no rewinds."""
+    kind, name, parent = record["type"], record.get("uuid"), record["parentUuid"]
+    is_result = kind == "user" and any(b.get("type") == "tool_result" for b in blocks(record["message"]["content"]))
+    if kind in ("assistant", "progress") or is_result or record.get("subtype") in ("compact_boundary", "api_error"):
+        steps.branches.stay(name)
+    else:
+        steps.branches.follow(name, parent, opens=kind == "user" and not any(map(record.get, _NOT_DIALOGUE)))

@@ -9,6 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from scrubjay.domain.tool_words import json_object
+from scrubjay.hosts.branches import ROOT, UNDONE
 from scrubjay.hosts.installed import Installed
 from scrubjay.hosts.steps import Record, Steps, words
 from scrubjay.hosts.transcripts import Transcript, changed_since, offer, reading
@@ -55,6 +57,7 @@ def _text(content: Any) -> str:
 
 def _read(place: Path, session: Record, steps: Steps) -> None:
     steps.head |= {"session": session["id"], "cwd": session.get("cwd")}
+    steps.check_out(session.get("git_branch"))
     with reading(place) as database:
         names = (session.get("parent_session_id"), session["id"])
         rows: list[Record] = [
@@ -62,6 +65,9 @@ def _read(place: Path, session: Record, steps: Steps) -> None:
         ]
     batches = [row["timestamp"] for row in rows if row["text"].startswith(_SUMMARIES)]
     batches += [session["started_at"]] * bool(names[0])
+    undone = [row["id"] for row in rows if row.get("active") == 0 and not row.get("compacted")]
+    steps.branches.has_jumped = steps.head.get("undone", [0, 0]) != (summary := [len(undone), sum(undone)])
+    steps.head["undone"], off = summary, set(undone)
     first, latest, seen = steps.position, 0.0, Counter[str]()
     for row in rows:
         if row["text"].startswith(_SUMMARIES):
@@ -74,7 +80,7 @@ def _read(place: Path, session: Record, steps: Steps) -> None:
             continue
         seen[key], latest = seen[key] + 1, max(latest, row["timestamp"])
         if row["session_id"] == session["id"] and row["id"] >= first:
-            steps.position = row["id"]
+            steps.position, steps.branches.current = row["id"], UNDONE if row["id"] in off else ROOT
             offer(_take, steps, row | {"name": f"{key}:{seen[key]}"})
 
 
@@ -88,7 +94,7 @@ def _call_ids(calls: str) -> str:
 def _take(steps: Steps, row: Record) -> None:
     role, name, at = row["role"], row["name"], row["timestamp"]
     if role == "tool":
-        steps.result(row["tool_call_id"], row["text"])
+        _result(steps, row["tool_call_id"], row["text"])
     elif role in ("user", "assistant"):
         text = row["text"]
         if role == "user" and text.startswith(_NOT_THE_USERS):
@@ -99,3 +105,15 @@ def _take(steps: Steps, row: Record) -> None:
             with suppress(ValueError, TypeError):
                 arguments = json.loads(arguments)
             steps.call(f"{name}:{call['id']}", call["id"], call["function"]["name"], arguments, at)
+
+
+def _result(steps: Steps, call: str, text: str) -> None:
+    """Hermes has no mark for a failure. Its tools answer in JSON, with an `error` or an `exit_code`."""
+    given = json_object(text)
+    status = given.get("exit_code") if steps.tool_of(call) == "terminal" else None
+    if type(status) is int and not (status < 0 and given.get("error")):
+        output = "\n".join(str(given[name]) for name in ("output", "error") if given.get(name))
+        steps.result(call, output, status, status, envelope=text)
+    else:
+        failed = given.get("error") or given.get("success") is False or text.startswith("Error executing tool")
+        steps.result(call, text, failed)

@@ -10,7 +10,7 @@ from scrubjay.domain.errors import Invalid
 from scrubjay.hosts import json_text
 from scrubjay.hosts import place as moved
 from scrubjay.hosts.installed import Installed
-from scrubjay.hosts.pi.reader import take_message
+from scrubjay.hosts.pi.reader import place_entry, take_message
 from scrubjay.hosts.steps import Record, Steps, words
 from scrubjay.hosts.transcripts import Transcript, changed_since, offer, reading
 
@@ -82,6 +82,7 @@ def _unpacked(frame: bytes | None) -> bytes:
 
 
 def take(steps: Steps, record: Record) -> None:
+    place_entry(steps, record)
     if record["type"] == "session":
         steps.head.setdefault("cwd", record.get("cwd"))
     elif record["type"] == "message":

@@ -5,23 +5,26 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from scrubjay.domain.tool_words import OPENCODE_REFUSAL, json_object
 from scrubjay.hosts import place as moved
+from scrubjay.hosts.branches import UNDONE
 from scrubjay.hosts.installed import Installed
 from scrubjay.hosts.steps import Record, Steps
 from scrubjay.hosts.transcripts import Transcript, changed_since, offer, reading
 
 _SESSIONS = """
-SELECT s.id, s.directory, max(m.time_updated) AS updated, count(*) AS messages
+SELECT s.*, max(m.time_updated) AS updated, count(*) AS messages
 FROM session s JOIN message m ON m.session_id = s.id
 WHERE s.parent_id IS NULL AND s.id = coalesce(:session, s.id) GROUP BY s.id HAVING updated >= :since
 """
 # A fork begins with copies, which keep the times of their originals.
 _PARTS = """
-SELECT p.id, m.time_created, m.data AS message, p.data AS part
+SELECT p.id, p.message_id, m.time_created, m.data AS message, p.data AS part
 FROM message m JOIN part p ON p.message_id = m.id JOIN session s ON s.id = m.session_id
 WHERE m.session_id = ? AND m.time_created >= ? AND (m.time_created >= s.time_created OR s.title NOT LIKE '%(fork #%')
 ORDER BY m.time_created, m.id, p.id
 """
+_HAS_MESSAGE = "SELECT 1 FROM message WHERE id = ?"
 
 
 def source(folder: Path) -> Path:
@@ -33,17 +36,24 @@ def transcripts(installed: Installed, since: float, session: str | None = None) 
     if changed_since(place, since):
         with reading(place) as database:
             rows = database.execute(_SESSIONS, {"session": session, "since": since * 1000}).fetchall()
-        for name, folder, updated, count in rows:
-            read = partial(_read, place, name, folder)
-            yield Transcript(f"{place}#{name}", f"{updated}:{count}", updated / 1000, 0, read)
+        for row in map(dict, rows):
+            stamp = f"{row['updated']}:{row['messages']}" + ":reverted" * bool(row.get("revert"))
+            yield Transcript(f"{place}#{row['id']}", stamp, row["updated"] / 1000, 0, partial(_read, place, row))
 
 
-def _read(place: Path, session: str, folder: str, steps: Steps) -> None:
-    steps.head |= {"session": session, "cwd": folder}
+def _read(place: Path, session: Record, steps: Steps) -> None:
+    """A revert is a note on the session until the next prompt, which deletes the messages from there on."""
+    revert, branches = json_object(session.get("revert") or ""), steps.branches
+    reverted = revert.get("partID") or revert.get("messageID")
     with reading(place) as database:
+        is_cut = not database.execute(_HAS_MESSAGE, (branches.leaf,)).fetchone()
+        branches.deletes, branches.has_jumped = True, is_cut or reverted != steps.head.get("reverted")
+        steps.head |= {"session": session["id"], "cwd": session["directory"], "reverted": reverted}
         # The position stays on the last message, which may yet get more parts.
-        for row in database.execute(_PARTS, (session, steps.position)):
-            steps.position = row["time_created"]
+        for row in database.execute(_PARTS, (session["id"], steps.position)):
+            steps.position, branches.leaf = row["time_created"], row["message_id"]
+            if reverted in (row["id"], row["message_id"]):
+                branches.current = UNDONE
             offer(_take, steps, dict(row))
 
 
@@ -57,8 +67,10 @@ def _take(steps: Steps, row: Record) -> None:
         state = part["state"]
         steps.call(name, name, part["tool"], state.get("input"), at)
         if state["status"] in ("completed", "error"):
-            failed = state["status"] == "error" or (state.get("metadata") or {}).get("exit")
-            steps.result(name, str(state.get("output") or state.get("error") or ""), failed)
+            is_error, status = state["status"] == "error", (state.get("metadata") or {}).get("exit")
+            output = str(state.get("output") or state.get("error") or "")
+            refused = is_error and part["tool"] == "bash" and output.startswith(OPENCODE_REFUSAL)
+            steps.result(name, output, is_error or status, status, refused=refused)
 
 
 def _unquoted(text: str) -> str:
