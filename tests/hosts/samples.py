@@ -11,7 +11,7 @@ import zstandard
 
 _OPENCODE = """
 CREATE TABLE IF NOT EXISTS session (id TEXT PRIMARY KEY, parent_id TEXT, directory TEXT,
-    title TEXT, time_created INT);
+    title TEXT, time_created INT, revert TEXT);
 CREATE TABLE IF NOT EXISTS message (id TEXT, session_id TEXT, time_created INT, time_updated INT, data TEXT);
 CREATE TABLE IF NOT EXISTS part (id TEXT, message_id TEXT, data TEXT);
 """
@@ -20,7 +20,7 @@ CREATE TABLE IF NOT EXISTS sessions (
     id TEXT PRIMARY KEY, source TEXT, model_config TEXT, chat_type TEXT, parent_session_id TEXT,
     started_at REAL, cwd TEXT);
 CREATE TABLE IF NOT EXISTS messages (id INTEGER PRIMARY KEY AUTOINCREMENT, session_id TEXT, role TEXT, content TEXT,
-    tool_call_id TEXT, tool_calls TEXT, timestamp REAL);
+    tool_call_id TEXT, tool_calls TEXT, timestamp REAL, active INT DEFAULT 1, compacted INT DEFAULT 0);
 """
 _OPENCLAW = """
 CREATE TABLE IF NOT EXISTS transcript_events (
@@ -32,7 +32,9 @@ CREATE TABLE IF NOT EXISTS session_windows (session_id TEXT PRIMARY KEY, session
 class Conversation:
     """Subclasses write `message`, `call` and `result` as their host does."""
 
-    def __init__(self, user, cwd, at=None):
+    def __init__(self, user, cwd, at=None, git=None):
+        # The last record of its tree, and where each turn began.
+        self.git, self.leaf, self.starts = git, None, []
         self.user, self.cwd, self.id, self.at, self._count = user, str(cwd), str(uuid.uuid4()), at, 0
         self.file = user / self.place.format(id=self.id)
         self.file.parent.mkdir(parents=True, exist_ok=True)
@@ -56,11 +58,23 @@ class Conversation:
             database.execute(statement, values)
 
     def turn(self, prompt, answer="Noted.", tool=None, output="port=8123"):
+        self.starts.append(self.mark())
         self.message("user", prompt)
         if tool:
             self.result(self.call(tool, {"command": "cat notes.txt"}), output)
         self.message("assistant", answer)
         return self
+
+    def mark(self):
+        return self.leaf
+
+    def undo(self):
+        """Rewind to before the last turn."""
+        self.go_back(self.starts.pop())
+        return self
+
+    def go_back(self, mark):
+        self.leaf = mark
 
     def event(self, name, **fields):
         about = {"session_id": self.id, "transcript_path": str(self.file), "cwd": self.cwd}
@@ -75,6 +89,7 @@ class ClaudeCode(Conversation):
 
     def record(self, role, content, **fields):
         common = {"uuid": str(uuid.uuid4()), "timestamp": self.iso(), "cwd": self.cwd, "sessionId": self.id}
+        common["parentUuid"], self.leaf = self.leaf, common["uuid"]
         self.line({"type": role, "message": {"role": role, "content": content}, "isSidechain": False} | common | fields)
 
     def message(self, role, text):
@@ -97,9 +112,13 @@ class Codex(Conversation):
     host, place = "codex", ".codex/sessions/2027/01/02/rollout-2027-01-02T08-37-36-{id}.jsonl"
 
     def begin(self):
-        self.line({"type": "session_meta", "payload": {"id": self.id, "cwd": self.cwd, "source": "exec"}})
+        about = {"id": self.id, "cwd": self.cwd, "source": "exec", "git": self.git}
+        self.line({"type": "session_meta", "payload": about})
         self.message("user", "noise", "agents_md.instructions")
         self.message("developer", "noise", "hooks.additional_context")
+
+    def go_back(self, mark):
+        self.line({"type": "event_msg", "payload": {"type": "thread_rolled_back", "num_turns": 1}})
 
     def item(self, **payload):
         self.line({"timestamp": self.iso(), "type": "response_item", "payload": {"id": str(uuid.uuid4()), **payload}})
@@ -127,7 +146,8 @@ class Pi(Conversation):
 
     def entry(self, **message):
         message["timestamp"] = int(self.now() * 1000)
-        self.line({"type": "message", "id": uuid.uuid4().hex[:8], "timestamp": self.iso(), "message": message})
+        parent, self.leaf = self.leaf, uuid.uuid4().hex[:8]
+        self.line({"type": "message", "id": self.leaf, "parentId": parent, "timestamp": self.iso(), "message": message})
 
     def message(self, role, text):
         self.entry(role=role, content=[{"type": "text", "text": text}])
@@ -144,6 +164,10 @@ class Pi(Conversation):
 class OpenClaw(Pi):
     host, place, schema = "openclaw", ".openclaw/agents/main/agent/openclaw-agent.sqlite", _OPENCLAW
 
+    def go_back(self, mark):
+        parent, self.leaf = self.leaf, mark
+        self.line({"type": "leaf", "id": uuid.uuid4().hex[:8], "parentId": parent, "targetId": mark})
+
     def line(self, record):
         text, at = json.dumps(record), int(self.now() * 1000)
         plain, packed = (text, None) if len(text) < 220 else (None, zstandard.compress(text.encode()))
@@ -154,7 +178,13 @@ class Opencode(Conversation):
     host, place, schema = "opencode", ".local/share/opencode/opencode.db", _OPENCODE
 
     def begin(self):
-        self.sql("INSERT INTO session VALUES (?, NULL, ?, 'Work', 0)", self.id, self.cwd)
+        self.sql("INSERT INTO session VALUES (?, NULL, ?, 'Work', 0, NULL)", self.id, self.cwd)
+
+    def mark(self):
+        return self.now()
+
+    def go_back(self, mark):
+        self.sql("DELETE FROM message WHERE time_created > ?", mark * 1000)
 
     def parts(self, role, *parts):
         at, name = int(self.now() * 1000), f"{self.id}_{self._count:04}"
@@ -183,9 +213,21 @@ class Hermes(Conversation):
     def begin(self):
         self.sql("INSERT INTO sessions VALUES (?, 'cli', NULL, NULL, NULL, ?, ?)", self.id, self.now(), self.cwd)
 
+    def mark(self):
+        return self.now()
+
+    def go_back(self, mark):
+        self.sql("UPDATE messages SET active = 0 WHERE timestamp > ?", mark)
+
     def message(self, role, text, call=None, calls=None, at=None):
         self.sql(
-            "INSERT INTO messages VALUES (NULL, ?, ?, ?, ?, ?, ?)", self.id, role, text, call, calls, at or self.now()
+            "INSERT INTO messages VALUES (NULL, ?, ?, ?, ?, ?, ?, 1, 0)",
+            self.id,
+            role,
+            text,
+            call,
+            calls,
+            at or self.now(),
         )
 
     def call(self, tool, arguments):

@@ -9,8 +9,9 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}[A-Za-z]")
 _IN_JSON = re.compile(r'\{"output": ?"')
 # A line with none of these is spared the patterns.
 _HINT = re.compile(
-    r"err|fail|fatal|panic|exception|conflict|reject|denied|no such|no matches|not found|cannot|can't|could not"
-    r"|unable|illegal|invalid|cycle|unknown|expected|received|assert|fault|abort|killed|timed out|undefined|not ok|interrupt|\*\*\*|━"
+    r"err|fail|fatal|panic|exception|conflict|reject|denied|no such|no matches|not found|cannot|can't|could not|unable"
+    r"|illegal|invalid|cycle|unknown|expected|received|assert|fault|abort|killed|timed out|undefined|not ok|want|got"
+    r"|should|refused|interrupt|\*\*\*|━"
     r"|[✗✘✖×●]|^e |:\d+: |:\d+:\d"
 )
 # What task runners, CI services and loggers put before a line.
@@ -28,9 +29,10 @@ _ERROR = re.compile(
             r"(?:[A-Z]\w*)?(?:Error|Exception|Interrupt|Failure)(?: \[\w+\])?(?:: (?!.*[,{]$)\S|(?<=\w{10})$)",
             r"(?:[a-z_]\w*\.)+[A-Z]\w+: \S",
             # Tools that name the severity first, perhaps after their own name.
-            r"(?:[\w./-]{1,40}:? )?(?:error|fatal(?: error)?|panic|ERROR|FATAL)(?:\[\w+\]| [A-Z]+\d+)?"
-            r"(?:: (?!.*[,{]$)(?!(?:string|unknown|any|Error|null|str)\b(?:$|[;) ]\W))\S)",
-            r"\[?(?:ERROR|FATAL|CRITICAL)\]?:? +[^\s=]|##\[error\]|npm (?:ERR!|error) |ERR_[A-Z_]+ +\w|E[A-Z]{4,12}: \w",
+            r"(?:\w[\w./-]{0,40}:? )?(?:error|fatal(?: error)?|panic|ERROR|FATAL)(?:\[\w+\]| [A-Z]+\d+)?"
+            r"(?:: (?!.*[,{]$)(?!(?:string|unknown|any|Error|null|str)\b(?:$|[;)]| [|=]))\S)",
+            r"\[?(?:ERROR|FATAL|CRITICAL)\]?:? +[^\s=]|##\[error\]|npm (?:ERR!|error) ",
+            r"ERR_[A-Z_]+ +\w|E[A-Z]{4,12}: \w",
             r"g?make(?:\[\d+\])?: \*\*\* |thread '.*panicked at ",
             r"Segmentation fault|Killed$|Aborted\b",
             r"CONFLICT \(|! \[(?:remote )?rejected\]|Automatic merge failed|(?:[Ff]ailed|Unable) to \w",
