@@ -47,6 +47,11 @@ def tool_call(action: Any) -> tuple[str, Mapping[str, Any]]:
     return tool, arguments if isinstance(arguments, dict) else {"command": arguments}
 
 
+def is_shell(tool: str) -> bool:
+    """Return whether a tool of this name runs commands. A bare command line has no tool."""
+    return not tool or bool(_SHELLS.search(tool))
+
+
 def command_line(arguments: Mapping[str, Any]) -> str:
     command = arguments.get("command") or arguments.get("cmd") or ""
     return " ".join(map(str, command)) if isinstance(command, list) else str(command)
@@ -81,7 +86,7 @@ def coding_events(step: Mapping[str, Any], open_file: str | None) -> Iterator[tu
             yield from (("read", name) for name in _PATH.findall(rest))
         if program not in ("cd", ""):
             runs.append(part.strip())
-    if runs and (not tool or _SHELLS.search(tool)):
+    if runs and is_shell(tool):
         names = dict.fromkeys([runs[0][:200], *(run.partition(" ")[0] for run in runs), *_PATH.findall(runs[0])[:2]])
         tested = any(map(_TESTS.match, runs))
         for name in (*names, *["tests"] * tested):

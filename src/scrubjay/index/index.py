@@ -25,10 +25,11 @@ from scrubjay.domain.view import Labels
 from scrubjay.index.catalog import Catalog, Stored, succession_fields
 from scrubjay.index.keywords import Keywords
 from scrubjay.index.pages import parse_page
-from scrubjay.index.passages import Passage, step_passages
-from scrubjay.index.rows import ALIVE, CLAIM, CONTESTED, CONTINUES, EXTERNAL, NO_IDS, PINNED, QUIET, ROW, Ids
+from scrubjay.index.passages import Passage
+from scrubjay.index.rows import ALIVE, CLAIM, CONTESTED, CONTINUES, EXTERNAL, NO_IDS, PINNED, QUIET, ROW, Ids, Kind
 from scrubjay.index.shared_vectors import SharedVectors
 from scrubjay.index.sources import Source, Sources
+from scrubjay.index.steps import StepReader, reconsidered
 from scrubjay.index.terms import text_terms
 from scrubjay.index.traits import traits
 from scrubjay.index.vectors import FileVectors, Model, Vectors
@@ -39,9 +40,10 @@ from scrubjay.store.store import Store
 log = logging.getLogger(__name__)
 
 # Raise it with any change to passages, terms or rows: old indexes are then rebuilt.
-VERSION = 7
+VERSION = 8
 # A long episode is read in slices, between which others get the lock.
 _STEPS_PER_SLICE = 1000
+_BY_KEYWORD_ONLY = (Kind.CODE, Kind.EDIT, Kind.OUTPUT)
 _NO_RECORDS = np.zeros(0, ROW)
 
 
@@ -178,6 +180,13 @@ class Index:
             header = Header(episode.name, episode.labels, agent=episode.agent, channel=episode.channel, problem=problem)
             source = replace(self._source(document, header), episode=episode.name, rewritten=document.rewritten)
         lines = self._store.episodes.slice(document.path, source.cursor, _STEPS_PER_SLICE)
+        while revised := reconsidered(source, lines):
+            if source.cursor.line:
+                # The steps that are already indexed read differently now.
+                self._remove(document.path)
+                revised = replace(revised, id=self.sources.id_for(document.path), cursor=Cursor())
+                lines = self._store.episodes.slice(document.path, revised.cursor, _STEPS_PER_SLICE)
+            source = revised
         finished = len(lines) < _STEPS_PER_SLICE
         if torn := [end.line for _, end, step in lines if step is None]:
             source = replace(source, header=replace(source.header, problem=f"Line {torn[0]} is not a step."))
@@ -185,18 +194,19 @@ class Index:
         source = replace(source, cursor=cursor, sequence=document.sequence if finished else 0)
         members = self.rows.members(source.id)
         passages: list[Passage] = []
-        observes = any(step and step.get("observation") for _, _, step in lines[:2])
+        observes = not source.is_work and any(step and step.get("observation") for _, _, step in lines[:2])
         last = members[-500:][self.rows["flags"][members[-500:]] & CONTINUES == 0][-2:] if observes else NO_IDS
         earlier = (
             [step or {} for step in self._store.episodes.steps_at(source.path, self.rows["offset"][last].tolist())]
             if len(last)
             else []
         )
+        turn = int(self.rows["turn"][members[-1]]) if len(members) else 0
+        reader = StepReader(source, earlier, len(members), turn)
         for start, end, step in lines:
             if step:
                 forgotten = bool(self._store.standing.step_fate(document.path, step, episode.labels))
-                passages += step_passages(step, earlier, end.line, start, forgotten)
-                earlier = [*earlier[-1:], step]
+                passages += reader.passages(step, end.line, start, forgotten)
         if passages and passages[-1].at:
             source = replace(source, date=seconds(passages[-1].at))
         added = self._change(source, new=list(enumerate(passages, len(members))))
@@ -283,6 +293,13 @@ def _until(passage: Passage) -> float:
     return -math.inf if passage.forgotten or (passage.claim and not passage.claim.is_current) else math.inf
 
 
+def _text_hash(passage: Passage, context: str) -> int:
+    """Name the text to embed. Code, paths and tool output are found by their words, and get no vector."""
+    if passage.quiet or passage.kind in _BY_KEYWORD_ONLY:
+        return 0
+    return xxhash.xxh3_64_intdigest(f"{context}\0{passage.text}".encode()) or 1
+
+
 def _describe(
     source: Source, ids: list[int], new: Sequence[tuple[int, Passage]]
 ) -> tuple[NDArray[np.void], list[tuple[bytes, Stored]]]:
@@ -310,11 +327,14 @@ def _describe(
                 passage.offset,
                 target_number(claim.id) if claim else 0,
                 passage.key,
-                0 if passage.quiet else xxhash.xxh3_64_intdigest(f"{context}\0{passage.text}".encode()) or 1,
+                _text_hash(passage, context),
                 len(content),
                 len(content) + len(stop),
                 flags | more_flags,
                 *other_traits,
+                passage.kind,
+                passage.turn,
+                passage.marks,
             )
         )
         stored = Stored(

@@ -1,15 +1,15 @@
 """A passage is the unit of search: a claim, a few blocks of a page, or a piece of a step."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import xxhash
 
 from scrubjay.domain.claim import Claim, gist
-from scrubjay.domain.episode import is_tool_output, step_text
-from scrubjay.domain.text import split
+from scrubjay.domain.episode import step_text
+from scrubjay.index.rows import Kind
 
 # With its headings, a passage fits the 256 tokens that small embedding models read.
 PASSAGE_TOKENS = 200
@@ -35,6 +35,9 @@ class Passage:
     offset: int = 0
     external: bool = False
     forgotten: bool = False
+    kind: Kind = Kind.NONE
+    turn: int = 0
+    marks: int = 0
     gist: str = field(init=False)
     # Two passages with one key differ at most in where they stand.
     key: int = field(init=False)
@@ -62,28 +65,6 @@ def _is_alike(line: str, other: str | None) -> bool:
         return line == other
     words, others = set(line.split()), set(other.split())
     return len(words & others) >= 0.6 * len(words)
-
-
-def step_passages(
-    step: Mapping[str, Any], earlier: Sequence[Mapping[str, Any]], line: int, offset: int, forgotten: bool
-) -> Iterator[Passage]:
-    """A step with nothing to search still gets a passage, so that it can be counted and cited."""
-    text, repeated = ("", "") if forgotten else (part.replace("\0", " ") for part in without_repeats(step, earlier))
-    pieces = [(piece, False) for _, piece in split(text, PASSAGE_TOKENS)] or [("", True)]
-    for piece, quiet in pieces + [(piece, True) for _, piece in split(repeated, 4 * PASSAGE_TOKENS)]:
-        yield Passage(
-            piece,
-            line,
-            line,
-            step.get("speaker") or "",
-            step=step["step"],
-            role=step.get("role"),
-            at=step.get("at") or step.get("recorded"),
-            quiet=quiet,
-            offset=offset,
-            external=is_tool_output(step),
-            forgotten=forgotten,
-        )
 
 
 def text_to_embed(context: str, text: str) -> str:

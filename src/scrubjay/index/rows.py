@@ -1,6 +1,7 @@
 """The numbers that filtering and ranking need of each passage, as columns in memory. A passage's id is its row."""
 
 from collections.abc import Iterable
+from enum import IntEnum
 from itertools import pairwise
 from typing import Any
 
@@ -13,6 +14,33 @@ Scores = NDArray[np.float32]
 # Words, the place of the term that each is related to, and how closely.
 Related = tuple[NDArray[np.uint32], Ids, Scores]
 NO_IDS: Ids = np.zeros(0, np.intp)
+
+
+class Kind(IntEnum):
+    """What part of a turn a passage is."""
+
+    # Not of a coding conversation: a page's, a chat's or a trajectory's.
+    NONE = 0
+    REQUEST = 1
+    REPLY = 2
+    PLAN = 3
+    # The message of a commit or a pull request.
+    COMMIT = 4
+    # One that worked.
+    COMMAND = 5
+    # A long fenced block in a message.
+    CODE = 6
+    # An error or a log that the user pasted.
+    PASTED = 7
+    # The path of a file that was changed.
+    EDIT = 8
+    # The lines of a failed command's output that say why.
+    ERROR = 9
+    # A subagent's.
+    REPORT = 10
+    # A tool call as it is stored, with its output.
+    OUTPUT = 11
+
 
 ROW = np.dtype(
     [
@@ -41,6 +69,10 @@ ROW = np.dtype(
         # The period that its text speaks of, or NaN.
         ("about_from", "<f4"),
         ("about_to", "<f4"),
+        ("kind", "u1"),
+        # In a coding conversation: the order of its turn's first passage, and the bits of `MARKS`.
+        ("turn", "<i4"),
+        ("marks", "<u4"),
     ]
 )
 # CONTINUES marks a step's passages after its first, and EXTERNAL what came from a tool or the web.

@@ -37,6 +37,11 @@ class Source:
     episode: str | None = None
     rewritten: int = 0
     cursor: Cursor = Cursor()  # noqa: RUF009
+    # It is a coding conversation, and so is read as turns.
+    is_work: bool = False
+    # The ids of the steps that a rewind left behind, and the line that said so.
+    abandoned: frozenset[str] = frozenset()
+    rewound_at: int = 0
 
     @property
     def slug(self) -> str:

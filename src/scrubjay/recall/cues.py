@@ -14,9 +14,13 @@ _ASKS_WHEN = re.compile(
     r"(?i)\b(when|how long|(what|which) (date|day|week|month|year|time)|how many (days|weeks|months|years))\b"
     r"|什么时候|いつ"
 )
+_AGENTS = r"the (assistant|agent|ai|model|bot)|claude|codex|chatgpt|gpt|gemini|copilot|opencode|openclaw|hermes"
+# "you" before a past tense, but not in "can you speed up" or "do you need".
 _ASKS_THE_ASSISTANT = re.compile(
-    r"(?i)\b(you (\w+ed|said|told|gave|wrote|made|ran)|did you|your (answer|suggestion|recommendation|advice)|remind me"
-    r"|(did|have) we|the (assistant|agent))\b"
+    r"(?i)\b(you('ve|'d| have| had)? (\w+ly |once |just )?(\w+[^e\W]ed|agreed|said|told|gave|wrote|made|ran|came up)"
+    r"(?<!embed)(?<!shred)|did you|your (answer|suggestion|recommendation|advice)|remind me|(did|have) we"
+    rf"|the (assistant|agent)|(did|has|had) ({_AGENTS})|({_AGENTS}) (\w+[^e\W]ed|said|told|gave|wrote|made|ran)"
+    rf"|({_AGENTS})['’]s (answer|suggestion|recommendation|advice))\b"
 )
 # These label a turn, and are ordinary words in a question.
 _NOT_NAMES = frozenset(query_terms("user assistant system agent bot human tool model").content)

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from scrubjay.domain.bundles import EpisodesRequest, EpisodesResponse, EpisodeSummary, StepsRequest, StepsResponse
-from scrubjay.domain.episode import episode_path
 from scrubjay.domain.errors import NotFound
 from scrubjay.domain.moments import format_moment, parse_moment
 from scrubjay.domain.view import View
 from scrubjay.index.rows import CONTINUES, Ids
 from scrubjay.index.sources import Source
 from scrubjay.index.space import Space
+from scrubjay.recall.citations import cited_path
 from scrubjay.recall.read import visible_source
 from scrubjay.recall.readiness import await_index
 from scrubjay.recall.selection import Filter, visible_sources
@@ -21,7 +21,7 @@ _OPENING_CHARS = 140
 
 def visible_episode(space: Space, view: View, name: str) -> Source:
     try:
-        return visible_source(space, view, episode_path(name))
+        return visible_source(space, view, cited_path(space.index, view, name))
     except NotFound:
         raise NotFound("episode_not_found", f"There is no episode {name!r}. `scrubjay episodes` lists them.") from None
 

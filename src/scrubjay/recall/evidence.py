@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from scrubjay.domain.claim import Claim
-from scrubjay.domain.episode import episode_path
 from scrubjay.domain.view import View
 from scrubjay.index.sources import Source
 from scrubjay.index.space import Space
+from scrubjay.recall.citations import cited_path
 from scrubjay.recall.read import clean_path
 
 
@@ -26,7 +26,7 @@ def look_up(space: Space, view: View, reference: str) -> Cited:
     """What a view does not allow is only a citation, like what does not exist."""
     index, (name, mark, part) = space.index, reference.rpartition("#")
     name = name if mark else reference
-    paths = [clean_path(space, reference), clean_path(space, name), episode_path(name)]
+    paths = [clean_path(space, reference), clean_path(space, name), cited_path(index, view, name)]
     if is_step := part.isascii() and part.isdigit() and len(part) < 17 and bool(mark):
         paths.reverse()
     found = [index.sources.by_id[index.rows["source"][row]] for row in index.catalog.with_claim_id(reference)]

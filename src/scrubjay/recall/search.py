@@ -12,6 +12,7 @@ import numpy as np
 from scrubjay.domain.context import SearchRequest, SearchResponse
 from scrubjay.domain.moments import now, parse_moment
 from scrubjay.domain.view import View
+from scrubjay.index.keywords import Match
 from scrubjay.index.rows import QUIET, Mask, Scores
 from scrubjay.index.space import Space
 from scrubjay.index.terms import matches, query_terms
@@ -29,6 +30,7 @@ class Found:
     ranking: Ranking
     cues: Cues
     dense: Dense | None
+    match: Match | None
 
 
 @contextmanager
@@ -52,13 +54,14 @@ def retrieve(
         selection = select(space.index, wanted)
         dense = None if vector is None else _dense(space, cues.topic, vector, selection.allowed, shortfalls)
         match = None if dense and mode == "vector" else space.index.keywords.match(terms)
-        yield Found(rank(space, selection, cues, match, dense, count, literal=mode == "bm25"), cues, dense)
+        yield Found(rank(space, selection, cues, match, dense, count, literal=mode == "bm25"), cues, dense, match)
 
 
 def _dense(space: Space, query: str, vector: Scores, allowed: Mask, shortfalls: Shortfalls) -> Dense:
     assert space.vectors
     closeness = space.vectors.closeness(vector)
-    if pending := np.count_nonzero(allowed > closeness.valid):
+    missing = np.flatnonzero(allowed > closeness.valid)
+    if pending := np.count_nonzero(space.index.rows["text_hash"][missing]):
         shortfalls.add("embeddings_pending", f"Not yet embedded, and found by keyword only: {pending} passages.")
     return Dense(closeness, space.embedding.coverage(query))
 

@@ -17,7 +17,7 @@ from scrubjay.domain.moments import seconds
 from scrubjay.domain.page import FORGOTTEN
 from scrubjay.domain.view import View
 from scrubjay.index.index import Index
-from scrubjay.index.rows import ALIVE, CLAIM, QUIET, Ids, Mask
+from scrubjay.index.rows import ALIVE, CLAIM, EXTERNAL, QUIET, Ids, Kind, Mask
 from scrubjay.index.sources import Source
 from scrubjay.index.successors import successors
 
@@ -128,20 +128,27 @@ class Wanted(NamedTuple):
     as_of: datetime | str | None = None
     # An episode, and the step after which the reader has it in its context already.
     in_context: tuple[str, int] | None = None
+    # Whether the words and commands of coding conversations are ranked.
+    work: bool = True
 
 
 class Selection(NamedTuple):
     """Read-only masks over passages."""
 
     allowed: Mask
-    # With the superseded claims, which are searched only to lead to their successors.
-    with_past: Mask
+    # What is ranked by the general signals: all but the words and commands of coding conversations. It has the
+    # superseded claims too, which are searched only to lead to their successors.
+    general: Mask
+    # Those words and commands, if any, with the errors and edits that lead to them even where they are not allowed.
+    work: Mask | None
     version: int
     expires: float
 
 
 def select(index: Index, wanted: Wanted) -> Selection:
     """The passages that may be recalled: allowed, asked for, and holding now or at `as_of`."""
+    if not wanted.work:
+        return select(index, wanted._replace(work=True))._replace(work=None)
     kept = index.selections.get(wanted)
     if (
         isinstance(kept, Selection)
@@ -159,8 +166,8 @@ def select(index: Index, wanted: Wanted) -> Selection:
 
 
 def _select(index: Index, wanted: Wanted) -> Selection:
-    rows, (view, conditions, hidden, since, until, as_of, in_context) = index.rows, wanted
-    allowed = visible_passages(index, visible_sources(index, view, conditions), hidden)
+    rows, (view, conditions, hidden, since, until, as_of, in_context, _) = index.rows, wanted
+    allowed = visible_passages(index, visible_sources(index, view, conditions), hidden & ~EXTERNAL)
     if "semantic" in conditions.memory_types:
         # A claim about an entity is a fact too.
         entities = visible_sources(index, view, conditions._replace(memory_types=frozenset(["entity"])))
@@ -180,7 +187,13 @@ def _select(index: Index, wanted: Wanted) -> Selection:
     # A claim that takes over from another in the future is not yet current. `as_of` has hidden all such.
     for row in () if as_of else ending[ends > moment].tolist():
         allowed[[later for later in successors(index, row) if rows["at"][later] > moment]] = False
-    with_past = allowed.copy()
-    allowed[ending[ends <= moment]] = with_past[ending[ends == -np.inf]] = False
-    allowed.flags.writeable = with_past.flags.writeable = False
-    return Selection(allowed, with_past, rows.version, np.inf if as_of else ends[ends > moment].min(initial=np.inf))
+    allowed[ending[ends == -np.inf]] = False
+    kinds = rows["kind"]
+    work = allowed & (kinds > Kind.NONE) & (kinds <= Kind.ERROR) if kinds.any() else None
+    if hidden & EXTERNAL:
+        allowed &= rows["flags"] & EXTERNAL == 0
+    general = allowed.copy() if work is None else allowed & ((kinds == Kind.NONE) | (kinds >= Kind.EDIT))
+    allowed[ending[ends <= moment]] = False
+    allowed.flags.writeable = general.flags.writeable = False
+    expires = np.inf if as_of else ends[ends > moment].min(initial=np.inf)
+    return Selection(allowed, general, work if work is not None and work.any() else None, rows.version, expires)

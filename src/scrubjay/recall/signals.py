@@ -64,7 +64,7 @@ class Dense:
     coverage: float
 
 
-def _scaled(scores: Scores) -> Scores:
+def scaled(scores: Scores) -> Scores:
     scaled: Scores = scores / max(scores.max(initial=0), 1e-9)
     return scaled
 
@@ -92,7 +92,7 @@ def measure(
         counts, closeness = rows.compare(pool, match.asked, match.stop_words, space.embedding.related(match))
         named = np.array([term in cues.speakers for term in match.asked.tolist()])
         weights = match.weights * ~named if not named.all() else match.weights
-        keywords = _scaled(match.bm25(counts, rows["content_terms"][pool], weights))
+        keywords = scaled(match.bm25(counts, rows["content_terms"][pool], weights))
         shares = weights / weights.sum()
         signals["keywords"] = keywords[places[0]]
         signals["words"] = closeness[places[0]] @ shares
@@ -103,17 +103,17 @@ def measure(
             signals["speaker"] = np.where(
                 rows["speaker"][ids], (rows["speaker"][ids, None] == cues.speakers).any(axis=1), mentions
             )
-        strength = _keyword_strength(counts[places[0]][:, weights > 0], cues.topic, dense)
+        strength = keyword_strength(counts[places[0]][:, weights > 0], cues.topic, dense)
         if len(characters := np.unique(np.array(character_terms(cues.topic), np.uint32))):
             counts = rows.frequencies(ids, characters, stop_words=False)
             rarity = space.index.keywords.rarity(characters, (counts > 0).sum(axis=0))
-            signals["characters"] = _scaled(match.bm25(counts, rows["content_terms"][ids], rarity))
+            signals["characters"] = scaled(match.bm25(counts, rows["content_terms"][ids], rarity))
     sources = np.unique(rows["source"][ids], return_inverse=True)
     if dense:
-        # One that still waits for its vector is taken to be a fair candidate.
+        # One that still waits for its vector is taken to be a fair candidate, and one that gets none a weak one.
         known, cosines, trust = dense.closeness.valid[ids], dense.closeness.of(ids), dense.coverage**2
         above = (cosines - floor) / max(cosines.max() - floor, 0.05)
-        meaning = np.where(known, above.clip(-1), 0.3) * trust
+        meaning = np.where(known, above.clip(-1), 0.3 * (rows["text_hash"][ids] != 0)) * trust
         best = np.full(len(sources[0]), -1.0)
         np.maximum.at(best, sources[1], meaning.astype(np.float64))
         signals |= {"meaning": meaning, "source_meaning": best[sources[1]]}
@@ -137,7 +137,7 @@ def measure(
     return signals, strength
 
 
-def _keyword_strength(counts: Scores, topic: str, dense: Dense | None) -> Scores:
+def keyword_strength(counts: Scores, topic: str, dense: Dense | None) -> Scores:
     """By the number of terms and not their rarity, or this would tell which words hidden text has."""
     matched = np.count_nonzero(counts, axis=1)
     # Most pairs of characters span two words, and no answer has them.

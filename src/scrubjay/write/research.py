@@ -7,6 +7,7 @@ from dataclasses import replace
 from heapq import nlargest
 from itertools import islice
 
+from scrubjay.domain.episode import is_episode_path
 from scrubjay.domain.blocks import Artifact, Findings, Report, ResearchRequest, ResearchResponse
 from scrubjay.domain.claim import escape
 from scrubjay.domain.text import content_hash, name_key, portable_stem
@@ -71,7 +72,9 @@ def _gather(space: Space, view: View, request: ResearchRequest, shortfalls: Shor
 
 
 def citation(item: Item) -> str:
-    return f"({', '.join(dict.fromkeys((item.cite, item.id, item.date)))})"
+    """Return the citation that ends a report's line. A step has its full name there, by which a purge finds it."""
+    names = (item.id,) if is_episode_path(item.path) else dict.fromkeys((item.cite, item.id))
+    return f"({', '.join([*names, item.date])})"
 
 
 def _body(question: str, items: list[Item], synthesis: list[str]) -> list[str]:

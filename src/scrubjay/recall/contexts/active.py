@@ -19,7 +19,7 @@ def active_memory(asking: Asking, request: ActiveMemoryRequest) -> ActiveMemoryR
     asking.shortfalls.deadline = started + request.timeout_ms / 1000
     await_index(space, asking.shortfalls)
     asking, memo = asking.beyond_its_context(request.compacted)
-    items, strength = relevant(asking, request.prompt)
+    items, strength = relevant(asking, request.prompt, request.budget_tokens, given=memo.given if memo else ())
     with space.lock:
         standing = (
             [replace(section, share=section.share / 10) for section in wake_sections(asking)]
@@ -29,7 +29,7 @@ def active_memory(asking: Asking, request: ActiveMemoryRequest) -> ActiveMemoryR
         recalled = Section("Recalled", items, share=3, titled=any(section.items for section in standing))
         packed = pack([recalled, *standing], request.budget_tokens, known=memo.given if memo else ())
         if memo:
-            space.store.conversations.add(memo, [item.digest for item in packed.items])
+            space.store.conversations.add(memo, packed.digests)
     return ActiveMemoryResponse(
         kind="memory" if packed.block else "none",
         summary=" ".join(packed.items[0].text.split())[:_SUMMARY_CHARS] if packed.block else "",

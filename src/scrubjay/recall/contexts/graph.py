@@ -71,7 +71,7 @@ def _best_rows(asking: Asking, request: GraphRequest, count: int) -> Iterator[It
     """They are given under the space's lock."""
     space = asking.space
     if request.relevant_only:
-        items = relevant(asking.beyond_its_context(False)[0], request.query)[0]
+        items = relevant(asking.beyond_its_context(False)[0], request.query, request.budget_tokens)[0]
         with space.lock:
             yield (item.row for item in items)
         return

@@ -18,6 +18,7 @@ from scrubjay.index.index import Index
 from scrubjay.index.rows import EXTERNAL, QUIET, Ids
 from scrubjay.index.sources import Source
 from scrubjay.index.space import Space
+from scrubjay.recall.citations import short_name
 from scrubjay.recall.contexts.pack import Item, Packed
 from scrubjay.recall.contexts.prose import content_of
 from scrubjay.recall.readiness import Shortfalls
@@ -82,7 +83,8 @@ def items_of(space: Space, rows: Ids | Iterable[int]) -> list[Item]:
         date = stored.at[:10] if stored.at else day(source.date)
         if step >= 0:
             name, who = f"{source.episode}#{step}", stored.context or stored.role
-            items.append(Item(name, source.path, name, date, stored.text, f"{who}:" if who else "", row))
+            cite = f"{short_name(index, source)}#{step}"
+            items.append(Item(name, source.path, cite, date, stored.text, f"{who}:" if who else "", row))
         else:
             items.append(_page_item(index, source, *content_of(index, row, stored)))
     return items

@@ -37,7 +37,7 @@ _MATCHES_INSPECTED = 30
 def project(asking: Asking, request: ProjectionRequest, skill_folders: Sequence[str]) -> ProjectionResponse:
     space, budget = asking.space, int(request.max_chars * _PRESSURE[request.pressure])
     await_index(space, asking.shortfalls)
-    recalled, _ = relevant(asking, request.query)
+    recalled, _ = relevant(asking, request.query, budget, len)
     skills = host_skills(skill_folders if asking.profile.recall else (), request.query, asking.shortfalls.warnings)
     with space.lock:
         recent = _recent(asking, request.recent_messages_limit)

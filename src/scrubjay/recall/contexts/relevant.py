@@ -2,16 +2,20 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 
 from scrubjay.domain.text import estimate_tokens
 from scrubjay.index.terms import query_terms
+from scrubjay.recall.contexts.from_work import from_work
 from scrubjay.recall.contexts.items import Asking, items_of
-from scrubjay.recall.contexts.pack import Item
+from scrubjay.recall.contexts.pack import Item, Measure, Section, pack
 from scrubjay.recall.hits import distinct
 from scrubjay.recall.search import Found, retrieve
+from scrubjay.recall.selection import select
 
 _SENTENCE = re.compile(r"[^.!?。！？\n]+(?:[.!?](?=\S)[^.!?。！？\n]*)*[.!?。！？]*")
 _CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
@@ -35,6 +39,8 @@ RELEVANT = 0.37
 _ANSWERED = 0.5
 # An item this far below the best one's score is noise.
 _SCORE_RANGE = 7.0
+# The part of a block that claims, notes and chats may take when coding conversations have an answer too.
+_OTHERS_SHARE = 0.4
 
 
 def topic_terms(text: str) -> list[int]:
@@ -62,7 +68,8 @@ def _foci(asking: Asking, prompt: str) -> list[tuple[str, float]]:
     return [*best, (prompt[-_FOCUS_CHARS:], 1.0)] if best else []
 
 
-def _likelihoods(asking: Asking, found: Found) -> list[tuple[Item, float]]:
+def _likelihoods(asking: Asking, found: Found, strict: bool) -> list[tuple[Item, float]]:
+    """With `strict`, as beside coding conversations, each item must be a good match by itself."""
     ranking, index = found.ranking, asking.space.index
     places = [
         place for place in islice(distinct(index, ranking), 2 * _ITEMS) if ranking.ids[place] not in ranking.outdated
@@ -71,26 +78,42 @@ def _likelihoods(asking: Asking, found: Found) -> list[tuple[Item, float]]:
         return []
     best = ranking.scores[places[0]]
     # Where little is stored, even the worst match is near the best, so each must also stand on its own.
-    lenient = len(ranking.ids) > _ITEMS
-    places = [
-        p
-        for p in places
-        if ranking.scores[p] > best - _SCORE_RANGE and (lenient or ranking.strength[p] >= RELEVANT / 2)
-    ][:_ITEMS]
+    least = RELEVANT if strict else RELEVANT / 2 if len(ranking.ids) <= _ITEMS else -1
+    places = [p for p in places if ranking.scores[p] > best - _SCORE_RANGE and ranking.strength[p] >= least][:_ITEMS]
     odds = np.exp(ranking.scores[places] - best)
     return list(zip(items_of(asking.space, ranking.ids[places]), (odds / odds.sum()).tolist(), strict=True))
 
 
-def relevant(asking: Asking, prompt: str) -> tuple[list[Item], float]:
-    """Items by their worth for their length, and the strength of the best match."""
+def relevant(
+    asking: Asking, prompt: str, budget: int, measure: Measure = estimate_tokens, given: Collection[str] = ()
+) -> tuple[list[Item], float]:
+    """Return items for a block of this budget, best first, and how sure the best is. `given` has digests to leave out."""
+    if not asking.profile.recall:
+        return [], 0.0
+    with asking.space.lock:
+        selection = select(asking.space.index, asking.wanted)
+    has_work = selection.work is not None
+    others, strength = _from_others(asking, prompt, has_work) if selection.general.any() else ([], 0.0)
+    if not has_work:
+        return others, strength
+    others = [item for item in others if item.digest not in given]
+    first = pack([Section("", others, titled=False)], int(budget * _OTHERS_SHARE), measure).items
+    spent = sum(measure(f"{item.line}\n") for item in first)
+    work, chance = from_work(asking, prompt, budget - spent, measure, given)
+    return (first + work if work else others), max(strength, chance)
+
+
+def _from_others(asking: Asking, prompt: str, strict: bool) -> tuple[list[Item], float]:
+    """Return claims, notes and chat turns by their worth for their length, and the strength of the best match."""
+    asking = replace(asking, wanted=asking.wanted._replace(work=False))
     worth: defaultdict[Item, float] = defaultdict(float)
     strongest, answered = 0.0, False
-    for place, (focus, weight) in enumerate(_foci(asking, prompt) if asking.profile.recall else ()):
+    for place, (focus, weight) in enumerate(_foci(asking, prompt)):
         # Once a question has found its answer, only other questions are worth the time.
         if place and (asking.shortfalls.seconds_left() <= 0 or (answered and weight < _QUESTION)):
             break
         with retrieve(asking.space, asking.wanted, focus, asking.shortfalls, asked_at=asking.request.asked_at) as found:
-            if likely := _likelihoods(asking, found):
+            if likely := _likelihoods(asking, found, strict):
                 strength = float(found.ranking.strength[:_ITEMS].max())
                 strongest = max(strongest, strength)
                 answered |= weight > 1 and (strength >= _ANSWERED or bool(found.cues.speakers))

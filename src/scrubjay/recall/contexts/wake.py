@@ -34,7 +34,7 @@ def wake(asking: Asking, request: WakeRequest) -> BlockResponse:
         packed = pack(sections, request.budget_tokens)
         if request.session_id:
             memo = space.conversation(asking.wanted.view, request.session_id, request.compacted)
-            space.store.conversations.add(memo, [item.digest for item in packed.items])
+            space.store.conversations.add(memo, packed.digests)
     return BlockResponse(**asking.answer(packed))
 
 

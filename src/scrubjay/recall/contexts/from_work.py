@@ -1,0 +1,126 @@
+"""What past coding conversations have to say to a prompt: the sentences that answer it, or nothing."""
+
+import math
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from scrubjay.domain.episode import episode_path
+from scrubjay.domain.logs import error_lines
+from scrubjay.domain.moments import seconds
+from scrubjay.domain.wrappers import without_wrappers
+from scrubjay.index.rows import NO_IDS, Ids, Kind, Scores
+from scrubjay.index.terms import text_terms
+from scrubjay.recall.contexts.excerpts import Excerpts, choose
+from scrubjay.recall.contexts.items import Asking, items_of
+from scrubjay.recall.contexts.pack import FRAME, Item, Measure
+from scrubjay.recall.search import Found, retrieve
+from scrubjay.recall.selection import select
+from scrubjay.recall.supersession import NO_SUCCESSOR
+from scrubjay.recall.work.intents import intents_of
+from scrubjay.recall.work.sentences import Sentence, measure_sentences
+from scrubjay.recall.work.signals import Signals
+from scrubjay.recall.work.speaking import measure_evidence, speaking_model
+from scrubjay.recall.work.weights import chances, total
+
+# Below this chance that memory holds something of use, nothing is said.
+SPEAKS_FROM = 0.5
+# The block ends where a hundred more characters would add less than this to the chance that it holds the answer.
+_LEAST_CHANCE = 0.002
+_PASSAGES = 30
+_CITATION_CHARS = 28
+# A long prompt is searched by its two ends and its errors.
+_HEAD_CHARS, _TAIL_CHARS, _MOST_ERRORS = 900, 300, 4
+_CODE_BLOCK = re.compile(r"(?s)```.*?(?:```|\Z)")
+# A sentence with so many terms, nearly all of them the prompt's, tells the agent what it has just been told.
+_RESTATED_TERMS, _RESTATED = 6, 0.85
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """What could be said, before any weights are applied to it."""
+
+    sentences: list[Sentence]
+    signals: Signals
+    intents: list[str]
+    evidence: dict[str, float]
+    model: str
+
+    @property
+    def chance_of_use(self) -> float:
+        return 1 / (1 + math.exp(-float(total(self.model, self.evidence))))
+
+
+def focus_of(prompt: str) -> str:
+    """Return the part of a prompt to search by."""
+    if len(prompt := without_wrappers(prompt, "user").strip()) <= _HEAD_CHARS + _TAIL_CHARS:
+        return prompt
+    prose = _CODE_BLOCK.sub("\n", prompt).strip() or prompt
+    ends = [prose[:_HEAD_CHARS], prose[_HEAD_CHARS:][-_TAIL_CHARS:]]
+    errors = [line[:_TAIL_CHARS] for line in error_lines(prompt)[:_MOST_ERRORS]]
+    return "\n".join([*(line for line in errors if not any(line in end for end in ends)), *ends]).strip()
+
+
+def own_passages(asking: Asking) -> Ids:
+    """Return what the asking conversation has said and still has in its context."""
+    index, wanted = asking.space.index, asking.wanted
+    source = index.sources.by_path.get(episode_path(wanted.in_context[0])) if wanted.in_context else None
+    if not (source and wanted.in_context and wanted.view.allows(source.header.labels)):
+        return NO_IDS
+    rows = index.rows
+    own = rows.members(source.id)
+    own = own[(rows["step"][own] > wanted.in_context[1]) & (rows["kind"][own] > Kind.NONE) & (rows["kind"][own] < Kind.EDIT)]
+    return own[rows["at"][own] <= seconds(wanted.until)] if wanted.until else own
+
+
+def candidates_of(asking: Asking, found: Found) -> Candidates | None:
+    space, ranking = asking.space, found.ranking
+    is_work = space.index.rows["kind"][ranking.ids] > Kind.NONE
+    is_work &= ~np.isin(ranking.ids, list(ranking.outdated))
+    if not (is_work.any() and found.match and len(found.match.asked)):
+        return None
+    ids, shares = ranking.ids[is_work], chances(ranking.scores[is_work])
+    sentences, signals = measure_sentences(space.index, ids[:_PASSAGES], shares[:_PASSAGES], found.match)
+    evidence = measure_evidence(space, found, ids, shares, own_passages(asking))
+    model = speaking_model(space, found, ids)
+    return Candidates(sentences, signals, intents_of(found.cues.topic), evidence, model) if sentences else None
+
+
+def from_work(asking: Asking, prompt: str, budget: int, measure: Measure, given: Collection[str]) -> tuple[list[Item], float]:
+    """Return items within a block's budget, and the chance that they are of use. `given` has digests of what was said."""
+    space, focus = asking.space, focus_of(prompt)
+    with space.lock:
+        if not focus or select(space.index, asking.wanted).work is None:
+            return [], 0.0
+    with retrieve(space, asking.wanted, focus, asking.shortfalls, asked_at=asking.request.asked_at) as found:
+        corrections = _corrections(asking, found)
+        if not (candidates := candidates_of(asking, found)) or (chance := candidates.chance_of_use) < SPEAKS_FROM:
+            return corrections, 0.0
+        shares = chances(total("sentences", candidates.signals, candidates.intents))
+        shares *= _is_news(candidates.sentences, prompt, given)
+        # If the likeliest answers were given already, what is left is not worth a block.
+        if (chance := chance * min(2 * float(shares.sum()), 1)) < SPEAKS_FROM:
+            return corrections, 0.0
+        room = budget - measure(FRAME) - sum(measure(f"{item.line}\n") for item in corrections)
+        excerpts = Excerpts(space, select(space.index, asking.wanted).allowed, room, measure)
+        choose(excerpts, space, candidates.sentences, shares * chance, _LEAST_CHANCE / 100, _CITATION_CHARS)
+        return corrections + excerpts.items(), chance
+
+
+def _corrections(asking: Asking, found: Found) -> list[Item]:
+    """Return the claims that have overtaken the best turns."""
+    ranking = found.ranking
+    best = ranking.ids[:3][asking.space.index.rows["kind"][ranking.ids[:3]] > Kind.NONE]
+    claims = dict.fromkeys(ranking.outdated.get(row, NO_SUCCESSOR) for row in best.tolist())
+    return items_of(asking.space, (claim for claim in claims if claim != NO_SUCCESSOR))
+
+
+def _is_news(sentences: list[Sentence], prompt: str, given: Collection[str]) -> Scores:
+    told, given = set(text_terms(prompt).content), set(given)
+
+    def is_restated(sentence: Sentence) -> bool:
+        return len(sentence.terms) >= _RESTATED_TERMS and len(sentence.terms & told) > _RESTATED * len(sentence.terms)
+
+    return np.array([not (sentence.digest in given or is_restated(sentence)) for sentence in sentences], np.float32)

@@ -1,0 +1,106 @@
+"""Cuts the best passages into sentences, and measures which of those carry the answer."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import xxhash
+
+from scrubjay.domain.claim import gist
+from scrubjay.index.index import Index
+from scrubjay.index.keywords import Match
+from scrubjay.index.marks import MARKS, marks_of
+from scrubjay.index.rows import Ids, Kind, Scores
+from scrubjay.index.terms import text_terms
+from scrubjay.index.turns import PURPOSE
+from scrubjay.recall.work.intents import topic_weights
+from scrubjay.recall.work.signals import Signals
+
+# A heading or a lead-in this short means nothing alone, and stays with what follows it.
+_LEAD_IN_CHARS = 50
+# The user's sentences lean on each other, so a short message stays whole.
+_WHOLE_REQUEST_CHARS = 180
+_FENCED = re.compile(r"(?s)(?:```|~~~)[\w+-]*\n(.*?)(?:```|~~~|\Z)")
+_END = re.compile(r"\n|(?<=[a-z)`*]{2}[.!?])\s+(?=[A-Z`*\"\[])|(?<=[。！？])")
+_HEADING = re.compile(r"#{1,6} +")
+# Bold type, but not the stars of a glob or a power.
+_BOLD = re.compile(r"(?<![\w/*])\*\*(?=[^\s/*,.)])([^*\n]{1,200})(?<![\s/])\*\*")
+_CHECKS_PASS = re.compile(r"(?i)\b(?:tests?|lint|checks?|builds?)\b.{0,30}\b(?:pass|clean|green|succe)")
+
+
+class Sentence(NamedTuple):
+    row: int
+    # Its place in its passage, and whether it is the last there.
+    place: int
+    is_last: bool
+    text: str
+    terms: frozenset[int]
+
+    @property
+    def digest(self) -> str:
+        return xxhash.xxh3_64_hexdigest(gist(self.text).encode())[:12]
+
+
+def _pieces(text: str) -> Iterator[str]:
+    for place, part in enumerate(_FENCED.split(text)):
+        if place % 2:
+            yield f"`{part.strip()}`"
+            continue
+        for piece in filter(None, (" ".join(piece.split()) for piece in _END.split(_BOLD.sub(r"\1", part)))):
+            yield f"{piece[heading.end() :].rstrip(':')}:" if (heading := _HEADING.match(piece)) else piece
+
+
+def sentences_in(text: str, kind: int) -> list[str]:
+    """Return a passage's sentences, lines and short code blocks, without Markdown's decoration."""
+    if kind == Kind.COMMAND:
+        return [text.partition(PURPOSE)[0]]
+    if kind == Kind.CODE:
+        return ["\n".join(line for line in text.split("\n") if not line.lstrip().startswith("```"))]
+    if kind == Kind.REQUEST and len(text) <= _WHOLE_REQUEST_CHARS:
+        return [" ".join(text.split())]
+    found: list[str] = []
+    for piece in _pieces(text):
+        if found and found[-1].endswith(":") and (len(found[-1]) <= _LEAD_IN_CHARS or piece.startswith("`")):
+            found[-1] += f" {piece}"
+        else:
+            found.append(piece)
+    return found
+
+
+def measure_sentences(index: Index, ids: Ids, chances: Scores, match: Match) -> tuple[list[Sentence], Signals]:
+    """Return the sentences of these passages, and their signals. `chances` are the passages' own."""
+    kinds, sentences, owners = index.rows["kind"][ids], [], []
+    for owner, (row, stored) in enumerate(zip(ids.tolist(), index.catalog.stored(ids.tolist()), strict=True)):
+        texts = sentences_in(stored.text, kinds[owner])
+        for place, text in enumerate(texts):
+            sentences.append(Sentence(row, place, place == len(texts) - 1, text, frozenset(text_terms(text).content)))
+            owners.append(owner)
+    if not sentences:
+        return [], {}
+    weights = topic_weights(match)
+    shares = dict(zip(match.asked.tolist(), (weights / weights.sum()).tolist(), strict=True))
+    covered = np.array([sum(shares[term] for term in sentence.terms & shares.keys()) for sentence in sentences])
+    lengths = np.array([len(sentence.text) + 1 for sentence in sentences])
+    places, best = np.array([sentence.place for sentence in sentences]), np.zeros(len(ids))
+    np.maximum.at(best, owners, covered)
+    marks = np.array([marks_of(sentence.text) for sentence in sentences])
+    is_users = kinds[owners] == Kind.REQUEST
+    signals: Signals = {name: marks & bit > 0 for name, bit in MARKS.items()}
+    return sentences, signals | {
+        "passage": np.log(chances[owners].clip(1e-9)),
+        "share_of_passage": np.log(lengths / np.bincount(owners, lengths)[owners]),
+        "siblings": np.log(np.bincount(owners)[owners]),
+        "length": np.log(lengths / 80),
+        "words": covered,
+        "words_behind_best": covered - best[owners],
+        "after_words": np.roll(covered, 1) * (places > 0),
+        "first": places == 0,
+        "last": np.array([sentence.is_last for sentence in sentences]),
+        "terse": np.array([len(sentence.terms) < 3 for sentence in sentences]),
+        "only_echoes": np.array([len(sentence.terms - shares.keys()) < 2 for sentence in sentences]),
+        "checks_pass": np.array([bool(_CHECKS_PASS.search(sentence.text)) for sentence in sentences]),
+        "request": is_users,
+        "request_prescribes": is_users & signals["prescribes"],
+        "command": kinds[owners] == Kind.COMMAND,
+    }
