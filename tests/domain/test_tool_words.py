@@ -110,4 +110,4 @@ def test_learning_takes_only_the_users_words_in_a_tool_call_for_the_users(memory
     asked = lend(memory, calls(remember(1, quote, "The walrus rule holds.", subject="Billing")))
     assert ("user_said" in asked[0].task) == (told["action"]["tool"] != "WebFetch")
     (hit,) = memory.search("walrus rule", corpus="durable").results
-    assert f"by={authority}" in memory.get(hit.path).content
+    assert memory.why(hit.claim_id).authority == authority

@@ -6,7 +6,7 @@ import pytest
 from samples import CONVERSATIONS, ClaudeCode, Codex, Hermes, OpenClaw, Opencode, Pi
 
 from scrubjay.domain.tool_words import plan_of
-from scrubjay.hosts.clipping import clipped_log
+from scrubjay.hosts.clipping import clipped, with_error_lines
 
 LONG = "A line of no great interest.\n" * 200
 
@@ -33,7 +33,8 @@ def test_a_report_is_whole_a_log_keeps_its_error_and_a_wrapper_is_left_out(host,
 
 def test_a_log_of_many_errors_keeps_the_first_and_the_last_and_nothing_private():
     errors = "".join(f"error: number {number} is wrong\n" for number in range(500))
-    kept = clipped_log(f"{LONG}<private>\nerror: mine\n</private>\n{errors}{LONG}")
+    log = f"{LONG}<private>\nerror: mine\n</private>\n{errors}{LONG}"
+    kept = with_error_lines(clipped(log, 1500), log)
     assert ("number 0 " in kept, "number 499 " in kept, "mine" in kept, len(kept) < 3700) == (True, True, False, True)
 
 

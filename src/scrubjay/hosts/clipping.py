@@ -31,11 +31,8 @@ def clipped(text: str, length: int) -> str:
     return f"{text[: length * 2 // 3].rstrip(_TOKEN)}{_CUT}{tail}"
 
 
-def clipped_log(text: str) -> str:
+def with_error_lines(ends: str, text: str) -> str:
     """Return a log's two ends, and between them the first and the last of its other error lines."""
-    ends = clipped(text, OUTPUT_CHARS)
-    if len(text) <= OUTPUT_CHARS or _CUT not in ends:
-        return ends
     from scrubjay.domain.logs import error_lines
 
     lines = [

@@ -1,6 +1,7 @@
 """After a backfill, makes the projects of gone folders aliases of their repositories."""
 
 import json
+import os
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from scrubjay.hosts.strays import Stray, trace
 
 def join_strays(home: Path, installed: Installed, origins: list[Origin]) -> list[Stray]:
     """Return the gone folders in a host's space that were joined just now, and those that are left to the user."""
-    if installed.url:
+    if installed.url or os.environ.get("SCRUBJAY_URL"):
         # An alias needs the owner, and a daemon elsewhere also has the folders of other machines.
         gone = sorted({origin.project for origin in origins if is_gone(origin.project)})
         return [stray._replace(settled=False) for stray in trace(gone, origins, {o.project for o in origins})]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from scrubjay.domain.tool_words import addresses_the_user, is_report, plan_of, users_words
 from scrubjay.domain.wrappers import without_wrappers
 from scrubjay.hosts.branches import Branches
-from scrubjay.hosts.clipping import OUTPUT_CHARS, TEXT_CHARS, clipped, clipped_log, trimmed
+from scrubjay.hosts.clipping import OUTPUT_CHARS, TEXT_CHARS, clipped, trimmed, with_error_lines
 
 Record = dict[str, Any]
 # What these show is source code, not a log.
@@ -57,15 +57,15 @@ def _keep(step: Record, field: str, value: Any, plain: Any) -> None:
         _note(step, plain=step.get("info", {}).get("plain", {}) | {field: plain})
 
 
-def _shortened(step: Record, output: str) -> str:
-    """Return as much of a tool's output as is worth keeping."""
+def _shortened(step: Record, output: str, ends: str) -> str:
+    """Return as much of a tool's output as is worth keeping: all, its two `ends`, or those and its errors."""
     if len(output) <= OUTPUT_CHARS:
         return output
     whole = step | {"observation": output}
     # An approval repeats the plan, which is worth having only if the call does not have it so.
     if users_words(whole) or is_report(whole) or plan_of(whole) != plan_of(step):
         return clipped(output, TEXT_CHARS)
-    return clipped(output, OUTPUT_CHARS) if step["action"]["tool"].lower() in _FILE_TOOLS else clipped_log(output)
+    return ends if step["action"]["tool"].lower() in _FILE_TOOLS else with_error_lines(ends, output)
 
 
 class Steps:
@@ -140,7 +140,9 @@ class Steps:
             _note(step, failed=True)
         if refused:
             _note(step, refused=True)
-        _keep(step, "observation", _shortened(step, output), clipped((envelope or output).strip(), OUTPUT_CHARS))
+        ends = clipped(output, OUTPUT_CHARS)
+        plain = clipped(envelope.strip(), OUTPUT_CHARS) if envelope else ends
+        _keep(step, "observation", _shortened(step, output, ends), plain)
 
     def finished(self, ended: bool) -> tuple[list[Record], int | None]:
         """The steps that will not change any more. If others are left, also the position to read on from."""

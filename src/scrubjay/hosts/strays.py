@@ -90,7 +90,9 @@ def trace(gone: list[str], origins: list[Origin], projects: set[str]) -> list[St
     for origin in origins:
         for kind, found in origin.clues.items():
             clues[origin.project][kind].update(found)
-    used = {Path.cwd(), *(Path(origin.folder) for origin in origins if origin.folder)}
+    used = {Path(origin.folder) for origin in origins if origin.folder}
+    with suppress(OSError):
+        used.add(Path.cwd())
     places = {place for folder in used for place in (folder, *folder.parents)}
     repositories = _repositories(places.union(*(_neighbours(Path(folder)) for folder in gone)))
     known = {name for name in projects if not is_gone(name)} | {repository.project for repository in repositories}

@@ -1,5 +1,7 @@
 """A host's own record of a conversation, in a JSON Lines file or in a database that is only ever read."""
 
+from __future__ import annotations
+
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -10,12 +12,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from scrubjay.domain.errors import Unavailable
 from scrubjay.hosts import part
-from scrubjay.hosts.steps import Record, Steps, without_folder
 
 if TYPE_CHECKING:
     import sqlite3
 
-Take = Callable[[Steps, Record], None]
+    # Each prompt's hook imports this module, and has no use for the patterns that building steps compiles.
+    from scrubjay.hosts.steps import Record, Steps
+
+Take = Callable[["Steps", "Record"], None]
 _BUSY_SECONDS = 1
 
 
@@ -46,6 +50,8 @@ def offer(take: Take, steps: Steps, record: str | bytes | Record) -> None:
 
 
 def of_records(host: str, records: Iterable[Record]) -> list[Record]:
+    from scrubjay.hosts.steps import Steps, without_folder
+
     steps = Steps()
     for steps.position, record in enumerate(records):
         offer(part(host, "reader").take, steps, record)
@@ -92,7 +98,7 @@ def changed_since(database: Path, since: float) -> bool:
 
 
 @contextmanager
-def reading(database: Path) -> Iterator["sqlite3.Connection"]:
+def reading(database: Path) -> Iterator[sqlite3.Connection]:
     import sqlite3
 
     try:

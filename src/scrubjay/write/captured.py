@@ -37,9 +37,11 @@ def _in_buried_form(store: Store, path: str, labels: Labels, step: Step) -> Step
 
     The plain form has its wrappers, only the two ends of long text, and at most `failed` as its info.
     """
-    info = dict(step.get("info") or {})
+    if "info" not in step or not (store.standing.has_fates or "plain" in step["info"]):
+        return step
+    info = dict(step["info"])
     plain, bare = info.pop("plain", None), {name: value for name, value in step.items() if name != "info"}
-    if store.standing.has_fates and step.get("info"):
+    if store.standing.has_fates:
         fields = plain if isinstance(plain, dict) else {}
         form = bare | {name: fields[name] for name in ("text", "action", "observation") if name in fields}
         for candidate in (form, form | {"info": {"failed": True}}):
