@@ -3,7 +3,7 @@ import importlib
 import tempfile
 from pathlib import Path
 
-SUITES = ("speed", "pages", "quality", "trajectories", "jobs", "hosts")
+SUITES = ("speed", "pages", "quality", "work", "trajectories", "jobs", "hosts")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("data", type=Path, help="The folder of evaluation data.")
@@ -11,10 +11,11 @@ parser.add_argument(
     "suites",
     nargs="*",
     metavar="SUITE",
-    help=f"Any of {', '.join(SUITES)}. Default: these. Also fit, peers, fleet, scale and lite.",
+    help=f"Any of {', '.join(SUITES)}. Default: these. Also fit, fit_work, replay, peers, fleet, scale and lite.",
 )
 parser.add_argument("--keep", type=Path, help="Work in this folder and keep it, so that the next run embeds nothing.")
 parser.add_argument("--only", nargs="*", default=[], help="Only these data sets, or these numbers of steps.")
+parser.add_argument("--questions", type=Path, help="A folder of further NAME.questions.jsonl about the histories.")
 options = parser.parse_args()
 
 with tempfile.TemporaryDirectory() as scratch:

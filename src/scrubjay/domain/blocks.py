@@ -54,7 +54,9 @@ class ActiveMemoryRequest(BlockRequest):
     scope: Scope | None = Field(default=None, description="Filters, as for search.")
     timeout_ms: int = Field(default=1200, ge=1, le=60_000, description="After this, it answers with what it has.")
     compacted: bool = Field(default=False, description="The conversation has just lost its earlier context.")
-    rerank: Literal["auto", "true", "false"] | bool = Field(default="auto", description="Reserved for a reranker.")
+    rerank: Literal["auto", "true", "false"] | bool = Field(
+        default="auto", description="true adds a slower second stage."
+    )
 
 
 @message

@@ -50,7 +50,9 @@ class SearchRequest(ReadRequest):
     min_score: float = Field(default=0, ge=0, le=1, description="The least score, as a share of the best hit's.")
     include_content: bool = Field(default=True, description="Whole passages, or else short snippets.")
     highlight: bool = Field(default=False, description="Mark the matching words.")
-    rerank: Literal["auto", "true", "false"] | bool = Field(default="auto", description="Reserved for a reranker.")
+    rerank: Literal["auto", "true", "false"] | bool = Field(
+        default="auto", description="true adds a slower second stage."
+    )
 
 
 class Hit(Response):

@@ -78,7 +78,7 @@ class Link(NamedTuple):
 
 @message
 class GetRequest(ReadRequest):
-    path: PathName = Field(description="A hit's path, or a claim's id.")
+    path: PathName = Field(description="A hit's path, a claim's id or a block's citation.")
     _: KW_ONLY
     from_line: int = Field(
         default=1, ge=1, le=2**31, validation_alias=AliasChoices("from_line", "from"), description="The first line."

@@ -51,7 +51,14 @@ _SILENCES = ("HEARTBEAT_OK", "NO_REPLY", "ANNOUNCE_SKIP", "REPLY_SKIP", "No resp
 # OpenClaw also shows nobody a short reply to a heartbeat that begins or ends with its token.
 _ALL_CLEAR, _ALL_CLEAR_CHARS = re.compile(r"^HEARTBEAT_OK(?:\n|\. | [-—] )|(?:\n|[.!] )HEARTBEAT_OK\.?$"), 300
 _REPLY_TAG = re.compile(r"\[\[ ?reply_to(?:_current|: ?[\w-]{1,100}) ?\]\]")
+# A host may cut our block short. A tag that is only mentioned has no line to itself.
+_INJECTED = re.compile(r"(?s)<(scrubjay-memory|system-reminder)>(?:(?!<\1>).)*?</\1>|(?m:^)<scrubjay-memory>\n.*")
 _REASONING = re.compile(r"<(thinking|think)>\n")
+
+
+def without_injected(text: str) -> str:
+    """Return a message or a tool's output without the blocks that scrubjay or the host added to it."""
+    return _INJECTED.sub("", text).strip() if "<s" in text else text
 
 
 def without_wrappers(text: str, role: str) -> str:

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from scrubjay.domain.tool_words import addresses_the_user, is_report, plan_of, users_words
-from scrubjay.domain.wrappers import without_wrappers
+from scrubjay.domain.wrappers import without_injected, without_wrappers
 from scrubjay.hosts.branches import Branches
 from scrubjay.hosts.clipping import OUTPUT_CHARS, TEXT_CHARS, clipped, trimmed, with_error_lines
 
@@ -133,6 +133,9 @@ class Steps:
         """Complete a call. `status` is a command's exit status, and `envelope` the JSON that its output came in."""
         if (place := self._waiting.pop(str(call), None)) is None:
             return
+        if "<scrubjay-memory>" in output:
+            # It follows a failed command's output, and would take the place of the error in what is kept.
+            output, envelope = without_injected(output), envelope and without_injected(envelope)
         step, output = self._steps[place].step, output.strip()
         if type(status) is int:
             _note(step, exit=status)

@@ -40,6 +40,8 @@ class Embedder:
     # Such a model ruins the ranking of other scripts, so its weight must follow the text.
     latin_only: bool = False
     lexicon: Lexicon | None = None
+    # Gives a vector for each token of a text, where the model has those.
+    embed_tokens: Callable[[str], Any] | None = None
 
 
 def from_function(function: EmbedFunction, batch_size: int) -> Embedder:
@@ -148,16 +150,23 @@ def _load_onnx(name: str, weights: str, tokenizer_file: str) -> Embedder:
     inputs = [node.name for node in session.get_inputs()]
     outputs = [node.name for node in session.get_outputs()]
     output = "sentence_embedding" if "sentence_embedding" in outputs else outputs[0]
+    by_token = [node.name for node in session.get_outputs() if len(node.shape) == 3]
     tokenizer = tokenizers.Tokenizer.from_file(tokenizer_file).compile()
     truncation = tokenizers.Truncation(_MODEL_TOKENS)
 
     def encode(text: str) -> list[int]:
         return tokenizer.encode(text[: 16 * _MODEL_TOKENS], padding=None, truncation=truncation).ids
 
-    def run(encoded: list[list[int]]) -> Any:
+    def infer(encoded: list[list[int]], wanted: str) -> Any:
         ids = np.array(encoded, np.int64)
         feeds = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        vectors = session.run([output], {name: feeds[name] for name in inputs})[0]
+        return session.run([wanted], {name: feeds[name] for name in inputs})[0]
+
+    def embed_tokens(text: str) -> Any:
+        return infer([encode(text)], by_token[0])[0]
+
+    def run(encoded: list[list[int]]) -> Any:
+        vectors = infer(encoded, output)
         return vectors if vectors.ndim == 2 else vectors.mean(axis=1)
 
     def embed(texts: list[str]) -> Any:
@@ -186,4 +195,13 @@ def _load_onnx(name: str, weights: str, tokenizer_file: str) -> Embedder:
     everyday_chinese = "我们这个问题"
     pieces = tokenizer.encode(everyday_chinese, padding=None, add_special_tokens=False)
     latin_only = tokenizer.decode(pieces).replace(" ", "") != everyday_chinese
-    return Embedder(name, embed, embed, batch_size=1, threads=LOCAL_THREADS, latin_only=latin_only, lexicon=lexicon)
+    return Embedder(
+        name,
+        embed,
+        embed,
+        batch_size=1,
+        threads=LOCAL_THREADS,
+        latin_only=latin_only,
+        lexicon=lexicon,
+        embed_tokens=embed_tokens if by_token else None,
+    )

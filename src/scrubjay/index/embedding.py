@@ -4,7 +4,7 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -118,6 +118,24 @@ class Embedding:
             return self._queries.submit(self.query, text).result(max(seconds, 0))
         except TimeoutError:
             return None
+
+    def token_closeness(self, query: str, texts: Mapping[int, str]) -> dict[int, float] | None:
+        """Return, for each text, the mean over the query's tokens of the cosine with the nearest token of the text.
+
+        Returns None if the model gives no vectors for tokens.
+        """
+        if not (embed := self.embedder and self.embedder.embed_tokens):
+            return None
+
+        def tokens(text: str) -> Scores:
+            self.make_way()
+            # The first and the last only mark the text's ends.
+            vectors = embed(text)[1:-1]
+            return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-9), np.float32)
+
+        asked = tokens(query)
+        found = zip(texts, self._pool.map(tokens, texts.values()), strict=True)
+        return {name: float((asked @ own.T).max(axis=1).mean()) for name, own in found if len(own) and len(asked)}
 
     def coverage(self, text: str) -> float:
         """The share of this text that the model can read."""

@@ -163,11 +163,15 @@ class Keywords:
             for term in match.asked[match.present].tolist()
         )
         words = query = tantivy.Query.boolean_query([(tantivy.Occur.Should, term) for term in terms])
-        limit = count + count // 8
+        # Enough for the share that is allowed, as a second search costs more than a longer list.
+        share = np.count_nonzero(allowed) / max(self._rows.count, 1)
+        limit = int(count * 9 / 8 / max(share, 0.25))
+        if share < 1 / 16:
+            query, limit = tantivy.Query.boolean_query([(tantivy.Occur.Must, words), self._filter(allowed)]), limit // 2
         while True:
             hits = self._searcher.search(query, limit, count=False).hits
             found = self._searcher.fast_field_values("id", [address for _, address in hits])
-            ids = np.array([row for row in found if row not in self._tail], np.intp)
+            ids = np.array([row for row in found if row not in self._tail] if self._tail else found, np.intp)
             ids = ids[ids < len(allowed)]
             ids = ids[allowed[ids]]
             if len(ids) >= count or len(hits) < limit:

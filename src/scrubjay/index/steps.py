@@ -45,7 +45,9 @@ class StepReader:
         else:
             pieces = list(self._by_length(step))
         role = plain_role(step.get("role"))
-        if any(part.kind in (Kind.REQUEST, Kind.PLAN, Kind.PASTED) and (part.role or role) == "user" for part, _ in pieces):
+        if any(
+            part.kind in (Kind.REQUEST, Kind.PLAN, Kind.PASTED) and (part.role or role) == "user" for part, _ in pieces
+        ):
             self._turn = self._order
         passages = []
         for part, quiet in pieces or [(Part(Kind.NONE, ""), True)]:

@@ -13,8 +13,8 @@ from scrubjay.domain.wrappers import without_wrappers
 from scrubjay.index.paragraphs import paragraphs
 from scrubjay.index.rows import Kind
 
-# Comes between a command and what the agent said that it was for.
-PURPOSE = "\n# "
+# Comes between a command and what the agent said that it was for. Its two spaces tell it from a script's own comment.
+PURPOSE = "\n#  "
 
 _CODING_HOSTS = ("claude-code", "codex", "opencode", "pi")
 _OUTPUT_TOKENS = 400
@@ -28,6 +28,11 @@ _LOOKS = re.compile(
 )
 _TRIMMING = re.compile(r"(?: 2>&1)?(?: \| (?:head|tail) -(?:n ?)?\d+)?$")
 _EXIT_STATUS = re.compile(r"(?im)^\(?(?:command )?exit(?:ed with)? (?:code|status):? -?\d+\)?$")
+# What a task runner adds to any error.
+_ONLY_SAYS_IT_FAILED = re.compile(
+    r"(?i)\b(?:task|run|script|command|process)\b.{0,80}\b(?:failed|exited|with exit code)(?: with(?: exit)?)?"
+    r"[ (]*(?:code )?\d*[).]?$|^FAIL\s+\S+\s+[\d.]+s$|^make\S* \*\*\* .*Error \d+$|(?:errors|warnings) were emitted|ELIFECYCLE"
+)
 _STATES_A_CHANGE = re.compile(r"\b(?:git commit|gh pr create|glab mr create)\b")
 _MESSAGE = re.compile(
     r"""<<-? ?['"]?(\w+)['"]?\n(?P<document>.*?)(?:\n\s*\1\b|\Z)"""
@@ -79,7 +84,13 @@ def answers_in(step: Mapping[str, Any]) -> list[str]:
 
 def error_text(output: str, errors: list[str]) -> str:
     """Return the part of a failed command's output that tells its error from others, given its error lines."""
-    return "\n".join(errors)[:_ERROR_CHARS] or _EXIT_STATUS.sub("", output).strip()[-_ERROR_CHARS:]
+    telling = [line for line in errors if not _ONLY_SAYS_IT_FAILED.search(line[-_QUESTION_CHARS:])]
+    return "\n".join(telling)[:_ERROR_CHARS] or _EXIT_STATUS.sub("", output).strip()[-_ERROR_CHARS:]
+
+
+def bare_command(command: str) -> str:
+    """Return a command without its purpose, its here-document and the trimming of its output."""
+    return _TRIMMING.sub("", command.partition(PURPOSE)[0].partition("<<")[0].strip())
 
 
 def _stored(step: Mapping[str, Any]) -> Iterator[Part]:
@@ -127,9 +138,11 @@ def _of_a_command(step: Mapping[str, Any], command: str, output: str, purpose: s
     if (errors := error_lines(output)) or failed(step):
         yield Part(Kind.ERROR, error_text(output, errors))
     elif change := _STATES_A_CHANGE.search(command):
-        message = "\n".join(found["document"] or found["quoted"] or "" for found in _MESSAGE.finditer(command, change.end()))
+        message = "\n".join(
+            found["document"] or found["quoted"] or "" for found in _MESSAGE.finditer(command, change.end())
+        )
         yield from _prose(_SIGNATURE.sub("", message), Kind.COMMIT)
     elif line == command and len(command) <= _COMMAND_CHARS:
         # Its output was trimmed for the agent's own eyes, which is no part of how the thing is done.
-        command = _TRIMMING.sub("", command)
+        command = bare_command(command)
         yield Part(Kind.COMMAND, f"{command}{PURPOSE}{purpose[:_QUESTION_CHARS]}" if purpose else command)

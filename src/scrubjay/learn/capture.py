@@ -10,14 +10,13 @@ from scrubjay.domain.episode import episode_path
 from scrubjay.domain.errors import Conflict
 from scrubjay.domain.job import TurnEndRequest, TurnEndResponse
 from scrubjay.domain.view import View
+from scrubjay.domain.wrappers import without_injected
 from scrubjay.index.space import Space
 from scrubjay.learn.loop import OUR_CALL
 from scrubjay.store.jobs import job_id
 from scrubjay.write.captured import reconciled
 from scrubjay.write.steps import episode_for, ingest
 
-# A host may cut our block short. A tag that is only mentioned has no line to itself.
-_INJECTED = re.compile(r"(?s)<(scrubjay-memory|system-reminder)>(?:(?!<\1>).)*?</\1>|(?m:^)<scrubjay-memory>\n.*")
 _OUR_TOOL = re.compile(r"(?:mcp_+)?scrubjay[_.]")
 _OUR_COMMAND = re.compile(r"(?:\S+ -l?c )?(?:\S*/|uvx |uv run )?scrubjay [a-z]")
 # Tools through which hosts call or look up other tools, and the names of ours inside such a call.
@@ -53,8 +52,8 @@ def _has_content(step: Mapping[str, Any]) -> bool:
 def _without_injected(step: Mapping[str, Any]) -> dict[str, Any]:
     cleaned = dict(step)
     for name in ("text", "observation"):
-        if isinstance(value := step.get(name), str) and "<s" in value:
-            cleaned[name] = _INJECTED.sub("", value).strip()
+        if isinstance(value := step.get(name), str):
+            cleaned[name] = without_injected(value)
     if isinstance(plain := step.get("info", {}).get("plain"), dict):
         cleaned["info"] = step["info"] | {"plain": _without_injected(plain | {"info": {}})}
     return cleaned

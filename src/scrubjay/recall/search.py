@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from scrubjay.domain.context import SearchRequest, SearchResponse
 from scrubjay.domain.moments import now, parse_moment
+from scrubjay.domain.redaction import redact
 from scrubjay.domain.view import View
 from scrubjay.index.keywords import Match
 from scrubjay.index.rows import QUIET, Mask, Scores
@@ -21,6 +22,7 @@ from scrubjay.recall.exact import exact_pattern, find_exact
 from scrubjay.recall.hits import make_hits
 from scrubjay.recall.rank import Ranking, rank
 from scrubjay.recall.readiness import Shortfalls, await_index, query_vector
+from scrubjay.recall.rerank import best_texts, reranked
 from scrubjay.recall.selection import Filter, Wanted, select
 from scrubjay.recall.signals import Dense
 
@@ -43,6 +45,7 @@ def retrieve(
     count: int = 10,
     mode: str = "hybrid",
     asked_at: datetime | str | None = None,
+    rerank: bool = False,
 ) -> Iterator[Found]:
     """Rank passages for a query. Their ids are good while this is open, as it holds the space's lock."""
     terms = query_terms(query)
@@ -50,11 +53,26 @@ def retrieve(
         allowed = select(space.index, wanted).allowed
         cues = read_cues(query, terms, parse_moment(asked_at or now()), space.index.rows, allowed)
     vector = None if mode == "bm25" else query_vector(space, cues.topic, shortfalls)
-    with space.lock:
+
+    def find(shortfalls: Shortfalls) -> Found:
         selection = select(space.index, wanted)
         dense = None if vector is None else _dense(space, cues.topic, vector, selection.allowed, shortfalls)
         match = None if dense and mode == "vector" else space.index.keywords.match(terms)
-        yield Found(rank(space, selection, cues, match, dense, count, literal=mode == "bm25"), cues, dense, match)
+        return Found(rank(space, selection, cues, match, dense, count, literal=mode == "bm25"), cues, dense, match)
+
+    closeness = None
+    if rerank and vector is not None and shortfalls.seconds_left() > 0:
+        # The model runs without the lock, so the ranking is made again afterwards.
+        with space.lock:
+            texts = best_texts(space.index, find(Shortfalls()).ranking)
+        closeness = space.embedding.token_closeness(redact(cues.topic), texts)
+    if rerank and closeness is None:
+        shortfalls.warnings.append("This is the usual ranking: `rerank` needs a local embedding model that is in use.")
+    with space.lock:
+        found = find(shortfalls)
+        if closeness and found.dense:
+            found = replace(found, ranking=reranked(space.index, found.ranking, closeness, found.dense.coverage**2))
+        yield found
 
 
 def _dense(space: Space, query: str, vector: Scores, allowed: Mask, shortfalls: Shortfalls) -> Dense:
@@ -72,8 +90,6 @@ def search(space: Space, view: View, request: SearchRequest) -> SearchResponse:
     await_index(space, shortfalls)
     if mode == "vector" and space.embedding.state == "off":
         shortfalls.add("model_unavailable", "Search is degraded to keywords only: embeddings are off.")
-    if request.rerank in (True, "true"):
-        shortfalls.warnings.append("There is no reranker, so this is the usual ranking.")
     conditions = Filter.of("sessions" if mode == "recall" else request.corpus, scope, request.memory_types)
     wanted = Wanted(
         view, conditions, 0 if mode == "exact" else QUIET, scope.get("since"), scope.get("until"), request.as_of
@@ -83,7 +99,16 @@ def search(space: Space, view: View, request: SearchRequest) -> SearchResponse:
             ranking = find_exact(space.index, select(space.index, wanted).allowed, query)
             hits = make_hits(space, ranking, request, partial(_exact_spans, query))
     else:
-        with retrieve(space, wanted, query, shortfalls, count=request.k, mode=mode, asked_at=request.asked_at) as found:
+        with retrieve(
+            space,
+            wanted,
+            query,
+            shortfalls,
+            count=request.k,
+            mode=mode,
+            asked_at=request.asked_at,
+            rerank=request.rerank in (True, "true"),
+        ) as found:
             terms = found.cues.terms
             hits = make_hits(space, found.ranking, request, partial(matches, wanted=set(terms.content or terms.stop)))
     return SearchResponse(

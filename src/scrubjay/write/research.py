@@ -7,9 +7,9 @@ from dataclasses import replace
 from heapq import nlargest
 from itertools import islice
 
-from scrubjay.domain.episode import is_episode_path
 from scrubjay.domain.blocks import Artifact, Findings, Report, ResearchRequest, ResearchResponse
 from scrubjay.domain.claim import escape
+from scrubjay.domain.episode import is_episode_path
 from scrubjay.domain.text import content_hash, name_key, portable_stem
 from scrubjay.domain.view import SENSITIVITIES, Labels, View
 from scrubjay.domain.writes import ChangeRequest

@@ -18,10 +18,11 @@ from scrubjay.domain.review import (
     WhyRequest,
     WhyResponse,
 )
-from scrubjay.recall import browsing, links, read
+from scrubjay.recall import browsing, links
 from scrubjay.recall import history as journal
 from scrubjay.recall import search as searching
 from scrubjay.recall.episodes import list_episodes, read_steps
+from scrubjay.recall.opening import get_or_open
 from scrubjay.recall.trajectory import bundle
 
 
@@ -34,8 +35,8 @@ def search(call: Call, request: SearchRequest) -> SearchResponse:
 
 @operation("read", tool=True, also=["GET get"])
 def get(call: Call, request: GetRequest) -> GetResponse:
-    """Read a page, an episode or a claim, with its hash. Use it on a hit's path and lines before quoting or acting."""
-    return read.get(call.space, call.view, request)
+    """Read a page, an episode, a claim or a cited turn, with its hash. Use it on a hit before quoting or acting."""
+    return get_or_open(call.space, call.view, request)
 
 
 @operation("read", tool=True)

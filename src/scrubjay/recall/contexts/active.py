@@ -18,7 +18,7 @@ def active_memory(asking: Asking, request: ActiveMemoryRequest) -> ActiveMemoryR
     space, started = asking.space, time.monotonic()
     asking.shortfalls.deadline = started + request.timeout_ms / 1000
     await_index(space, asking.shortfalls)
-    asking, memo = asking.beyond_its_context(request.compacted)
+    asking, memo = replace(asking, rerank=request.rerank in (True, "true")).beyond_its_context(request.compacted)
     items, strength = relevant(asking, request.prompt, request.budget_tokens, given=memo.given if memo else ())
     with space.lock:
         standing = (

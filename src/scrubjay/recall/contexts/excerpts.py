@@ -1,5 +1,6 @@
 """Chooses sentences from coding conversations within a budget, and joins those of one step into an item."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,13 +8,13 @@ from dataclasses import replace
 import numpy as np
 
 from scrubjay.domain.episode import plain_role
-from scrubjay.index.rows import CONTINUES, Kind, Mask, Scores
+from scrubjay.index.rows import CONTINUES, Ids, Kind, Mask, Scores
 from scrubjay.index.space import Space
 from scrubjay.recall.contexts.items import items_of
 from scrubjay.recall.contexts.pack import Item, Measure
 from scrubjay.recall.work.sentences import Sentence, sentences_in
 
-_REQUEST_CHARS = 44
+_REQUEST_CHARS, _MOST_FILES = 44, 4
 # A turn that begins with fewer terms ("yes, do it") goes on with an earlier request, which is looked for this far back.
 _STEERING_TERMS, _LOOK_BACK = 4, 400
 # Once a turn is quoted, its other sentences add less, as they tend to say the same.
@@ -42,10 +43,18 @@ def request_before(space: Space, allowed: Mask, row: int) -> str:
     return words if len(words) <= _REQUEST_CHARS else f"{words[:_REQUEST_CHARS].rsplit(' ', 1)[0]}…"
 
 
+def edits_item(space: Space, edits: Ids) -> list[Item]:
+    """Return one item that names the files that these passages edited, or none."""
+    items = items_of(space, edits)
+    names = dict.fromkeys("/".join(re.split(r"[/\\]", item.text)[-2:]) for item in items)
+    return [replace(item, label="edited:", text=", ".join(list(names)[:_MOST_FILES])) for item in items[:1]]
+
+
 class Excerpts:
     """The sentences that are chosen so far. The caller holds the space's lock."""
 
-    def __init__(self, space: Space, allowed: Mask, budget: int, measure: Measure) -> None:
+    def __init__(self, space: Space, allowed: Mask, budget: int, measure: Measure, names_requests: bool = True) -> None:
+        self._names_requests = names_requests
         self._space, self._allowed, self._measure, self.room = space, allowed, measure, budget
         self._heads: dict[tuple[int, int], Item] = {}
         self._chosen: defaultdict[tuple[int, int], list[Sentence]] = defaultdict(list)
@@ -74,7 +83,7 @@ class Excerpts:
         is_users = plain_role(index.catalog.stored([row])[0].role) == "user"
         if kind in _LABELS or is_users:
             return replace(item, label=_LABELS.get(kind, item.label)), ""
-        request = request_before(self._space, self._allowed, row)
+        request = request_before(self._space, self._allowed, row) if self._names_requests else ""
         is_new = request and (source, request) not in self._requests
         return replace(item, label=f're "{request}":' if is_new else "agent:"), request
 

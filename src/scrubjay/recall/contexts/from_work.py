@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Set
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,19 +17,21 @@ from scrubjay.index.terms import text_terms
 from scrubjay.recall.contexts.excerpts import Excerpts, choose
 from scrubjay.recall.contexts.items import Asking, items_of
 from scrubjay.recall.contexts.pack import FRAME, Item, Measure
-from scrubjay.recall.search import Found, retrieve
+from scrubjay.recall.search import Found
 from scrubjay.recall.selection import select
 from scrubjay.recall.supersession import NO_SUCCESSOR
-from scrubjay.recall.work.intents import intents_of
+from scrubjay.recall.work.intents import STEERING, intents_of
 from scrubjay.recall.work.sentences import Sentence, measure_sentences
 from scrubjay.recall.work.signals import Signals
 from scrubjay.recall.work.speaking import measure_evidence, speaking_model
 from scrubjay.recall.work.weights import chances, total
 
 # Below this chance that memory holds something of use, nothing is said.
-SPEAKS_FROM = 0.5
+SPEAKS_FROM = 0.4
 # The block ends where a hundred more characters would add less than this to the chance that it holds the answer.
 _LEAST_CHANCE = 0.002
+# A conversation with this share of the best one's chance is a contender.
+_CONTENDS = 0.3
 _PASSAGES = 30
 _CITATION_CHARS = 28
 # A long prompt is searched by its two ends and its errors.
@@ -71,11 +74,14 @@ def own_passages(asking: Asking) -> Ids:
         return NO_IDS
     rows = index.rows
     own = rows.members(source.id)
-    own = own[(rows["step"][own] > wanted.in_context[1]) & (rows["kind"][own] > Kind.NONE) & (rows["kind"][own] < Kind.EDIT)]
+    own = own[
+        (rows["step"][own] > wanted.in_context[1]) & (rows["kind"][own] > Kind.NONE) & (rows["kind"][own] < Kind.EDIT)
+    ]
     return own[rows["at"][own] <= seconds(wanted.until)] if wanted.until else own
 
 
-def candidates_of(asking: Asking, found: Found) -> Candidates | None:
+def candidates_of(asking: Asking, found: Found, told: Set[int]) -> Candidates | None:
+    """`told` has the terms of the whole prompt."""
     space, ranking = asking.space, found.ranking
     is_work = space.index.rows["kind"][ranking.ids] > Kind.NONE
     is_work &= ~np.isin(ranking.ids, list(ranking.outdated))
@@ -83,30 +89,56 @@ def candidates_of(asking: Asking, found: Found) -> Candidates | None:
         return None
     ids, shares = ranking.ids[is_work], chances(ranking.scores[is_work])
     sentences, signals = measure_sentences(space.index, ids[:_PASSAGES], shares[:_PASSAGES], found.match)
-    evidence = measure_evidence(space, found, ids, shares, own_passages(asking))
+    evidence = measure_evidence(space, found, ids, shares, own_passages(asking), told)
     model = speaking_model(space, found, ids)
     return Candidates(sentences, signals, intents_of(found.cues.topic), evidence, model) if sentences else None
 
 
-def from_work(asking: Asking, prompt: str, budget: int, measure: Measure, given: Collection[str]) -> tuple[list[Item], float]:
+def from_work(
+    asking: Asking, prompt: str, budget: int, measure: Measure, given: Collection[str]
+) -> tuple[list[Item], float]:
     """Return items within a block's budget, and the chance that they are of use. `given` has digests of what was said."""
     space, focus = asking.space, focus_of(prompt)
     with space.lock:
         if not focus or select(space.index, asking.wanted).work is None:
             return [], 0.0
-    with retrieve(space, asking.wanted, focus, asking.shortfalls, asked_at=asking.request.asked_at) as found:
+    told = set(text_terms(prompt).content)
+    with asking.retrieve(focus) as found:
         corrections = _corrections(asking, found)
-        if not (candidates := candidates_of(asking, found)) or (chance := candidates.chance_of_use) < SPEAKS_FROM:
+        if not (candidates := candidates_of(asking, found, told)) or (chance := candidates.chance_of_use) < SPEAKS_FROM:
             return corrections, 0.0
         shares = chances(total("sentences", candidates.signals, candidates.intents))
-        shares *= _is_news(candidates.sentences, prompt, given)
+        shares *= _is_news(candidates.sentences, told, set(given))
         # If the likeliest answers were given already, what is left is not worth a block.
         if (chance := chance * min(2 * float(shares.sum()), 1)) < SPEAKS_FROM:
             return corrections, 0.0
         room = budget - measure(FRAME) - sum(measure(f"{item.line}\n") for item in corrections)
         excerpts = Excerpts(space, select(space.index, asking.wanted).allowed, room, measure)
         choose(excerpts, space, candidates.sentences, shares * chance, _LEAST_CHANCE / 100, _CITATION_CHARS)
-        return corrections + excerpts.items(), chance
+        return corrections + _in_reading_order(asking, excerpts.items(), candidates.sentences, shares), chance
+
+
+def _in_reading_order(asking: Asking, items: list[Item], sentences: list[Sentence], shares: Scores) -> list[Item]:
+    """Keep each conversation together: its best item, then the others as they were said.
+
+    Of the conversations that may well hold the answer the latest comes first, as it stands where they disagree.
+    """
+    rows, mass = asking.space.index.rows, defaultdict[int, float](float)
+    for sentence, share in zip(sentences, shares.tolist(), strict=True):
+        mass[rows["source"][sentence.row]] += share
+    groups = defaultdict(list)
+    for item in items:
+        groups[rows["source"][item.row]].append(item)
+    least = _CONTENDS * max((mass[source] for source in groups), default=0)
+
+    def place(source: int) -> tuple[bool, float]:
+        return mass[source] < least, -mass[source] if mass[source] < least else -rows["at"][groups[source][0].row]
+
+    return [
+        item
+        for best, *others in map(groups.__getitem__, sorted(groups, key=place))
+        for item in (best, *sorted(others, key=lambda other: rows["order"][other.row]))
+    ]
 
 
 def _corrections(asking: Asking, found: Found) -> list[Item]:
@@ -117,10 +149,13 @@ def _corrections(asking: Asking, found: Found) -> list[Item]:
     return items_of(asking.space, (claim for claim in claims if claim != NO_SUCCESSOR))
 
 
-def _is_news(sentences: list[Sentence], prompt: str, given: Collection[str]) -> Scores:
-    told, given = set(text_terms(prompt).content), set(given)
+def _is_news(sentences: list[Sentence], told: Set[int], given: Set[str]) -> Scores:
+    """Return 1 for each sentence that would tell the agent something, and 0 for the others."""
 
-    def is_restated(sentence: Sentence) -> bool:
-        return len(sentence.terms) >= _RESTATED_TERMS and len(sentence.terms & told) > _RESTATED * len(sentence.terms)
+    def is_news(sentence: Sentence) -> bool:
+        is_restated = len(sentence.terms) >= _RESTATED_TERMS and len(sentence.terms & told) > _RESTATED * len(
+            sentence.terms
+        )
+        return sentence.digest not in given and not is_restated and not sentence.terms <= STEERING
 
-    return np.array([not (sentence.digest in given or is_restated(sentence)) for sentence in sentences], np.float32)
+    return np.array(list(map(is_news, sentences)), np.float32)

@@ -18,7 +18,6 @@ from scrubjay.recall.hits import distinct, memory_type
 from scrubjay.recall.links import Graph
 from scrubjay.recall.readiness import await_index
 from scrubjay.recall.salience import salience
-from scrubjay.recall.search import retrieve
 from scrubjay.recall.selection import select
 
 # A node, the predicate, and whether the edge points to it. A page stands for itself without a row.
@@ -75,9 +74,7 @@ def _best_rows(asking: Asking, request: GraphRequest, count: int) -> Iterator[It
         with space.lock:
             yield (item.row for item in items)
         return
-    with retrieve(
-        space, asking.wanted, request.query, asking.shortfalls, count=count, asked_at=request.asked_at
-    ) as found:
+    with asking.retrieve(request.query, count) as found:
         ids = (int(found.ranking.ids[place]) for place in distinct(space.index, found.ranking))
         yield (row for row in ids if row not in found.ranking.outdated)
 

@@ -1,6 +1,7 @@
 """Which passages may go into a prompt unasked, and how they read there."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,6 +23,7 @@ from scrubjay.recall.citations import short_name
 from scrubjay.recall.contexts.pack import Item, Packed
 from scrubjay.recall.contexts.prose import content_of
 from scrubjay.recall.readiness import Shortfalls
+from scrubjay.recall.search import Found, retrieve
 from scrubjay.recall.selection import Filter, Wanted
 from scrubjay.store.conversations import Conversation
 
@@ -35,6 +37,7 @@ class Asking:
     profile: Profile
     wanted: Wanted
     shortfalls: Shortfalls
+    rerank: bool = False
 
     @staticmethod
     def of(
@@ -58,6 +61,18 @@ class Asking:
         if self.wanted.conditions.episode == episode:
             return self, memo
         return replace(self, wanted=self.wanted._replace(in_context=(episode, memo.compacted_at))), memo
+
+    def retrieve(self, query: str, count: int = 10) -> AbstractContextManager[Found]:
+        """Rank what this request may be given."""
+        return retrieve(
+            self.space,
+            self.wanted,
+            query,
+            self.shortfalls,
+            count=count,
+            asked_at=self.request.asked_at,
+            rerank=self.rerank,
+        )
 
     def only(self, **conditions: Any) -> "Asking":
         return replace(self, wanted=self.wanted._replace(conditions=self.wanted.conditions._replace(**conditions)))

@@ -14,7 +14,7 @@ from scrubjay.recall.contexts.from_work import from_work
 from scrubjay.recall.contexts.items import Asking, items_of
 from scrubjay.recall.contexts.pack import Item, Measure, Section, pack
 from scrubjay.recall.hits import distinct
-from scrubjay.recall.search import Found, retrieve
+from scrubjay.recall.search import Found
 from scrubjay.recall.selection import select
 
 _SENTENCE = re.compile(r"[^.!?。！？\n]+(?:[.!?](?=\S)[^.!?。！？\n]*)*[.!?。！？]*")
@@ -112,7 +112,7 @@ def _from_others(asking: Asking, prompt: str, strict: bool) -> tuple[list[Item],
         # Once a question has found its answer, only other questions are worth the time.
         if place and (asking.shortfalls.seconds_left() <= 0 or (answered and weight < _QUESTION)):
             break
-        with retrieve(asking.space, asking.wanted, focus, asking.shortfalls, asked_at=asking.request.asked_at) as found:
+        with asking.retrieve(focus) as found:
             if likely := _likelihoods(asking, found, strict):
                 strength = float(found.ranking.strength[:_ITEMS].max())
                 strongest = max(strongest, strength)

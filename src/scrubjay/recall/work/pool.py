@@ -32,7 +32,7 @@ class Groups:
 
     def best(self, values: NDArray[Any]) -> NDArray[Any]:
         """Return, for each passage, the highest value in its group."""
-        return np.maximum.reduceat(values, self.starts)[self.of]
+        return np.maximum.reduceat(values, self.starts).take(self.of)
 
     def sums(self, values: NDArray[Any]) -> NDArray[Any]:
         """Return each group's sum."""
@@ -77,7 +77,7 @@ class Pool:
         # As logarithms, a running maximum does it. The gap between conversations lets nothing across.
         age = self.order / half_life + self.conversations.of * (self.order.max() / half_life + 40)
         running = np.maximum.accumulate(np.log2(values.clip(1e-6)) + age)
-        return np.exp2(np.concatenate([[-np.inf], running[:-1]]) - age).astype(np.float32)
+        return np.asarray(np.exp2(np.concatenate([[-np.inf], running[:-1]]) - age), np.float32)
 
 
 def gather(index: Index, visible: Mask, match: Match | None, dense: Dense | None, count: int) -> tuple[Pool, float]:

@@ -68,16 +68,22 @@ def sentences_in(text: str, kind: int) -> list[str]:
     return found
 
 
-def measure_sentences(index: Index, ids: Ids, chances: Scores, match: Match) -> tuple[list[Sentence], Signals]:
-    """Return the sentences of these passages, and their signals. `chances` are the passages' own."""
-    kinds, sentences, owners = index.rows["kind"][ids], [], []
-    for owner, (row, stored) in enumerate(zip(ids.tolist(), index.catalog.stored(ids.tolist()), strict=True)):
-        texts = sentences_in(stored.text, kinds[owner])
+def sentences_of(index: Index, ids: Ids) -> list[Sentence]:
+    """Return the sentences of these passages, in order."""
+    sentences = []
+    for row, stored in zip(ids.tolist(), index.catalog.stored(ids.tolist()), strict=True):
+        texts = sentences_in(stored.text, index.rows["kind"][row])
         for place, text in enumerate(texts):
             sentences.append(Sentence(row, place, place == len(texts) - 1, text, frozenset(text_terms(text).content)))
-            owners.append(owner)
-    if not sentences:
+    return sentences
+
+
+def measure_sentences(index: Index, ids: Ids, chances: Scores, match: Match) -> tuple[list[Sentence], Signals]:
+    """Return the sentences of these passages, and their signals. `chances` are the passages' own."""
+    if not (sentences := sentences_of(index, ids)):
         return [], {}
+    kinds, place_of = index.rows["kind"][ids], {row: place for place, row in enumerate(ids.tolist())}
+    owners = [place_of[sentence.row] for sentence in sentences]
     weights = topic_weights(match)
     shares = dict(zip(match.asked.tolist(), (weights / weights.sum()).tolist(), strict=True))
     covered = np.array([sum(shares[term] for term in sentence.terms & shares.keys()) for sentence in sentences])

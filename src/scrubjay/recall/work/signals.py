@@ -53,7 +53,9 @@ def measure_work(
         known, cosines = dense.closeness.valid[pool.ids], dense.closeness.of(pool.ids)
         strength = np.maximum(strength, cosines * known * dense.coverage)
         # Vectors that are mostly missing, or a model that cannot read the query, would mislead.
-        if not match or (dense.coverage > 0.5 and known[pool.kinds <= Kind.COMMAND].sum() * 2 > (pool.kinds <= Kind.COMMAND).sum()):
+        if not match or (
+            dense.coverage > 0.5 and known[pool.kinds <= Kind.COMMAND].sum() * 2 > (pool.kinds <= Kind.COMMAND).sum()
+        ):
             signals |= _by_meaning(pool, np.where(known, cosines, floor), floor)
             matching = (matching + signals["meaning"].clip(0)) / 2
     signals |= _by_position(pool, matching) | _by_wording(pool)
@@ -63,7 +65,9 @@ def measure_work(
     if not len(places := np.flatnonzero(answers)):
         return None
     model = "passages" if "meaning" in signals else "passages_by_keyword"
-    return Measured(pool.ids[places], {name: values[places] for name, values in signals.items()}, strength[places], model)
+    return Measured(
+        pool.ids[places], {name: values[places] for name, values in signals.items()}, strength[places], model
+    )
 
 
 def _by_words(pool: Pool, match: Match, counts: Scores, closeness: Scores) -> Signals:

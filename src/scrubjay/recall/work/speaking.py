@@ -3,30 +3,54 @@
 None of them reads the prompt's style. A terse prompt may need memory, and a long one may not.
 """
 
+from collections.abc import Collection
+
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from scrubjay.index.embedders import DEFAULT_MODEL
+from scrubjay.index.marks import MARKS
 from scrubjay.index.rows import Ids, Kind, Scores
 from scrubjay.index.space import Space
+from scrubjay.index.terms import query_terms
 from scrubjay.recall.search import Found
-from scrubjay.recall.work.intents import topic_weights
+from scrubjay.recall.work.intents import STEERING, topic_weights
 
 # So many of the best passages stand for the evidence.
 _BEST = 8
 # Of the asking conversation, so many passages are compared in all, and so many count as the work in hand.
 _OWN, _IN_HAND = 600, 25
+_RULE = MARKS["prescribes"] | MARKS["corrects"]
+_CHORES = [
+    *STEERING,
+    *query_terms(
+        """review branch workspace address comment feedback open fail failure ci log attach implement plan follow merge
+        rebase main draft update debug investigate issue pull github com https file code read mark help"""
+    ).content,
+]
+
+
+def _share(terms: NDArray[np.uint32], known: ArrayLike) -> float:
+    return float(np.isin(terms, known).mean()) if len(terms) else 1.0
 
 
 def speaking_model(space: Space, found: Found, ids: Ids) -> str:
     """Return the weights to use. Cosines mean something else for each model, and only the default's are fitted."""
     dense = found.dense
-    if dense and dense.coverage > 0.5 and space.embedding.name == DEFAULT_MODEL and dense.closeness.valid[ids].mean() > 0.5:
+    if (
+        dense
+        and dense.coverage > 0.5
+        and space.embedding.name == DEFAULT_MODEL
+        and dense.closeness.valid[ids].mean() > 0.5
+    ):
         return "speaking"
     return "speaking_by_keyword"
 
 
-def measure_evidence(space: Space, found: Found, ids: Ids, chances: Scores, own: Ids) -> dict[str, float]:
-    """`ids` are ranked passages with their `chances`, and `own` are those that the asking conversation still has."""
+def measure_evidence(
+    space: Space, found: Found, ids: Ids, chances: Scores, own: Ids, prompt: Collection[int]
+) -> dict[str, float]:
+    """`ids` are ranked passages with their `chances`. The asking conversation has `own`, and the terms of its `prompt`."""
     assert found.match
     rows, match, own = space.index.rows, found.match, own[-_OWN:]
     best, trust = ids[:_BEST], chances[:_BEST] / chances[:_BEST].sum()
@@ -35,18 +59,26 @@ def measure_evidence(space: Space, found: Found, ids: Ids, chances: Scores, own:
     has = rows.frequencies(np.concatenate([best, own]), match.asked, match.stop_words) > 0
     theirs, ours = has[: len(best)], has[len(best) :]
     conversations = np.bincount(np.unique(rows["source"][ids], return_inverse=True)[1], chances)
+    # A match on "review the changes on this branch" is a match on the chore, and not on its subject.
+    subject = weights * ~np.isin(match.asked, _CHORES)
+    contents = [rows.terms(row)[: rows["content_terms"][row]] for row in best.tolist()]
+    marks, is_request = rows["marks"][best], rows["kind"][best] == Kind.REQUEST
     signals = {
         "always": 1.0,
         "words": trust @ (theirs @ shares),
-        "best_words": (theirs @ shares).max(),
         "all_words": theirs.any(axis=0) @ shares,
         "rare_words": np.log1p(trust @ (theirs @ weights) / rarest),
-        "all_rare_words": np.log1p(theirs.any(axis=0) @ weights / rarest),
         "rarest_word": (theirs.any(axis=0) * weights).max() / rarest,
-        "unknown_words": ~match.present @ shares,
         "spread": -chances @ np.log(chances.clip(1e-9)) / np.log(max(len(ids), 2)),
         "one_conversation": conversations.max(),
-        "requests": trust @ (rows["kind"][best] == Kind.REQUEST),
+        "subject_words": np.log1p(theirs.any(axis=0) @ subject / rarest),
+        "best_subject_words": np.log1p(trust @ (theirs @ subject) / rarest),
+        "chores": 1 - subject.sum() / weights.sum(),
+        "in_the_prompt": 3 * trust @ [_share(terms, list(prompt)) * min(len(terms) / 20, 1) for terms in contents],
+        "requests": trust @ is_request,
+        "rules": trust @ (is_request & (marks & _RULE > 0)),
+        "explanations": trust @ (marks & (MARKS["explains"] | MARKS["fixes"]) > 0),
+        "rare_conversation": -np.log(np.count_nonzero(conversations > 0.02) or 1) / 2,
         "commands": trust @ (rows["kind"][best] == Kind.COMMAND),
         "substance": trust @ np.log(rows["content_terms"][best].clip(1, 40)) / 3,
     }
@@ -55,14 +87,14 @@ def measure_evidence(space: Space, found: Found, ids: Ids, chances: Scores, own:
         signals |= {"cosine": 3 * trust @ cosines[: len(best)], "best_cosine": 3 * cosines[: len(best)].max()}
     if len(own):
         said = np.concatenate([rows.terms(row)[: rows["content_terms"][row]] for row in own.tolist()])
-        told = [np.isin(rows.terms(row)[: rows["content_terms"][row]], said) for row in best[:3].tolist()]
         signals |= {
             "under_way": 1.0,
-            "own_words": (ours @ shares).max() - signals["best_words"],
+            "own_words": (ours @ shares).max() - (theirs @ shares).max(),
             "own_all_words": ours.any(axis=0) @ shares,
             "words_in_hand": ours[-_IN_HAND:].any(axis=0) @ shares,
             "new_rare_words": np.log1p((theirs.any(axis=0) & ~ours.any(axis=0)) @ weights / rarest),
-            "already_said": np.mean([known.mean() if len(known) else 1 for known in told]),
+            "already_said": np.mean([_share(terms, said) for terms in contents[:3]]),
+            "own_subject_words": np.log1p(ours.any(axis=0) @ subject / rarest),
         }
         if cosines is not None:
             signals["own_cosine"] = 3 * cosines[len(best) :].max() - signals["best_cosine"]

@@ -50,7 +50,7 @@ def preview(visit: Visit) -> Page:
         # As an agent sees it, unless the owner names a token.
         agent = Visit(visit.home, _as_agent(visit), visit.session, {})
         values["wake"] = agent.call("wake", **asking)
-        values["recall"] = agent.call("active_memory", prompt=prompt, include_wake=False, **asking)
+        values["recall"] = agent.call("active_memory", prompt=prompt, include_wake=False, budget_tokens=None, **asking)
         ceiling = None if visit.maybe("token") else agent.view.ceiling
         values["inspection"] = visit.call(
             "inspect", query=prompt, as_token=visit.maybe("token"), max_sensitivity=ceiling, **asking
