@@ -36,12 +36,12 @@ KEPT, SAMPLED = 200, 12
 # How much each kind of case counts in deciding whether to speak.
 SHARES = {
     "new conversation": 0.2,
-    "under way": 0.06,
+    "under way": 0.05,
     "small memory": 0.06,
     "small memory without it": 0.04,
     "another project": 0.04,
-    "routine": 0.2,
-    "routine, replayed": 0.1,
+    "routine": 0.1,
+    "routine, replayed": 0.2,
     "judged": 0.3,
 }
 KIND_WEIGHTS = {"rule": 1.6, "command": 1.2}

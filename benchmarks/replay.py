@@ -1,6 +1,6 @@
 """Replays a history in time order through the real hook, with memory holding only what came before.
 
-It prints what was injected, and writes each block with the steps around it to `replay-NAME.jsonl`, for a reader to judge.
+It prints how much was injected, and writes each block with its surroundings to `replay-NAME.jsonl`, to be judged.
 """
 
 import json

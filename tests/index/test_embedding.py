@@ -121,6 +121,6 @@ def test_an_outage_degrades_or_fails_as_asked_and_then_heals(endpoint, mode, mon
             with refused("embedding_provider_error", "500"):
                 memory.search("walrus")
         endpoint["state"]["status"] = 200
-        eventually(lambda: memory.status().vectors_indexed == 1)
+        eventually(lambda: (status := memory.status()).vectors_indexed == 1 and status.embedding_state == "ready")
         assert memory.search("walrus").degraded == []
     assert {authorization for _, authorization, _, _ in endpoint["requests"]} == {None}

@@ -149,3 +149,27 @@ def test_repeats_from_the_time_that_was_asked_about_come_before_later_ones(memor
     memory.ingest("other", [{"role": "assistant", "text": "We roll a deploy back.", "at": "2024-01-01"}])
     months = [hit.episode[0] for hit in memory.search("roll back the deploy in March 2025", k=11).results]
     assert "".join(months).replace("o", "") == "3333344444"
+
+
+@pytest.mark.parametrize(
+    ("query", "asks_the_assistant"),
+    [
+        ("do you need a kayak?", False),
+        ("can you speed up the kayak?", False),
+        ("what kayak did Claude recommend?", True),
+        ("the kayak that you suggested", True),
+    ],
+)
+def test_only_a_question_about_what_the_assistant_said_lifts_its_turns(memory, query, asks_the_assistant):
+    memory.ingest("chat", [{"role": "assistant", "text": "Take the red kayak."}])
+    assert (memory.search(query, debug=True).results[0].signals["role"] > 0) == asks_the_assistant
+
+
+def test_rerank_adds_what_the_tokens_say_or_warns_that_it_cannot(chat):
+    plain, again = (chat.search("Which instrument does Bo play?", rerank=on, debug=True) for on in ("auto", True))
+    assert (again.warnings, "tokens" in plain.results[0].signals) == ([], False)
+    best = again.results[0]
+    assert ("cello" in best.snippet, best.signals["tokens"]) == (True, max(h.signals["tokens"] for h in again.results))
+    assert best.score == pytest.approx(sum(best.signals.values()), abs=0.01)
+    assert best.score > plain.results[0].score
+    assert "local embedding model" in chat.search("cello", mode="bm25", rerank=True).warnings[0]

@@ -53,7 +53,9 @@ def test_a_mangled_record_costs_a_transcript_only_itself(kind, memory, tmp_path)
         talk.file.write_text("".join(f"{json.dumps(record)}\n" for record in mangled + last), encoding="utf-8")
         shipper = Shipper(tmp_path, uninstalled(talk.host), partial(send, f"talk{number}"))
         shipper.ship(*shipper.named(str(talk.file), None), ended=True, again=True)
-        assert memory.steps(f"talk{number}").steps[-1]["text"] == "The last word.", mangled
+        # A record that has lost its parent reads as a rewind, whose marker then comes last.
+        steps = [step for step in memory.steps(f"talk{number}").steps if "abandoned" not in step.get("info", {})]
+        assert steps[-1]["text"] == "The last word.", mangled
 
 
 @given(joined("- ", "<!-- sj ", " -->", "id=clm_1", "since=", "2024-13-01", "src=", "%ff", ",", "&#99999;", "\n", " "))

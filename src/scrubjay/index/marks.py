@@ -1,4 +1,4 @@
-"""What a piece of a coding conversation does, as its wording tells: it explains, guesses, lays down a rule, and so on."""
+"""What a piece of a coding conversation does, as its wording tells: it explains, guesses or lays down a rule."""
 
 import re
 
@@ -8,8 +8,8 @@ _WORDS = {
     "guesses": "might maybe probably likely possibly perhaps suspect seems guess",
     "fixes": "fix fixed fixes resolved solution workaround solved",
     "reports": "added removed implemented replaced changed updated renamed moved now committed merged done deleted",
-    "reverses": """remove removed removing delete deleted drop dropped dropping replace replaced replacing revert reverted
-        longer anymore instead switch switched switching rid""",
+    "reverses": """remove removed removing delete deleted drop dropped dropping replace replaced replacing revert
+        reverted longer anymore instead switch switched switching rid""",
     "weighs": "instead rather but however whereas tradeoff simpler recommend avoid avoids better vs prefer",
     "negates": """not no never cannot without don't dont doesn't doesnt isn't wasn't can't won't didn't aren't
         shouldn't wouldn't""",
@@ -18,10 +18,13 @@ _WORDS = {
     "speaks_for_all": "we our us let's lets we're",
 }
 _PATTERNS = {
-    "narrates": r"(?:^|[.!] )(?:now,? |first,? |next,? )?(?:let me|i'll|i will|i need to|now i|now (?:update|add|run))\b",
+    "narrates": r"(?:^|[.!] )(?:now,? |first,? |next,? )?"
+    r"(?:let me|i'll|i will|i need to|now i|now (?:update|add|run))\b",
     "corrects": r"\A\W*(?:no|nope|wait|actually|hmm+|not|don'?t|why|but|stop|oh|sorry)\b",
-    "agrees": r"\A\W*(?:you'?re (?:\w+ )?right|good (?:point|catch|call)|sorry|my (?:mistake|bad)|understood|got it|fair"
-    r"|right|agreed|makes sense|ah|i see|noted)\b",
+    "complains": r"\b(?:still (?:\w+ )?(?:not|no|fail|get|see|broken|happen|the same|\w+n'?t)|same (?:error|issue|problem)"
+    r"|(?:fail\w*|broke\w*|happen\w*|hung|hangs|crash\w*) again|(?:did|does)(?:n'?t| not) (?:work|help|fix))",
+    "agrees": r"\A\W*(?:you'?re (?:\w+ )?right|good (?:point|catch|call)|sorry|my (?:mistake|bad)|understood|got it"
+    r"|fair|right|agreed|makes sense|ah|i see|noted)\b",
     "table": r"(?m)^ *\|",
     "quotes_a_command": r"```(?:ba|z)?sh|`[a-z./][\w./-]+ [\w:./-]",
 }

@@ -192,6 +192,10 @@ class Rows:
         start = self._columns["terms_at"][row]
         return self._terms[start : start + self._columns["all_terms"][row]]
 
+    def content(self, row: int) -> NDArray[np.uint32]:
+        """Return a passage's terms without its stop words."""
+        return self.terms(row)[: self._columns["content_terms"][row]]
+
     def _find(self, ids: Ids, wanted: NDArray[np.uint32], stop_words: bool) -> tuple[Ids, Ids]:
         """Each occurrence of one of the sorted terms: its passage's place in `ids`, and its place in `wanted`."""
         lengths = self["all_terms" if stop_words else "content_terms"][ids]

@@ -23,15 +23,16 @@ _COMMAND_CHARS, _ERROR_CHARS, _QUESTION_CHARS = 400, 600, 160
 _DOCUMENT_CHARS, _DOCUMENT_HEADINGS = 800, 2
 # Commands that only look around teach nothing, and an error in their output is one that they were shown.
 _LOOKS = re.compile(
-    r"(?:cd \S+ *(?:&&|;) *)?(?:rtk )?(?:ls|cat|head|tail|grep|rg|find|fd|wc|echo|pwd|sed -n|nl|tree|which|sleep|diff|stat"
-    r"|git (?:-C \S+ )?(?:status|diff|log|show|branch$|branch -[avr-]|blame|grep|ls-files|rev-parse))\b"
+    r"(?:cd \S+ *(?:&&|;) *)?(?:rtk )?(?:ls|cat|head|tail|grep|rg|find|fd|wc|echo|pwd|sed -n|nl|tree|which"
+    r"|sleep|diff|stat|git (?:-C \S+ )?(?:status|diff|log|show|branch$|branch -[avr-]|blame|grep|ls-files|rev-parse))\b"
 )
 _TRIMMING = re.compile(r"(?: 2>&1)?(?: \| (?:head|tail) -(?:n ?)?\d+)?$")
 _EXIT_STATUS = re.compile(r"(?im)^\(?(?:command )?exit(?:ed with)? (?:code|status):? -?\d+\)?$")
 # What a task runner adds to any error.
 _ONLY_SAYS_IT_FAILED = re.compile(
     r"(?i)\b(?:task|run|script|command|process)\b.{0,80}\b(?:failed|exited|with exit code)(?: with(?: exit)?)?"
-    r"[ (]*(?:code )?\d*[).]?$|^FAIL\s+\S+\s+[\d.]+s$|^make\S* \*\*\* .*Error \d+$|(?:errors|warnings) were emitted|ELIFECYCLE"
+    r"[ (]*(?:code )?\d*[).]?$|^FAIL\s+\S+\s+[\d.]+s$|^make\S* \*\*\* .*Error \d+$"
+    r"|(?:errors|warnings) were emitted|ELIFECYCLE"
 )
 _STATES_A_CHANGE = re.compile(r"\b(?:git commit|gh pr create|glab mr create)\b")
 _MESSAGE = re.compile(

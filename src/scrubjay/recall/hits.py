@@ -5,20 +5,19 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-import numpy as np
-
 from scrubjay.domain.context import Confidence, EvidenceClass, Hit, SearchRequest
 from scrubjay.domain.errors import ScrubjayError
 from scrubjay.domain.moments import now, seconds
 from scrubjay.domain.page import MemoryType
 from scrubjay.index.catalog import Stored
 from scrubjay.index.index import Index
-from scrubjay.index.rows import CLAIM, CONTESTED, EXTERNAL, Kind
+from scrubjay.index.rows import CLAIM, CONTESTED, EXTERNAL
 from scrubjay.index.sources import Source
 from scrubjay.index.space import Space
 from scrubjay.recall.rank import GOOD_MATCH, Ranking
 from scrubjay.recall.read import read_page
 from scrubjay.recall.salience import salience
+from scrubjay.recall.snippets import turn_snippets
 from scrubjay.recall.supersession import NO_SUCCESSOR
 
 Spans = Callable[[str], list[tuple[int, int]]]
@@ -32,7 +31,7 @@ _CLASS_OF_FOLDER: dict[str, EvidenceClass] = {
     "digests": "generated",
     **dict.fromkeys(("core", "people", "projects", "concepts", "decisions"), "canonical"),
 }
-_SHORT_SNIPPET, _MOST_SIBLINGS = 160, 3
+_SHORT_SNIPPET = 160
 _OLD_CONVERSATION = 30 * 86_400
 
 
@@ -95,13 +94,12 @@ def make_hits(space: Space, ranking: Ranking, request: SearchRequest, spans: Spa
     ids = ranking.ids[places]
     columns = (rows[name][ids].tolist() for name in ("source", "step", "first_line", "last_line", "flags"))
     asked_at = seconds(request.asked_at or now())
-    hits = []
+    paragraphs, hits = turn_snippets(index, ranking, places) if rows["kind"][ids].any() else {}, []
     for place, stored, number, step, first, last, flags in zip(
         places, index.catalog.stored(ids.tolist()), *columns, strict=True
     ):
         source = index.sources.by_id[number]
-        text = _with_siblings(index, ranking, place, request.k) if rows["kind"][ranking.ids[place]] else stored.text
-        snippet = text if request.include_content else _shorten(stored.text, spans)
+        snippet = paragraphs.get(place, stored.text) if request.include_content else _shorten(stored.text, spans)
         hit = Hit(
             path=source.path,
             lines=f"{first}-{last}",
@@ -130,14 +128,6 @@ def make_hits(space: Space, ranking: Ranking, request: SearchRequest, spans: Spa
             hit.frontmatter = None if source.episode is not None else _frontmatter(space, source.path)
         hits.append(hit)
     return hits
-
-
-def _with_siblings(index: Index, ranking: Ranking, place: int, count: int) -> str:
-    """Return a paragraph of a coding conversation, with others of its message that would have been hits themselves."""
-    rows, row, others = index.rows, ranking.ids[place], ranking.ids[place : max(count, place + 1)]
-    same = others[(rows["source"][others] == rows["source"][row]) & (rows["step"][others] == rows["step"][row])]
-    same = same[(rows["kind"][same] < Kind.EDIT) == (rows["kind"][row] < Kind.EDIT)][:_MOST_SIBLINGS]
-    return "\n…\n".join(stored.text for stored in index.catalog.stored(same[np.argsort(rows["order"][same])].tolist()))
 
 
 def _shorten(text: str, spans: Spans) -> str:

@@ -72,11 +72,12 @@ def _turn_rows(space: Space, source: Source, number: int) -> Ids:
     shown = every[is_cited | (rows["flags"][every] & QUIET == 0)]
     place = int(np.flatnonzero(rows["step"][shown] == number)[0])
     requests = np.flatnonzero(rows["flags"][shown] & (ASSISTANT | EXTERNAL) == 0)
-    # In a chat between people every step is somebody's own, so a turn reaches at least one step each way.
-    start = int(requests[requests < place].max(initial=0) if place not in requests else max(place - 1, 0))
-    end = int(requests[requests > place + 1].min(initial=len(shown)))
+    # A request shows with the steps on either side of it, as in a chat between people every step is one.
+    is_request = place in requests
+    start = int(max(place - 1, 0) if is_request else requests[requests < place].max(initial=0))
+    end = int(requests[requests > place + is_request].min(initial=len(shown)))
     near = np.arange(max(start, place - _AROUND), min(end, place + _AROUND + 1))
-    return shown[np.union1d([start], near)]
+    return shown[np.union1d(near, [start]).tolist()]
 
 
 def _readable(space: Space, source: Source, steps: list[dict[str, Any]], number: int) -> str:

@@ -29,7 +29,7 @@ _MOST_ALIKE, _MOST_RETRIES = 2, 2
 GOOD_MATCH = 0.35
 # Of coding conversations, so many passages are ranked, and so many of the best are compared with other kinds.
 _WORK_KEPT, _YARDSTICKS = 100, 8
-_WORK_REPEAT = -10
+_WORK_REPEAT, _OUTPUT, _ONLY_IN_OUTPUT = -10, -6, 6
 _WEEK = 7 * 86_400
 
 
@@ -138,7 +138,7 @@ def _score_work(
     return _Scored(ids[best], {name: values[best] for name, values in signals.items()}, measured.strength[best])
 
 
-def _joined(general: _Scored, work: _Scored) -> _Scored:
+def _joined(rows: Rows, general: _Scored, work: _Scored) -> _Scored:
     """Put both on one scale, in the order of their ids.
 
     The general signals have measured the best of `work` too. They say how high that stands among pages and chats, and
@@ -147,6 +147,10 @@ def _joined(general: _Scored, work: _Scored) -> _Scored:
     is_work = np.isin(general.ids, work.ids)
     level = (general.scores - general.signals["role"])[is_work].max() + WEIGHTS["role"]
     own = work.signals | {"work": np.full(len(work.ids), level - work.scores.max(), np.float32)}
+    # Tool output is seldom the answer, unless it alone has all that was asked for, such as a name in a file.
+    has_all = general.signals.get("words", np.zeros(len(is_work))) > 0.99 * WEIGHTS["words"]
+    output = np.where(has_all & ~has_all[is_work].any(), _ONLY_IN_OUTPUT, _OUTPUT) * (rows["kind"][general.ids] > 0)
+    general = general._replace(signals=general.signals | {"output": output.astype(np.float32)})
     ids = np.concatenate([general.ids[~is_work], work.ids])
     order, blank = np.argsort(ids), np.zeros(len(general.ids) + len(work.ids), np.float32)
     signals = {
@@ -174,7 +178,7 @@ def rank(
         return Ranking(ids, np.zeros(0, np.float32), {}, ids, np.zeros(0, np.float32))
     measured, strength = measure(space, ids, allowed, cues, match, dense, floor)
     signals = {name: np.multiply(values, WEIGHTS[name], dtype=np.float32) for name, values in measured.items()}
-    scored = _joined(_Scored(ids, signals, strength), work) if work else _Scored(ids, signals, strength)
+    scored = _joined(rows, _Scored(ids, signals, strength), work) if work else _Scored(ids, signals, strength)
     (ids, signals, strength), scores = scored, scored.scores
     outdated: dict[int, int] = {}
     if successions:

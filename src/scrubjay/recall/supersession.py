@@ -18,7 +18,7 @@ _MARGIN = 0.01
 
 
 def _content(rows: Rows, row: int) -> set[int]:
-    return set(rows.terms(row)[: rows["content_terms"][row]].tolist())
+    return set(rows.content(row).tolist())
 
 
 class _Succession(NamedTuple):

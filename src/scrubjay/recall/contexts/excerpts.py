@@ -12,15 +12,15 @@ from scrubjay.index.rows import CONTINUES, Ids, Kind, Mask, Scores
 from scrubjay.index.space import Space
 from scrubjay.recall.contexts.items import items_of
 from scrubjay.recall.contexts.pack import Item, Measure
+from scrubjay.recall.work.intents import STEERING
 from scrubjay.recall.work.sentences import Sentence, sentences_in
 
 _REQUEST_CHARS, _MOST_FILES = 44, 4
-# A turn that begins with fewer terms ("yes, do it") goes on with an earlier request, which is looked for this far back.
-_STEERING_TERMS, _LOOK_BACK = 4, 400
-# Once a turn is quoted, its other sentences add less, as they tend to say the same.
-_SAME_TURN = 0.9
+# A turn that begins with "yes, do it" goes on with an earlier request, which is looked for this far back.
+_LOOK_BACK = 400
+_PLAN_OPENING_TERMS = 4
 # A sentence with this share of its terms in one that is already chosen says nothing new.
-_REPEATED = 0.75
+_REPEATED = 0.9
 _LABELS = {Kind.COMMAND: "ran:", Kind.COMMIT: "commit:", Kind.PLAN: "plan:"}
 
 
@@ -31,12 +31,12 @@ def request_before(space: Space, allowed: Mask, row: int) -> str:
     earlier = rows.members(int(rows["source"][row]))[max(order - _LOOK_BACK, 0) : order]
     asks = earlier[(rows["order"][earlier] == rows["turn"][earlier]) & allowed[earlier]]
     asks = asks[(rows["flags"][asks] & CONTINUES == 0) & (rows["step"][asks] != rows["step"][row])]
-    telling = asks[rows["content_terms"][asks] >= _STEERING_TERMS]
     if not len(asks):
         return ""
-    chosen = int((telling if len(telling) else asks)[-1])
+    telling = (ask for ask in asks[::-1].tolist() if len(set(rows.content(ask).tolist()) - STEERING) > 1)
+    chosen = next(telling, int(asks[-1]))
     # A pasted plan begins with a line that all plans share, and its title comes next.
-    if rows["kind"][chosen] == Kind.PLAN and rows["content_terms"][chosen] <= _STEERING_TERMS:
+    if rows["kind"][chosen] == Kind.PLAN and rows["content_terms"][chosen] <= _PLAN_OPENING_TERMS:
         chosen = int(rows["next"][chosen]) if rows["next"][chosen] >= 0 else chosen
     text = " ".join(sentences_in(space.index.catalog.stored([chosen])[0].text[: 4 * _REQUEST_CHARS], Kind.REPLY))
     words = " ".join(text.split()).replace('"', "'")
@@ -124,7 +124,6 @@ def choose(
         chances[best] = 0
         if excerpts.add(sentences[best]):
             in_turn = (sources == sources[best]) & (turns == turns[best])
-            chances[in_turn] *= _SAME_TURN
             overheads[in_turn] = np.minimum(overheads[in_turn], citation)
             overheads[in_turn & (steps == steps[best])] = 0
         else:

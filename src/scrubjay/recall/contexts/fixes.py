@@ -37,6 +37,7 @@ _ALIKE = 4
 _COMMAND_CHARS = 120
 _A_WAY = MARKS["explains"] | MARKS["fixes"] | MARKS["weighs"]
 _PRESCRIBES = re.compile(r"(?i)\b(?:needs?|have to|must|requires?|use|means|missing|expects?|never|cannot)\b|n't")
+_TELLS_THE_FIX = re.compile(r"(?i)\W*(?:I |the )?(?:fix(?:ed)?|root cause|solution|problem was|issue was)\b")
 # That an error was somebody else's then says nothing about it now.
 _SHRUGS = re.compile(r"(?i)pre-?existing|unrelated|not (?:from|caused by|related to) (?:our|my|this|these)")
 _IN_ANY_ERROR = STEERING | frozenset(query_terms("error failed exit code script file src").content)
@@ -109,10 +110,11 @@ def _telling(space: Space, recovery: Recovery, about: frozenset[int]) -> list[tu
         # Other replies have moved on, unless they speak of it.
         is_next = steps[sentence.row] <= steps[recovery.error] + 1
         is_cause = steps[sentence.row] < first_edit and bool(marks & MARKS["explains"])
+        is_fix = steps[sentence.row] > first_edit and bool(_TELLS_THE_FIX.match(sentence.text))
         is_way = bool(marks & _A_WAY or _PRESCRIBES.search(sentence.text))
         worth = sum(weight for name, weight in _WORDING.items() if marks & MARKS[name])
-        worth += 0.7 * is_next + 0.4 * min(shared, 3) + 0.04 * min(new, 10)
-        is_about_it = is_next or is_cause or (is_way and shared >= min(3, max(len(about), 1)))
+        worth += 0.7 * (is_next or is_fix) + 0.4 * min(shared, 3) + 0.04 * min(new, 10)
+        is_about_it = is_next or is_cause or is_fix or (is_way and shared >= min(3, max(len(about), 1)))
         if is_about_it and worth >= _LEAST_WORTH and new >= 3:
             found.append((worth, sentence))
             names_a_way |= is_way

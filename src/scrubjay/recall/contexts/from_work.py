@@ -14,13 +14,14 @@ from scrubjay.domain.moments import seconds
 from scrubjay.domain.wrappers import without_wrappers
 from scrubjay.index.rows import NO_IDS, Ids, Kind, Scores
 from scrubjay.index.terms import text_terms
-from scrubjay.recall.contexts.excerpts import Excerpts, choose
+from scrubjay.recall.contexts.excerpts import Excerpts, choose, edits_item
 from scrubjay.recall.contexts.items import Asking, items_of
 from scrubjay.recall.contexts.pack import FRAME, Item, Measure
 from scrubjay.recall.search import Found
-from scrubjay.recall.selection import select
+from scrubjay.recall.selection import Selection, select
 from scrubjay.recall.supersession import NO_SUCCESSOR
-from scrubjay.recall.work.intents import STEERING, intents_of
+from scrubjay.recall.work.intents import intents_of
+from scrubjay.recall.work.pool import turn_around
 from scrubjay.recall.work.sentences import Sentence, measure_sentences
 from scrubjay.recall.work.signals import Signals
 from scrubjay.recall.work.speaking import measure_evidence, speaking_model
@@ -29,13 +30,14 @@ from scrubjay.recall.work.weights import chances, total
 # Below this chance that memory holds something of use, nothing is said.
 SPEAKS_FROM = 0.4
 # The block ends where a hundred more characters would add less than this to the chance that it holds the answer.
-_LEAST_CHANCE = 0.002
+_LEAST_CHANCE = 0.0012
 # A conversation with this share of the best one's chance is a contender.
 _CONTENDS = 0.3
 _PASSAGES = 30
 _CITATION_CHARS = 28
 # A long prompt is searched by its two ends and its errors.
 _HEAD_CHARS, _TAIL_CHARS, _MOST_ERRORS = 900, 300, 4
+_FILE_NAME = re.compile(r"(?<![\w-])[\w-]+\.[A-Za-z]\w{0,5}\b(?!\.\w)")
 _CODE_BLOCK = re.compile(r"(?s)```.*?(?:```|\Z)")
 # A sentence with so many terms, nearly all of them the prompt's, tells the agent what it has just been told.
 _RESTATED_TERMS, _RESTATED = 6, 0.85
@@ -89,7 +91,9 @@ def candidates_of(asking: Asking, found: Found, told: Set[int]) -> Candidates | 
         return None
     ids, shares = ranking.ids[is_work], chances(ranking.scores[is_work])
     sentences, signals = measure_sentences(space.index, ids[:_PASSAGES], shares[:_PASSAGES], found.match)
-    evidence = measure_evidence(space, found, ids, shares, own_passages(asking), told)
+    visible = select(space.index, asking.wanted).work
+    assert visible is not None
+    evidence = measure_evidence(space, visible, found, ids, shares, own_passages(asking), told)
     model = speaking_model(space, found, ids)
     return Candidates(sentences, signals, intents_of(found.cues.topic), evidence, model) if sentences else None
 
@@ -97,7 +101,7 @@ def candidates_of(asking: Asking, found: Found, told: Set[int]) -> Candidates | 
 def from_work(
     asking: Asking, prompt: str, budget: int, measure: Measure, given: Collection[str]
 ) -> tuple[list[Item], float]:
-    """Return items within a block's budget, and the chance that they are of use. `given` has digests of what was said."""
+    """Return items within a block's budget, and their chance of being of use. `given` has digests to leave out."""
     space, focus = asking.space, focus_of(prompt)
     with space.lock:
         if not focus or select(space.index, asking.wanted).work is None:
@@ -108,14 +112,18 @@ def from_work(
         if not (candidates := candidates_of(asking, found, told)) or (chance := candidates.chance_of_use) < SPEAKS_FROM:
             return corrections, 0.0
         shares = chances(total("sentences", candidates.signals, candidates.intents))
+        shares *= ~candidates.signals["idle"] & ~candidates.signals["overtaken"]
         shares *= _is_news(candidates.sentences, told, set(given))
         # If the likeliest answers were given already, what is left is not worth a block.
         if (chance := chance * min(2 * float(shares.sum()), 1)) < SPEAKS_FROM:
             return corrections, 0.0
-        room = budget - measure(FRAME) - sum(measure(f"{item.line}\n") for item in corrections)
-        excerpts = Excerpts(space, select(space.index, asking.wanted).allowed, room, measure)
+        selection = select(space.index, asking.wanted)
+        edits = _named_edits(asking, selection, candidates.sentences[int(shares.argmax())].row, focus)
+        room = budget - measure(FRAME) - sum(measure(f"{item.line}\n") for item in corrections + edits)
+        excerpts = Excerpts(space, selection.allowed, room, measure)
         choose(excerpts, space, candidates.sentences, shares * chance, _LEAST_CHANCE / 100, _CITATION_CHARS)
-        return corrections + _in_reading_order(asking, excerpts.items(), candidates.sentences, shares), chance
+        items = excerpts.items()
+        return corrections + _in_reading_order(asking, items and items + edits, candidates.sentences, shares), chance
 
 
 def _in_reading_order(asking: Asking, items: list[Item], sentences: list[Sentence], shares: Scores) -> list[Item]:
@@ -141,6 +149,18 @@ def _in_reading_order(asking: Asking, items: list[Item], sentences: list[Sentenc
     ]
 
 
+def _named_edits(asking: Asking, selection: Selection, row: int, focus: str) -> list[Item]:
+    """Return an item that says so, if the turn of this passage changed a file that the prompt names."""
+    index, names = asking.space.index, tuple(_FILE_NAME.findall(focus))
+    if not names or selection.work is None:
+        return []
+    turn = turn_around(index.rows, row)
+    edits = turn[selection.work[turn] & (index.rows["kind"][turn] == Kind.EDIT)]
+    return edits_item(
+        asking.space, edits[[stored.text.endswith(names) for stored in index.catalog.stored(edits.tolist())]]
+    )
+
+
 def _corrections(asking: Asking, found: Found) -> list[Item]:
     """Return the claims that have overtaken the best turns."""
     ranking = found.ranking
@@ -156,6 +176,6 @@ def _is_news(sentences: list[Sentence], told: Set[int], given: Set[str]) -> Scor
         is_restated = len(sentence.terms) >= _RESTATED_TERMS and len(sentence.terms & told) > _RESTATED * len(
             sentence.terms
         )
-        return sentence.digest not in given and not is_restated and not sentence.terms <= STEERING
+        return sentence.digest not in given and not is_restated
 
     return np.array(list(map(is_news, sentences)), np.float32)

@@ -87,7 +87,7 @@ def _likelihoods(asking: Asking, found: Found, strict: bool) -> list[tuple[Item,
 def relevant(
     asking: Asking, prompt: str, budget: int, measure: Measure = estimate_tokens, given: Collection[str] = ()
 ) -> tuple[list[Item], float]:
-    """Return items for a block of this budget, best first, and how sure the best is. `given` has digests to leave out."""
+    """Return items for a block of this budget, and how sure the best of them is. `given` has digests to leave out."""
     if not asking.profile.recall:
         return [], 0.0
     with asking.space.lock:

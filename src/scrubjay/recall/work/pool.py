@@ -1,4 +1,4 @@
-"""Gathers the turns that a query may be about. An answer often has few of its words, but the turn around it has many."""
+"""Gathers the turns that a query may be about. An answer often has few of its words, but its turn has many."""
 
 from collections import defaultdict
 from functools import cached_property
@@ -92,7 +92,7 @@ def gather(index: Index, visible: Mask, match: Match | None, dense: Dense | None
         floor = float(cosines.min()) if len(nearest) == wanted else 0.0
         # A correction is short, and seldom has the words of the task that it bears on.
         requests = dense.closeness.nearest(embedded & (rows["kind"] == Kind.REQUEST), _REQUESTS)
-    turns = np.concatenate([NO_IDS, *(_turn_around(rows, row) for row in _best_turns(rows, ranked))])
+    turns = np.concatenate([NO_IDS, *(turn_around(rows, row, _BEYOND) for row in _best_turns(rows, ranked))])
     return Pool(rows, np.concatenate([*ranked, requests, turns[visible[turns]]])), floor
 
 
@@ -107,7 +107,8 @@ def _best_turns(rows: Rows, ranked: list[Ids]) -> list[int]:
     return [best[turn][1] for turn in sorted(votes, key=votes.__getitem__, reverse=True)[:_TURNS]]
 
 
-def _turn_around(rows: Rows, row: int) -> Ids:
+def turn_around(rows: Rows, row: int, beyond: int = 0) -> Ids:
+    """Return the passages of a passage's turn that are within reach of it, and so many more after them."""
     members, order, turn = rows.members(int(rows["source"][row])), int(rows["order"][row]), int(rows["turn"][row])
     near = members[max(turn, order - _REACH) : order + _REACH]
-    return near[: np.searchsorted(rows["turn"][near], turn, side="right") + _BEYOND]
+    return near[: np.searchsorted(rows["turn"][near], turn, side="right") + beyond]

@@ -11,10 +11,11 @@ from scrubjay.domain.claim import gist
 from scrubjay.index.index import Index
 from scrubjay.index.keywords import Match
 from scrubjay.index.marks import MARKS, marks_of
-from scrubjay.index.rows import Ids, Kind, Scores
+from scrubjay.index.rows import Ids, Kind, Mask, Scores
 from scrubjay.index.terms import text_terms
 from scrubjay.index.turns import PURPOSE
-from scrubjay.recall.work.intents import topic_weights
+from scrubjay.recall.work.intents import STEERING, topic_weights
+from scrubjay.recall.work.pool import turn_around
 from scrubjay.recall.work.signals import Signals
 
 # A heading or a lead-in this short means nothing alone, and stays with what follows it.
@@ -26,6 +27,11 @@ _END = re.compile(r"\n|(?<=[a-z)`*]{2}[.!?])\s+(?=[A-Z`*\"\[])|(?<=[。！？])"
 _HEADING = re.compile(r"#{1,6} +")
 # Bold type, but not the stars of a glob or a power.
 _BOLD = re.compile(r"(?<![\w/*])\*\*(?=[^\s/*,.)])([^*\n]{1,200})(?<![\s/])\*\*")
+_LOOKING = re.compile(
+    r"(?i)(?:now,? |first,? )?(?:let me|i'll) (?:\w+ )?(?:look|check|read|see|start|search|find|run|verify)\b"
+)
+# A later cause overtakes a guess if it has this share of the guess's chance.
+_RIVAL = 0.3
 _CHECKS_PASS = re.compile(r"(?i)\b(?:tests?|lint|checks?|builds?)\b.{0,30}\b(?:pass|clean|green|succe)")
 
 
@@ -78,6 +84,29 @@ def sentences_of(index: Index, ids: Ids) -> list[Sentence]:
     return sentences
 
 
+def _is_idle(sentence: Sentence, marks: int) -> bool:
+    """Return whether a sentence only steers, or only says what the agent is about to look at."""
+    return sentence.terms <= STEERING or bool(_LOOKING.match(sentence.text) and not marks & MARKS["explains"])
+
+
+def _is_disputed(index: Index, ids: Ids) -> Mask:
+    """Return which passages the user's next words complain of, as in "it still fails"."""
+    following = [turn_around(index.rows, row, beyond=1)[-1] for row in ids.tolist()]
+    is_next_turn = index.rows["turn"][following] > index.rows["turn"][ids]
+    disputed: Mask = is_next_turn & (index.rows["marks"][following] & MARKS["complains"] > 0)
+    return disputed
+
+
+def _has_a_later_cause(index: Index, ids: Ids, chances: Scores) -> Mask:
+    """Return which replies are followed in their conversation by a cause that may be the answer too."""
+    sources, steps, marks = (index.rows[name][ids] for name in ("source", "step", "marks"))
+    is_reply = index.rows["kind"][ids] == Kind.REPLY
+    is_cause = is_reply & (marks & MARKS["explains"] > 0) & (marks & MARKS["guesses"] == 0)
+    later = (sources[:, None] == sources) & (steps[:, None] < steps) & (chances[:, None] * _RIVAL < chances)
+    followed: Mask = is_reply & (later & is_cause).any(axis=1)
+    return followed
+
+
 def measure_sentences(index: Index, ids: Ids, chances: Scores, match: Match) -> tuple[list[Sentence], Signals]:
     """Return the sentences of these passages, and their signals. `chances` are the passages' own."""
     if not (sentences := sentences_of(index, ids)):
@@ -106,6 +135,9 @@ def measure_sentences(index: Index, ids: Ids, chances: Scores, match: Match) -> 
         "terse": np.array([len(sentence.terms) < 3 for sentence in sentences]),
         "only_echoes": np.array([len(sentence.terms - shares.keys()) < 2 for sentence in sentences]),
         "checks_pass": np.array([bool(_CHECKS_PASS.search(sentence.text)) for sentence in sentences]),
+        "idle": np.array([_is_idle(sentence, mark) for sentence, mark in zip(sentences, marks.tolist(), strict=True)]),
+        "overtaken": (_is_disputed(index, ids)[owners] | signals["guesses"])
+        & _has_a_later_cause(index, ids, chances)[owners],
         "request": is_users,
         "request_prescribes": is_users & signals["prescribes"],
         "command": kinds[owners] == Kind.COMMAND,

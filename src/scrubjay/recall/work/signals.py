@@ -115,6 +115,8 @@ def _by_position(pool: Pool, matching: Scores) -> Signals:
     reverses = pool["marks"] & MARKS["reverses"] > 0
     reversals = on_the_subject & reverses
     is_reply, places = kinds == Kind.REPLY, np.arange(len(kinds))
+    complaints = (pool["marks"] & MARKS["complains"] > 0) & (kinds == Kind.REQUEST)
+    is_last_turn = turns.of == pool.conversations.best(turns.of)
     _, copy, copies = np.unique(pool["key"], return_inverse=True, return_counts=True)
     return {
         "message_best": steps.best(matching),
@@ -135,6 +137,8 @@ def _by_position(pool: Pool, matching: Scores) -> Signals:
         "reversed_since": turns.best(at) < at[reversals].max(initial=0),
         "taken_up_again": pool.conversations.best(turns.of * on_the_subject) > turns.of,
         "closing": is_reply & (steps.of == turns.best(steps.of * is_reply)),
+        "disputed": np.append(turns.sums(complaints)[1:] > 0, False)[turns.of] & is_reply & ~is_last_turn,
+        "after_a_complaint": turns.best(complaints) & is_reply,
         "turn_edits": turns.best(kinds == Kind.EDIT),
         "turn_commits": turns.best(kinds == Kind.COMMIT),
         "deep_in_message": np.log1p(places - steps.starts[steps.of]),

@@ -10,16 +10,19 @@ from numpy.typing import ArrayLike, NDArray
 
 from scrubjay.index.embedders import DEFAULT_MODEL
 from scrubjay.index.marks import MARKS
-from scrubjay.index.rows import Ids, Kind, Scores
+from scrubjay.index.rows import Ids, Kind, Mask, Scores
 from scrubjay.index.space import Space
 from scrubjay.index.terms import query_terms
 from scrubjay.recall.search import Found
 from scrubjay.recall.work.intents import STEERING, topic_weights
+from scrubjay.recall.work.pool import turn_around
 
 # So many of the best passages stand for the evidence.
 _BEST = 8
 # Of the asking conversation, so many passages are compared in all, and so many count as the work in hand.
 _OWN, _IN_HAND = 600, 25
+# A passage with this share of what the prompt is about has all of it.
+_WHOLE = 0.85
 _RULE = MARKS["prescribes"] | MARKS["corrects"]
 _CHORES = [
     *STEERING,
@@ -48,9 +51,9 @@ def speaking_model(space: Space, found: Found, ids: Ids) -> str:
 
 
 def measure_evidence(
-    space: Space, found: Found, ids: Ids, chances: Scores, own: Ids, prompt: Collection[int]
+    space: Space, visible: Mask, found: Found, ids: Ids, chances: Scores, own: Ids, prompt: Collection[int]
 ) -> dict[str, float]:
-    """`ids` are ranked passages with their `chances`. The asking conversation has `own`, and the terms of its `prompt`."""
+    """Measure ranked passages against the asking conversation's `own` passages and the terms of its `prompt`."""
     assert found.match
     rows, match, own = space.index.rows, found.match, own[-_OWN:]
     best, trust = ids[:_BEST], chances[:_BEST] / chances[:_BEST].sum()
@@ -61,7 +64,7 @@ def measure_evidence(
     conversations = np.bincount(np.unique(rows["source"][ids], return_inverse=True)[1], chances)
     # A match on "review the changes on this branch" is a match on the chore, and not on its subject.
     subject = weights * ~np.isin(match.asked, _CHORES)
-    contents = [rows.terms(row)[: rows["content_terms"][row]] for row in best.tolist()]
+    contents = [rows.content(row) for row in best.tolist()]
     marks, is_request = rows["marks"][best], rows["kind"][best] == Kind.REQUEST
     signals = {
         "always": 1.0,
@@ -82,11 +85,22 @@ def measure_evidence(
         "commands": trust @ (rows["kind"][best] == Kind.COMMAND),
         "substance": trust @ np.log(rows["content_terms"][best].clip(1, 40)) / 3,
     }
+    # A diagnosis has few of its error's words, and a summary may not name the file that it is about.
+    turns = np.unique(np.concatenate([turn_around(rows, row) for row in best[:3].tolist()]))
+    turns = turns[visible[turns]]
+    in_turn = rows.frequencies(turns, match.asked, match.stop_words) > 0
+    leads = in_turn[rows["kind"][turns] >= Kind.PASTED]
+    fullest = (np.concatenate([theirs, in_turn]) @ subject).max() / max(subject.sum(), 1e-9)
+    signals |= {
+        "lead_words": (leads @ shares).max(initial=0),
+        "lead_subject_words": np.log1p((leads @ subject).max(initial=0) / rarest),
+        "whole_subject": (fullest > _WHOLE and np.count_nonzero(subject) > 1) * (1 - signals["chores"]),
+    }
     cosines = found.dense.closeness.of(np.concatenate([best, own])) if found.dense else None
     if cosines is not None:
         signals |= {"cosine": 3 * trust @ cosines[: len(best)], "best_cosine": 3 * cosines[: len(best)].max()}
     if len(own):
-        said = np.concatenate([rows.terms(row)[: rows["content_terms"][row]] for row in own.tolist()])
+        said = np.concatenate([rows.content(row) for row in own.tolist()])
         signals |= {
             "under_way": 1.0,
             "own_words": (ours @ shares).max() - (theirs @ shares).max(),
