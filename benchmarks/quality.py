@@ -63,15 +63,17 @@ def run(options):
 
 
 def chats(server, options, name):
-    recalls, complete = [], []
+    recalls, reranked, complete = [], [], []
     for case in load_chats(server, options.data, name):
         for question in case["questions"]:
             asking = {"space": case["id"], "query": question["question"], "asked_at": question.get("asked_at")}
             recalls.append(recall(question, server.post("search", **asking)["results"]))
+            reranked.append(recall(question, server.post("search", rerank=True, **asking)["results"]))
             if episodes := question.get("evidence_episodes"):
                 hits = server.post("search", k=50, **asking)["results"]
                 complete.append(set(episodes) <= first_distinct(hits, "episode", 5))
     report(f"{name}, recall@10", f"{mean(recalls):.3f}")
+    report("  with rerank", f"{mean(reranked):.3f}")
     if complete:
         report(f"{name}, all-episodes@5", f"{mean(complete):.3f}")
 

@@ -120,7 +120,8 @@ def test_what_a_tool_gave_is_found_by_keyword_but_neither_embedded_nor_injected(
 def test_the_users_answers_and_refusals_are_recalled_as_theirs_and_wrappers_are_not(memory):
     refusal = (
         "The user doesn't want to proceed with this tool use. The tool use was rejected (eg. if it was a file edit, the"
-        " new_string was NOT written to the file). To tell you how to proceed, the user said:\nnever edit a merged migration"
+        " new_string was NOT written to the file). To tell you how to proceed, the user said:\n"
+        "never edit a merged migration"
     )
     answered = (
         'User has answered your questions: "Which billing queue?"="NATS, never Kafka". You can now continue with it.'
@@ -164,6 +165,15 @@ def test_steps_index_the_same_one_by_one_as_all_at_once(memory):
     memory.reindex()
     assert ranking() == before
     assert "work" in memory.search("export", debug=True).results[0].signals
+
+
+@pytest.mark.parametrize(
+    ("step", "is_work"),
+    [(ran("curl wttr.in"), False), (edited("MEMORY.md"), False), (edited("app.py"), True), (ran("git pull"), True)],
+)
+def test_a_chat_hosts_conversation_is_work_only_if_it_codes(memory, step, is_work):
+    memory.ingest("talk", [user("My walrus is called Wally."), step], agent="openclaw")
+    assert ("work" in memory.search("walrus", debug=True).results[0].signals) == is_work
 
 
 def test_a_claim_goes_before_the_turns_that_it_distils_and_hides_those_that_it_overtakes(by_keyword):

@@ -21,8 +21,9 @@ _PATTERNS = {
     "narrates": r"(?:^|[.!] )(?:now,? |first,? |next,? )?"
     r"(?:let me|i'll|i will|i need to|now i|now (?:update|add|run))\b",
     "corrects": r"\A\W*(?:no|nope|wait|actually|hmm+|not|don'?t|why|but|stop|oh|sorry)\b",
-    "complains": r"\b(?:still (?:\w+ )?(?:not|no|fail|get|see|broken|happen|the same|\w+n'?t)|same (?:error|issue|problem)"
-    r"|(?:fail\w*|broke\w*|happen\w*|hung|hangs|crash\w*) again|(?:did|does)(?:n'?t| not) (?:work|help|fix))",
+    "complains": r"\b(?:still (?:\w+ )?(?:not|no|fail|get|see|broken|happen|the same|\w+n'?t)"
+    r"|same (?:error|issue|problem)|(?:fail\w*|broke\w*|happen\w*|hung|hangs|crash\w*) again"
+    r"|(?:did|does)(?:n'?t| not) (?:work|help|fix))",
     "agrees": r"\A\W*(?:you'?re (?:\w+ )?right|good (?:point|catch|call)|sorry|my (?:mistake|bad)|understood|got it"
     r"|fair|right|agreed|makes sense|ah|i see|noted)\b",
     "table": r"(?m)^ *\|",

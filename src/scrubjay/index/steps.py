@@ -21,7 +21,7 @@ def reconsidered(source: Source, lines: Sequence[Line]) -> Source | None:
     """Return the source anew if these lines change how all its steps read: they show it to be work, or rewind it."""
     revised = source
     for _, end, step in lines:
-        if step and not revised.is_work and shows_work(source.header.agent, step):
+        if step and not revised.is_work and shows_work(source.header.agent, step, end.line):
             revised = replace(revised, is_work=True)
         abandoned = (step.get("info") or {}).get("abandoned") if step else None
         if isinstance(abandoned, list) and end.line > revised.rewound_at:

@@ -17,6 +17,8 @@ from scrubjay.index.rows import Kind
 PURPOSE = "\n#  "
 
 _CODING_HOSTS = ("claude-code", "codex", "opencode", "pi")
+# These also run commands and keep notes amid personal chat, in conversations that may go on for months.
+_CHAT_HOSTS, _OPENING_LINES = ("openclaw", "hermes"), 100
 _OUTPUT_TOKENS = 400
 _COMMAND_CHARS, _ERROR_CHARS, _QUESTION_CHARS = 400, 600, 160
 # A message from the user that is this long and has so many headings is a plan or another document that they pasted.
@@ -52,14 +54,20 @@ class Part(NamedTuple):
     role: str | None = None
 
 
-def shows_work(agent: str | None, step: Mapping[str, Any]) -> bool:
-    """Return whether this step makes its episode a coding conversation."""
+def shows_work(agent: str | None, step: Mapping[str, Any], line: int) -> bool:
+    """Return whether this step, on this line of its episode, makes that a coding conversation."""
     if agent in _CODING_HOSTS:
         return True
     # The steps of a trajectory have no role.
-    if not (step.get("action") and plain_role(step.get("role")) == "assistant"):
+    if line > _OPENING_LINES or not (step.get("action") and plain_role(step.get("role")) == "assistant"):
         return False
-    return any(event in ("ran", "edited") for event, _ in coding_events(step, None))
+    events = list(coding_events(step, None))
+    if agent in _CHAT_HOSTS:
+        return any(
+            (event == "edited" and not name.endswith(".md")) or event == "failed" or name in ("git", "tests")
+            for event, name in events
+        )
+    return any(event in ("ran", "edited") for event, _ in events)
 
 
 def parts_of(step: Mapping[str, Any]) -> Iterator[Part]:

@@ -77,7 +77,7 @@ def _turn_rows(space: Space, source: Source, number: int) -> Ids:
     start = int(max(place - 1, 0) if is_request else requests[requests < place].max(initial=0))
     end = int(requests[requests > place + is_request].min(initial=len(shown)))
     near = np.arange(max(start, place - _AROUND), min(end, place + _AROUND + 1))
-    return shown[np.union1d(near, [start]).tolist()]
+    return np.asarray(shown[np.union1d(near, [start])], np.intp)
 
 
 def _readable(space: Space, source: Source, steps: list[dict[str, Any]], number: int) -> str:

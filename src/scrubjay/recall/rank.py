@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scrubjay.index.keywords import Match
 from scrubjay.index.rows import ASSISTANT, NO_IDS, Ids, Mask, Rows, Scores
@@ -89,9 +90,14 @@ def _candidates(
     return np.unique(np.concatenate(found)), floor
 
 
+def _texts(rows: Rows, ids: Ids | slice) -> NDArray[np.uint64]:
+    """Return a name for each passage's text, also where it is not embedded."""
+    return np.where(rows["text_hash"][ids], rows["text_hash"][ids], rows["key"][ids])
+
+
 def _for_repeats(rows: Rows, ids: Ids, scores: Scores, strength: Scores, latest_first: Scores) -> Scores:
     """Steps that say just what a few better or later ones say go behind the other good matches."""
-    order = np.lexsort((latest_first, -scores, texts := rows["key"][ids]))
+    order = np.lexsort((latest_first, -scores, texts := _texts(rows, ids)))
     repeated = np.zeros(len(ids), np.bool_)
     repeated[order[_MOST_ALIKE:]] = texts[order[_MOST_ALIKE:]] == texts[order[:-_MOST_ALIKE]]
     repeated &= rows["step"][ids] >= 0
@@ -112,9 +118,9 @@ def _general_candidates(
     ids, floor = found = _candidates(space, searched, favoured, match, dense, count)
     for _ in range(_MOST_RETRIES):
         # What is said in every conversation, such as "run the tests", must not crowd out all else.
-        if len(found[0]) < count or 2 * len(set((texts := rows["key"][found[0]]).tolist())) > count:
+        if len(found[0]) < count or 2 * len(set((texts := _texts(rows, found[0])).tolist())) > count:
             break
-        searched = searched & ~among(rows["key"], texts)
+        searched = searched & ~among(_texts(rows, slice(None)), texts)
         found = _candidates(space, searched, favoured, match, dense, count)
         ids, floor = np.union1d(ids, found[0]), min(floor, found[1])
     return ids, floor
@@ -185,7 +191,7 @@ def rank(
         signals["currency"], outdated = successions.adjust(ids, scores, strength)
         scores += signals["currency"]
     latest_first = -np.nan_to_num(rows["at"][ids])
-    has_repeats = len(set(rows["key"][ids].tolist())) <= len(ids) - _MOST_ALIKE
+    has_repeats = len(set(_texts(rows, ids).tolist())) <= len(ids) - _MOST_ALIKE
     if has_repeats and (penalty := _for_repeats(rows, ids, scores, strength, latest_first)).any():
         signals["repeated"] = signals.get("repeated", 0) + penalty
         scores += penalty

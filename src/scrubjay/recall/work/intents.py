@@ -45,7 +45,8 @@ _FRAMING_WEIGHT = 0.25
 STEERING = frozenset(
     query_terms(
         """yes yeah ok okay sure please thanks great good perfect done continue go ahead let now next first change
-        commit push create pr test lint check build run pass clean green fix verify everything look work summary noted"""
+        commit push create pr test lint check build run pass clean green fix verify everything look work summary
+        noted"""
     ).content
 )
 
