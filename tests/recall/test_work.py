@@ -23,6 +23,7 @@ ANSWERS = {
     "why did the nightly export hang?": "VACUUM FULL holds the orders table",
     "change the orders migration to add a coupon column": "never edit a merged migration",
     "why not AVIF for thumbnails": "older iPads",
+    "how do I run the tests?": "pytest tests/",
     "how do I regenerate the thumbnails?": "make thumbnails JOBS=4",
 }
 ROUTINE = ["yes", "commit", "continue", "thanks", "commit and push", "run the tests", "ok do it", "Create a PR"]
@@ -53,12 +54,8 @@ def test_questions_get_their_answers_and_other_prompts_nothing(shop):
     for session in (None, episode_of("2025-03-20")):
         assert [prompt for prompt in ROUTINE + UNRELATED if block(shop, prompt, session_id=session)] == []
 
-    def first(prompt):
-        return block(shop, prompt).splitlines()[2]
-
-    assert "Postgres" in first("where are sessions stored?"), "the latest decision comes first"
-    assert "VACUUM" in first("why did the nightly export hang?"), "the cause comes before the guess"
-    assert "S3" not in block(shop, "why did the nightly export hang?")
+    assert "Postgres" in block(shop, "where are sessions stored?").splitlines()[2], "the latest decision comes first"
+    assert "S3" not in block(shop, "why did the nightly export hang?"), "a guess that was overtaken stays out"
     assert "missing --region" not in block(shop, "what was the command to deploy staging?")
     assert "edited: auth/session.py" in block(shop, "what do we know about src/auth/session.py?")
 

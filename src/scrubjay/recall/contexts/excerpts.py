@@ -58,7 +58,8 @@ class Excerpts:
         self._space, self._allowed, self._measure, self.room = space, allowed, measure, budget
         self._heads: dict[tuple[int, int], Item] = {}
         self._chosen: defaultdict[tuple[int, int], list[Sentence]] = defaultdict(list)
-        self._requests: set[tuple[int, str]] = set()
+        # The request that each reply answers, by its item's id.
+        self._requests: dict[str, tuple[str, str]] = {}
         self._spent: dict[tuple[int, int], int] = {}
 
     def add(self, sentence: Sentence) -> bool:
@@ -66,17 +67,18 @@ class Excerpts:
         rows, row = self._space.index.rows, sentence.row
         if any(_repeats(sentence, other) for others in self._chosen.values() for other in others):
             return False
-        step = source, _ = int(rows["source"][row]), int(rows["step"][row])
-        head, request = (self._heads[step], "") if step in self._heads else self._head(source, row)
+        step = int(rows["source"][row]), int(rows["step"][row])
+        head, request = (self._heads[step], "") if step in self._heads else self._head(row)
         size = self._measure(f"{self._item(head, [*self._chosen.get(step, ()), sentence]).line}\n")
         if (cost := size - self._spent.get(step, 0)) > self.room:
             return False
         self.room, self._spent[step], self._heads[step] = self.room - cost, size, head
         self._chosen[step].append(sentence)
-        self._requests.add((source, request))
+        if request:
+            self._requests[head.id] = head.path, request
         return True
 
-    def _head(self, source: int, row: int) -> tuple[Item, str]:
+    def _head(self, row: int) -> tuple[Item, str]:
         """Return a step's citation and label, and the request that the label names."""
         index = self._space.index
         (item,), kind = items_of(self._space, [row]), Kind(index.rows["kind"][row])
@@ -84,8 +86,18 @@ class Excerpts:
         if kind in _LABELS or is_users:
             return replace(item, label=_LABELS.get(kind, item.label)), ""
         request = request_before(self._space, self._allowed, row) if self._names_requests else ""
-        is_new = request and (source, request) not in self._requests
-        return replace(item, label=f're "{request}":' if is_new else "agent:"), request
+        is_new = request and (item.path, request) not in self._requests.values()
+        return replace(item, label=_reply_label(request if is_new else "")), request
+
+    def relabelled(self, items: list[Item]) -> list[Item]:
+        """Return items that were put in another order, with each request named at its first reply."""
+        named, labelled = set(), []
+        for item in items:
+            if (request := self._requests.get(item.id)) and item.parts:
+                item = replace(item, label=_reply_label("" if request in named else request[1]))
+                named.add(request)
+            labelled.append(item)
+        return labelled
 
     def _item(self, head: Item, sentences: list[Sentence]) -> Item:
         rows, text = self._space.index.rows, ""
@@ -101,6 +113,10 @@ class Excerpts:
     def items(self) -> list[Item]:
         """Return an item for each step, in the order in which they were first chosen."""
         return [self._item(head, self._chosen[step]) for step, head in self._heads.items()]
+
+
+def _reply_label(request: str) -> str:
+    return f're "{request}":' if request else "agent:"
 
 
 def _repeats(sentence: Sentence, other: Sentence) -> bool:

@@ -109,7 +109,7 @@ def _telling(space: Space, recovery: Recovery, about: frozenset[int]) -> list[tu
         # The next reply is about the error whatever its words, and so is a cause that is named before any edit.
         # Other replies have moved on, unless they speak of it.
         is_next = steps[sentence.row] <= steps[recovery.error] + 1
-        is_cause = steps[sentence.row] < first_edit and bool(marks & MARKS["explains"])
+        is_cause = steps[sentence.row] < first_edit and bool(marks & MARKS["explains"]) and (shared or not found)
         is_fix = steps[sentence.row] > first_edit and bool(_TELLS_THE_FIX.match(sentence.text))
         is_way = bool(marks & _A_WAY or _PRESCRIBES.search(sentence.text))
         worth = sum(weight for name, weight in _WORDING.items() if marks & MARKS[name])

@@ -123,7 +123,8 @@ def from_work(
         excerpts = Excerpts(space, selection.allowed, room, measure)
         choose(excerpts, space, candidates.sentences, shares * chance, _LEAST_CHANCE / 100, _CITATION_CHARS)
         items = excerpts.items()
-        return corrections + _in_reading_order(asking, items and items + edits, candidates.sentences, shares), chance
+        items = _in_reading_order(asking, items and items + edits, candidates.sentences, shares)
+        return corrections + excerpts.relabelled(items), chance
 
 
 def _in_reading_order(asking: Asking, items: list[Item], sentences: list[Sentence], shares: Scores) -> list[Item]:
@@ -131,22 +132,26 @@ def _in_reading_order(asking: Asking, items: list[Item], sentences: list[Sentenc
 
     Of the conversations that may well hold the answer the latest comes first, as it stands where they disagree.
     """
-    rows, mass = asking.space.index.rows, defaultdict[int, float](float)
+    rows = asking.space.index.rows
+    chance_of: defaultdict[str, float] = defaultdict(float)
     for sentence, share in zip(sentences, shares.tolist(), strict=True):
-        mass[rows["source"][sentence.row]] += share
-    groups = defaultdict(list)
-    for item in items:
-        groups[rows["source"][item.row]].append(item)
-    least = _CONTENDS * max((mass[source] for source in groups), default=0)
+        chance_of[sentence.digest] += share
+    groups: defaultdict[str, list[Item]] = defaultdict(list)
+    mass: defaultdict[str, float] = defaultdict(float)
 
-    def place(source: int) -> tuple[bool, float]:
-        return mass[source] < least, -mass[source] if mass[source] < least else -rows["at"][groups[source][0].row]
+    def chance(item: Item) -> float:
+        return sum(chance_of[part] for part in item.parts)
 
-    return [
-        item
-        for best, *others in map(groups.__getitem__, sorted(groups, key=place))
-        for item in (best, *sorted(others, key=lambda other: rows["order"][other.row]))
-    ]
+    for item in sorted(items, key=chance, reverse=True):
+        groups[item.path].append(item)
+        mass[item.path] += chance(item)
+    contenders = [path for path in groups if mass[path] >= _CONTENDS * max(mass.values())]
+    contenders.sort(key=lambda path: -rows["at"][groups[path][0].row])
+    ordered = []
+    for path in dict.fromkeys([*contenders, *groups]):
+        best, *others = groups[path]
+        ordered += [best, *sorted(others, key=lambda other: rows["order"][other.row])]
+    return ordered
 
 
 def _named_edits(asking: Asking, selection: Selection, row: int, focus: str) -> list[Item]:

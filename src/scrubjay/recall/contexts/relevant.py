@@ -88,7 +88,7 @@ def relevant(
     asking: Asking, prompt: str, budget: int, measure: Measure = estimate_tokens, given: Collection[str] = ()
 ) -> tuple[list[Item], float]:
     """Return items for a block of this budget, and how sure the best of them is. `given` has digests to leave out."""
-    if not asking.profile.recall:
+    if not (asking.profile.recall and topic_terms(prompt)):
         return [], 0.0
     with asking.space.lock:
         selection = select(asking.space.index, asking.wanted)

@@ -35,7 +35,7 @@ class Recovery(NamedTuple):
     likeness: float
     # The command that failed, or "" if the user ran it.
     failed: str
-    # From the error to the command that then worked, and the reply after that.
+    # From the error to the command that then worked, with the reply that sums up the edits.
     replies: Ids
     edits: Ids
     # What worked in the failed command's place, or was run before it worked.
@@ -116,10 +116,14 @@ def _recovery(index: Index, error: int, likeness: float, after: Ids, recurs: Mas
             continue
         if recurs[:place].any():
             return None
-        closing = steps == next(iter(steps[place:][is_reply[place:]]), -1)
-        replies = after[is_reply & ((np.arange(len(after)) < place) | closing)]
+        # Another error in between shows that this one was over by then, and what followed was about that one.
+        end = next(iter(np.flatnonzero(kinds[:place] == Kind.ERROR).tolist()), place)
+        edits, replies = after[:end][is_edit[:end]], after[:end][is_reply[:end]]
+        if len(edits) and end == place:
+            closing = steps == next(iter(steps[place:][is_reply[place:]]), -1)
+            replies = np.concatenate([replies, after[is_reply & closing]])
         # What helped is the variant, or the one other command that came before the same one worked.
         helped = runs[number : number + 1] if is_variant and command != failed else runs[: int(number == 1)]
         helped = helped[kinds[helped] == Kind.COMMAND]
-        return Recovery(error, likeness, failed, replies, after[:place][is_edit[:place]], after[helped])
+        return Recovery(error, likeness, failed, replies, edits, after[helped])
     return None

@@ -14,7 +14,7 @@ from scrubjay.index.rows import Ids, Kind, Mask, Scores
 from scrubjay.index.space import Space
 from scrubjay.index.terms import query_terms
 from scrubjay.recall.search import Found
-from scrubjay.recall.work.intents import STEERING, topic_weights
+from scrubjay.recall.work.intents import STEERING, intents_of, topic_weights
 from scrubjay.recall.work.pool import turn_around
 
 # So many of the best passages stand for the evidence.
@@ -63,7 +63,9 @@ def measure_evidence(
     theirs, ours = has[: len(best)], has[len(best) :]
     conversations = np.bincount(np.unique(rows["source"][ids], return_inverse=True)[1], chances)
     # A match on "review the changes on this branch" is a match on the chore, and not on its subject.
-    subject = weights * ~np.isin(match.asked, _CHORES)
+    # But to ask how a chore is done makes it the subject.
+    asks_how = {"how", "question"} <= set(intents_of(found.cues.topic))
+    subject = weights * (asks_how | ~np.isin(match.asked, _CHORES))
     contents = [rows.content(row) for row in best.tolist()]
     marks, is_request = rows["marks"][best], rows["kind"][best] == Kind.REQUEST
     signals = {
