@@ -21,7 +21,6 @@ from scrubjay.client.home import HomeLock
 from scrubjay.domain.blocks import ActiveMemoryRequest
 from scrubjay.domain.episode import episode_path
 from scrubjay.domain.view import OWNER
-from scrubjay.index.terms import text_terms
 from scrubjay.recall.contexts.from_work import candidates_of, focus_of
 from scrubjay.recall.contexts.items import Asking
 from scrubjay.recall.search import retrieve
@@ -40,6 +39,7 @@ SHARES = {
     "small memory": 0.06,
     "small memory without it": 0.04,
     "another project": 0.04,
+    "unrelated": 0.08,
     "routine": 0.1,
     "routine, replayed": 0.2,
     "judged": 0.3,
@@ -79,6 +79,8 @@ def score(home, questions, board):
             asked = {"query": question["question"], "project": project_of(question["history"])}
             hits = home.call("search", OWNER, asked).results
             board.add_question(question, block(question), [hit.snippet for hit in hits])
+        elif question["kind"] == "unrelated":
+            board.add(question, "quiet on unrelated prompts", not block(question))
         elif question["kind"] == "routine":
             board.add_routine(question, block(question, session_id=question["session"]))
             if "at" in question:
@@ -145,7 +147,7 @@ class Fitter:
         if not focus_of(question["question"]):
             return None
         with self._retrieve(asking, question, mode) as found:
-            return candidates_of(asking, found, set(text_terms(question["question"]).content))
+            return candidates_of(asking, found, question["question"])
 
     def _sentences(self, question):
         if not (candidates := self._candidates(self.asking(question["history"]), question)):
@@ -165,8 +167,10 @@ class Fitter:
     def _cases(self, but_for):
         """A question is also asked amid other work, in a young memory, and of memories that cannot answer it."""
         chance, sessions = random.Random(0), defaultdict(set)
-        questions = [q for q in self.questions if q["history"] != but_for and q["session"]]
-        for question in questions:
+        questions = [
+            q for q in self.questions if q["history"] != but_for and (q["session"] or q["kind"] == "unrelated")
+        ]
+        for question in (question for question in questions if question["session"]):
             sessions[question["history"]].add(question["session"])
         for number, question in enumerate(questions):
             history, session, kind = question["history"], question["session"], question["kind"]
@@ -175,6 +179,8 @@ class Fitter:
                 yield kind, question, self.asking(history, session), False
                 if "at" in question:
                     yield "routine, replayed", question, self.asking(history, session, just_before(question)), False
+            elif kind == "unrelated":
+                yield kind, question, self.asking(history), False
             elif kind == "judged":
                 yield kind, question, self.asking(history, session, just_before(question)), question["useful"]
             elif kind not in KINDS:

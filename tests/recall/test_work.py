@@ -7,11 +7,13 @@ import pytest
 from history import PROJECT, TRACEBACK, agent, call, edited, episode_of, failed, ran, user
 from hypothesis import given
 from hypothesis import strategies as st
-from support import refused, snippets
+from support import files_holding, refused, snippets
 
 from scrubjay import Memory
 from scrubjay.domain.text import estimate_tokens
 from scrubjay.index.paragraphs import paragraphs
+from scrubjay.index.rows import Kind
+from scrubjay.index.turns import parts_of
 
 ANSWERS = {
     TRACEBACK: "parse_float=Decimal",
@@ -57,7 +59,7 @@ def test_questions_get_their_answers_and_other_prompts_nothing(shop):
     assert "Postgres" in block(shop, "where are sessions stored?").splitlines()[2], "the latest decision comes first"
     assert "S3" not in block(shop, "why did the nightly export hang?"), "a guess that was overtaken stays out"
     assert "missing --region" not in block(shop, "what was the command to deploy staging?")
-    assert "edited: auth/session.py" in block(shop, "what do we know about src/auth/session.py?")
+    assert "edited: src/auth/session.py" in block(shop, "what do we know about src/auth/session.py?")
 
 
 def test_a_reply_comes_with_its_request_and_a_citation_that_opens_its_turn(by_keyword):
@@ -183,6 +185,87 @@ def test_a_claim_goes_before_the_turns_that_it_distils_and_hides_those_that_it_o
     assert ("JPEG XL" in recalled, "cannot decode" in recalled) == (True, False)
 
 
+def test_a_later_reversal_leads_though_it_has_no_word_of_the_question(by_keyword):
+    turns = {
+        "2025-04-01": ["what should run our background jobs?", "We will use Celery for background jobs."],
+        "2025-04-12": ["the broker keeps falling over", "I replaced Celery with Dramatiq, which needs no broker."],
+    }
+    for day, (asked, said) in turns.items():
+        by_keyword.ingest(day, [user(asked) | {"at": day}, agent(said) | {"at": day}], agent="codex", project=PROJECT)
+    question = "what do we use for background jobs?"
+    assert "Dramatiq" in block(by_keyword, question).splitlines()[2]
+    assert "Dramatiq" in snippets(by_keyword, question)[0]
+    assert "Dramatiq" not in str(snippets(by_keyword, question, as_of="2025-04-05"))
+
+
+def test_what_the_user_refuted_or_forbade_stays_out(by_keyword):
+    steps = [
+        user("invoice emails are sent twice"),
+        agent("The cause is the SMTP retry setting, so invoice emails go out twice. Fixed."),
+        user("they are still sent twice"),
+        agent("The real cause is that two cron entries send invoice emails."),
+        user("add a library for date parsing"),
+        ran("npm install moment"),
+        user("never use npm here, and don't use moment"),
+    ]
+    by_keyword.ingest("mail", steps, agent="codex", project=PROJECT)
+    told = block(by_keyword, "why were invoice emails sent twice?")
+    assert ("cron" in told, "SMTP" in told) == (True, False)
+    told = block(by_keyword, "npm install moment for date parsing")
+    assert ("never use npm" in told, "ran: npm" in told) == (True, False)
+
+
+def test_a_solved_error_is_found_in_the_middle_of_a_log(shop):
+    noise = "\n".join(f"2025-05-01 10:00:{second:02} INFO worker {second} heartbeat fine" for second in range(40))
+    assert "parsed with floats" in block(shop, f"{noise}\n{TRACEBACK}\n{noise}")
+
+
+def test_a_forgotten_request_labels_no_reply_and_is_hidden_in_its_copies(memory):
+    secret = user("My locker word is zebrafish.\n\n## Also\nKeep that in mind for the gateway.") | {"at": "2025-01-01"}
+    reply = agent("The walrus gateway rotates on Fridays.")
+    memory.ingest("work", [user("make the product images smaller"), secret, reply], agent="codex")
+    memory.ingest("chat", [secret])
+    claim = memory.remember("The locker word is zebrafish.", evidence=["chat#0"]).claim_id
+    memory.memory_write(action="forget", claim_id=claim)
+    assert snippets(memory, "zebrafish") == []
+    assert "] agent: The walrus gateway" in memory.active_memory("when does the walrus gateway rotate?").block
+
+
+@pytest.mark.on_files
+def test_a_purge_reaches_a_proposal_that_cites_a_short_name(by_keyword, home):
+    name = re.search(r"\[(\w{8})#", block(by_keyword, "why not AVIF for thumbnails"))[1]
+    by_keyword.memory_propose("Use WebP.", evidence=[{"episode": name, "step": 3, "quote": "older iPads"}])
+    path = by_keyword.get(f"{name}#3").path
+    by_keyword.purge(path, dry_run=False, reason="Private.", expected_hash=by_keyword.purge(path).hash)
+    assert files_holding(home, "older iPads") == []
+
+
+def test_a_stored_wrapper_is_found_by_exact_search_alone(memory):
+    memory.ingest("talk", [user("<bash-stdout>zebrafish</bash-stdout>"), user("Fix the login.")], agent="claude-code")
+    assert [memory.search("zebrafish", mode=mode).count for mode in ("exact", "hybrid")] == [1, 0]
+    assert memory.episodes().episodes[0].opening == "Fix the login."
+
+
+def test_recent_messages_keep_their_sections(memory):
+    memory.ingest("now", [user("Here is the task.\n\n## Goal\nMove the queue to NATS.")], agent="codex")
+    assert "Move the queue to NATS." in memory.project("anything", session_id="now").block
+
+
+@pytest.mark.parametrize(
+    ("command", "kinds"),
+    [
+        ("cat deploy.yaml | kubectl apply -f -", {Kind.COMMAND}),
+        ("tree-sitter generate", {Kind.COMMAND}),
+        ("cd src && grep -r 'a|b' . | head -5", set()),
+        ("rm -rf build", set()),
+        ("git commit -m \"$(cat <<'EOF'\nRotate the gateway\nEOF\n)\"", {Kind.COMMIT}),
+        ("git commit --amend --no-edit && cat > notes <<'EOF'\nRotate the gateway\nEOF", set()),
+    ],
+)
+def test_only_a_command_that_does_something_is_a_recipe(command, kinds):
+    assert {part.kind for part in parts_of(ran(command))} - {Kind.OUTPUT, Kind.EDIT} == kinds
+
+
 def fix(memory, command, output, **options):
     return memory.known_fix(output, command=command, **{"project": PROJECT} | options).block
 
@@ -190,7 +273,9 @@ def fix(memory, command, output, **options):
 def test_an_error_that_was_got_past_brings_its_diagnosis_or_the_command_that_worked(by_keyword):
     again = TRACEBACK.replace("88", "102").replace("/srv/shop", "/work/copy")
     told = fix(by_keyword, "pytest -x", f"Exit code 1\n{again}", session_id="now")
-    assert all(words in told for words in ("parsed with floats", "edited: billing/carrier.py", "parse_float=Decimal"))
+    assert all(
+        words in told for words in ("parsed with floats", "edited: src/billing/carrier.py", "parse_float=Decimal")
+    )
     assert fix(by_keyword, "pytest", TRACEBACK, session_id="now") == "", "once is enough"
     assert "this worked: ./deploy.sh staging --region eu-west-1 --wait" in fix(
         by_keyword, "./deploy.sh production", "error: missing --region"
@@ -213,6 +298,15 @@ def test_only_what_made_an_error_stop_is_its_fix(memory):
     memory.ingest("talk", [*ending, ran("make")], project=PROJECT)
     told = fix(memory, "make", error)
     assert ("vendor folder" in told, "cache" in told, "Makefile" in told) == (True, False, False)
+
+
+@pytest.mark.parametrize("then", ["npm run build", "npm run build:prod --help", "npm run lint"])
+def test_a_command_that_does_less_is_no_fix(memory, then):
+    error = "error: missing signing certificate for release"
+    memory.ingest(
+        "talk", [user("ship it"), failed("npm run build:prod", error), ran(then)], agent="pi", project=PROJECT
+    )
+    assert fix(memory, "npm run build:prod", error) == ""
 
 
 @given(st.lists(st.sampled_from(["word", " ", "\n", "\n\n", "## ", "```", "**", "- ", "x" * 300, "北京"]), max_size=60))

@@ -40,7 +40,7 @@ from scrubjay.store.store import Store
 log = logging.getLogger(__name__)
 
 # Raise it with any change to passages, terms or rows: old indexes are then rebuilt.
-VERSION = 11
+VERSION = 13
 # A long episode is read in slices, between which others get the lock.
 _STEPS_PER_SLICE = 1000
 _BY_KEYWORD_ONLY = (Kind.CODE, Kind.EDIT, Kind.OUTPUT)
@@ -182,7 +182,8 @@ class Index:
         lines = self._store.episodes.slice(document.path, source.cursor, _STEPS_PER_SLICE)
         while revised := reconsidered(source, lines):
             if source.cursor.line:
-                # The steps that are already indexed read differently now.
+                # The steps that are already indexed read differently now. Later rewinds are taken in at once.
+                revised = reconsidered(revised, self._store.episodes.lines(document.path, source.cursor)) or revised
                 self._remove(document.path)
                 revised = replace(revised, id=self.sources.id_for(document.path), cursor=Cursor())
                 lines = self._store.episodes.slice(document.path, revised.cursor, _STEPS_PER_SLICE)
@@ -332,6 +333,7 @@ def _describe(
                 len(content) + len(stop),
                 flags | more_flags,
                 *other_traits,
+                passage.step_hash,
                 passage.kind,
                 passage.turn,
                 passage.marks,

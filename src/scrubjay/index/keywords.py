@@ -131,8 +131,12 @@ class Keywords:
         mean_length = max(rows.content_terms / max(rows.count, 1), 1)
         return Match(terms[kept], self._idf(counts[kept]), counts[kept] > 0, stop_words, mean_length, tail)
 
+    def count(self, term: int) -> int:
+        """Return how many committed passages have this term."""
+        return self._searcher.doc_freq("terms", _spell(term))
+
     def _counts(self, terms: NDArray[np.uint32]) -> Scores:
-        return np.array([self._searcher.doc_freq("terms", _spell(term)) for term in terms.tolist()], np.float32)
+        return np.array(list(map(self.count, terms.tolist())), np.float32)
 
     def _idf(self, counts: Scores) -> Scores:
         total = max(self._rows.count, 1)

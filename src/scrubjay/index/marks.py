@@ -9,7 +9,7 @@ _WORDS = {
     "fixes": "fix fixed fixes resolved solution workaround solved",
     "reports": "added removed implemented replaced changed updated renamed moved now committed merged done deleted",
     "reverses": """remove removed removing delete deleted drop dropped dropping replace replaced replacing revert
-        reverted longer anymore instead switch switched switching rid""",
+        reverted longer anymore instead switch switched switching rid gone ditched moved migrated""",
     "weighs": "instead rather but however whereas tradeoff simpler recommend avoid avoids better vs prefer",
     "negates": """not no never cannot without don't dont doesn't doesnt isn't wasn't can't won't didn't aren't
         shouldn't wouldn't""",
@@ -21,7 +21,7 @@ _PATTERNS = {
     "narrates": r"(?:^|[.!] )(?:now,? |first,? |next,? )?"
     r"(?:let me|i'll|i will|i need to|now i|now (?:update|add|run))\b",
     "corrects": r"\A\W*(?:no|nope|wait|actually|hmm+|not|don'?t|why|but|stop|oh|sorry)\b",
-    "complains": r"\b(?:still (?:\w+ )?(?:not|no|fail|get|see|broken|happen|the same|\w+n'?t)"
+    "complains": r"\A(?:\S+ ){0,4}still\b[^?]*\Z|\b(?:still (?:\w+ )?(?:not|no|fail|get|see|broken|happen|\w+n'?t)"
     r"|same (?:error|issue|problem)|(?:fail\w*|broke\w*|happen\w*|hung|hangs|crash\w*) again"
     r"|(?:did|does)(?:n'?t| not) (?:work|help|fix))",
     "agrees": r"\A\W*(?:you'?re (?:\w+ )?right|good (?:point|catch|call)|sorry|my (?:mistake|bad)|understood|got it"

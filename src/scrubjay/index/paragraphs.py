@@ -15,7 +15,7 @@ _INLINE_CODE_CHARS = 200
 _HEADING_CHARS = 100
 _FENCE = re.compile(r"[ \t]{0,12}(?:```|~~~)")
 _HEADING = re.compile(r"[ \t]{0,4}(?:#{1,6} +(\S.*)|(?:\d{1,2}\. )?\*\*([^*\n]+)\*\*:?[ \t]*$)")
-_RULE = re.compile(r"[ \t]*[-*_=|:─ ]{3,}$")
+_RULE = re.compile(r"[-*_=|:─ ]{3,}+$")
 
 
 class Paragraph(NamedTuple):
@@ -40,7 +40,7 @@ def _blocks(message: str) -> Iterator[tuple[str, bool]]:
         if lines and (is_fence or not line.strip() or _HEADING.match(line)):
             yield "\n".join(lines), False
             lines = []
-        if line.strip() and not _RULE.match(line):
+        if line.strip() and not _RULE.match(line.strip()):
             lines.append(line.rstrip())
         in_fence = is_fence
     if lines:
@@ -56,7 +56,9 @@ def paragraphs(message: str) -> Iterator[Paragraph]:
         is_code = is_fence and len(block) > _INLINE_CODE_CHARS
         is_full = estimate_tokens(held) + estimate_tokens(block) > _JOINED_TOKENS
         # A short fence stays with the words that introduce it.
-        if held and (is_code or (not only_headings and (title or (is_full and not is_fence)))):
+        if held and (
+            is_code or len(held) > 4 * _LONGEST_TOKENS or (not only_headings and (title or (is_full and not is_fence)))
+        ):
             yield from (Paragraph(piece, heading, False) for _, piece in split(held, _LONGEST_TOKENS))
             held = ""
         if is_code:

@@ -35,6 +35,7 @@ class Passage:
     offset: int = 0
     external: bool = False
     forgotten: bool = False
+    step_hash: int = 0
     kind: Kind = Kind.NONE
     turn: int = 0
     marks: int = 0

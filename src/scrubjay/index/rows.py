@@ -69,6 +69,8 @@ ROW = np.dtype(
         # The period that its text speaks of, or NaN.
         ("about_from", "<f4"),
         ("about_to", "<f4"),
+        # Names the text of the whole step, which is the same however an episode is cut into passages.
+        ("step_hash", "<u4"),
         ("kind", "u1"),
         # In a coding conversation: the order of its turn's first passage, and the bits of `MARKS`.
         ("turn", "<i4"),

@@ -1,6 +1,6 @@
 """Turns an episode's steps into passages: a coding conversation's by the parts of its turns, any other's by length."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,8 +16,10 @@ from scrubjay.index.sources import Source
 from scrubjay.index.turns import PURPOSE, Part, answers_in, parts_of, shows_work
 from scrubjay.store.episodes import Line
 
+_USERS_KINDS = (Kind.REQUEST, Kind.PLAN, Kind.PASTED)
 
-def reconsidered(source: Source, lines: Sequence[Line]) -> Source | None:
+
+def reconsidered(source: Source, lines: Iterable[Line]) -> Source | None:
     """Return the source anew if these lines change how all its steps read: they show it to be work, or rewind it."""
     revised = source
     for _, end, step in lines:
@@ -36,19 +38,21 @@ class StepReader:
 
     def passages(self, step: Mapping[str, Any], line: int, offset: int, forgotten: bool) -> list[Passage]:
         """Return the next step's passages. One with nothing to search still gets one, so that it can be cited."""
+        role, said = plain_role(step.get("role")), step.get("text") or ""
         if forgotten:
             pieces = []
         elif step.get("id") in self._source.abandoned:
             pieces = _quietly(step_text(step))
-        elif self._source.is_work:
-            pieces = [(part, False) for part in parts_of(step)]
         else:
-            pieces = list(self._by_length(step))
-        role = plain_role(step.get("role"))
-        if any(
-            part.kind in (Kind.REQUEST, Kind.PLAN, Kind.PASTED) and (part.role or role) == "user" for part, _ in pieces
-        ):
+            pieces = [(part, False) for part in parts_of(step)] if self._source.is_work else list(self._by_length(step))
+            if without_wrappers(said, role) != said:
+                # What is stored must be found by an exact search, or a purge would not know of it.
+                pieces += _quietly(said)
+        is_asked = any(part.kind in _USERS_KINDS and (part.role or role) == "user" for part, _ in pieces)
+        # A request that is forgotten or purged still began a turn, whose replies answer no earlier one.
+        if is_asked or (role == "user" and (forgotten or not pieces)):
             self._turn = self._order
+        step_hash = 0 if forgotten else xxhash.xxh32_intdigest(step_text(step).encode()) or 1
         passages = []
         for part, quiet in pieces or [(Part(Kind.NONE, ""), True)]:
             passage = Passage(
@@ -64,6 +68,7 @@ class StepReader:
                 offset=offset,
                 external=part.kind >= Kind.EDIT if part.kind else is_tool_output(step) and not part.role,
                 forgotten=forgotten,
+                step_hash=step_hash,
                 kind=part.kind,
                 turn=self._turn,
                 marks=marks_of(part.text, part.heading) if Kind.NONE < part.kind < Kind.COMMAND else 0,

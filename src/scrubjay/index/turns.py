@@ -21,13 +21,17 @@ _CODING_HOSTS = ("claude-code", "codex", "opencode", "pi")
 _CHAT_HOSTS, _OPENING_LINES = ("openclaw", "hermes"), 100
 _OUTPUT_TOKENS = 400
 _COMMAND_CHARS, _ERROR_CHARS, _QUESTION_CHARS = 400, 600, 160
-# A message from the user that is this long and has so many headings is a plan or another document that they pasted.
 _DOCUMENT_CHARS, _DOCUMENT_HEADINGS = 800, 2
 # Commands that only look around teach nothing, and an error in their output is one that they were shown.
 _LOOKS = re.compile(
-    r"(?:cd \S+ *(?:&&|;) *)?(?:rtk )?(?:ls|cat|head|tail|grep|rg|find|fd|wc|echo|pwd|sed -n|nl|tree|which"
-    r"|sleep|diff|stat|git (?:-C \S+ )?(?:status|diff|log|show|branch$|branch -[avr-]|blame|grep|ls-files|rev-parse))\b"
+    r"(?:rtk )?(?:cd|ls|cat|head|tail|grep|rg|find|fd|wc|echo|pwd|sed -n|nl|tree|which|sleep|diff|stat|sort|uniq|cut|tr"
+    r"|awk|jq|true|xargs (?:grep|wc|cat|ls)|git (?:-C \S+ )?(?:status|diff|log|show|branch(?= -[avr-]|$)|blame|grep"
+    r"|ls-files|ls-tree|rev-parse))(?![\w-])"
 )
+_QUOTED = re.compile(r"\"[^\"]*\"|'[^']*'")
+_BETWEEN_COMMANDS = re.compile(r"&&|\|\|?|[;\n]")
+# These were right once, and may do harm if they are taken for a recipe.
+_TIDIES = re.compile(r"(?:p?kill|mkdir|mv|cp|git add|rm(?!.*&&))\b")
 _TRIMMING = re.compile(r"(?: 2>&1)?(?: \| (?:head|tail) -(?:n ?)?\d+)?$")
 _EXIT_STATUS = re.compile(r"(?im)^\(?(?:command )?exit(?:ed with)? (?:code|status):? -?\d+\)?$")
 # What a task runner adds to any error.
@@ -38,7 +42,7 @@ _ONLY_SAYS_IT_FAILED = re.compile(
 )
 _STATES_A_CHANGE = re.compile(r"\b(?:git commit|gh pr create|glab mr create)\b")
 _MESSAGE = re.compile(
-    r"""<<-? ?['"]?(\w+)['"]?\n(?P<document>.*?)(?:\n\s*\1\b|\Z)"""
+    r"""(?:\$\(cat|-F -|-file -) <<-? ?['"]?(\w+)['"]?\n(?P<document>.*?)(?:\n[ \t]*+\1\b|\Z)"""
     r"""|(?:-a?m|--title|--body) (["'])(?!\$\()(?P<quoted>.*?)(?<!\\)\3""",
     re.DOTALL,
 )
@@ -110,11 +114,17 @@ def _prose(text: str, kind: Kind) -> Iterator[Part]:
     return (Part(Kind.CODE if is_code else kind, words, heading) for words, heading, is_code in paragraphs(text))
 
 
+def is_document(text: str) -> bool:
+    """Return whether a user's message is a plan or another document that they pasted."""
+    if len(text) <= _DOCUMENT_CHARS:
+        return False
+    return len({paragraph.heading for paragraph in paragraphs(text)} - {""}) >= _DOCUMENT_HEADINGS
+
+
 def _of_the_user(text: str) -> Iterator[Part]:
-    parts = list(_prose(text, Kind.REQUEST))
-    is_document = len(text) > _DOCUMENT_CHARS and len({part.heading for part in parts} - {""}) >= _DOCUMENT_HEADINGS
+    parts, is_plan = list(_prose(text, Kind.REQUEST)), is_document(text)
     for part in parts:
-        if is_document:
+        if is_plan:
             yield part._replace(kind=Kind.PLAN) if part.kind == Kind.REQUEST else part
         elif part.kind == Kind.CODE or "\n" in part.text or len(parts) > 1:
             yield part._replace(kind=Kind.PASTED) if error_lines(part.text) else part
@@ -141,7 +151,8 @@ def _of_a_call(step: Mapping[str, Any]) -> Iterator[Part]:
 
 def _of_a_command(step: Mapping[str, Any], command: str, output: str, purpose: str) -> Iterator[Part]:
     line = command.partition("<<")[0].strip()
-    if _LOOKS.match(line) and "&&" not in line.partition("&&" if line.startswith("cd ") else " ")[2]:
+    stages = filter(None, map(str.strip, _BETWEEN_COMMANDS.split(_QUOTED.sub("", line))))
+    if all(map(_LOOKS.match, stages)):
         return
     # A pipe hides a command's exit status, so its output has a say.
     if (errors := error_lines(output)) or failed(step):
@@ -151,7 +162,7 @@ def _of_a_command(step: Mapping[str, Any], command: str, output: str, purpose: s
             found["document"] or found["quoted"] or "" for found in _MESSAGE.finditer(command, change.end())
         )
         yield from _prose(_SIGNATURE.sub("", message), Kind.COMMIT)
-    elif line == command and len(command) <= _COMMAND_CHARS:
+    elif not _TIDIES.match(line) and line == command and len(command) <= _COMMAND_CHARS:
         # Its output was trimmed for the agent's own eyes, which is no part of how the thing is done.
         command = bare_command(command)
         yield Part(Kind.COMMAND, f"{command}{PURPOSE}{purpose[:_QUESTION_CHARS]}" if purpose else command)

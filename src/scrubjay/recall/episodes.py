@@ -8,7 +8,7 @@ from scrubjay.domain.bundles import EpisodesRequest, EpisodesResponse, EpisodeSu
 from scrubjay.domain.errors import NotFound
 from scrubjay.domain.moments import format_moment, parse_moment
 from scrubjay.domain.view import View
-from scrubjay.index.rows import CONTINUES, Ids
+from scrubjay.index.rows import CONTINUES, QUIET, Ids
 from scrubjay.index.sources import Source
 from scrubjay.index.space import Space
 from scrubjay.recall.citations import cited_path
@@ -16,7 +16,7 @@ from scrubjay.recall.read import visible_source
 from scrubjay.recall.readiness import await_index
 from scrubjay.recall.selection import Filter, visible_sources
 
-_OPENING_CHARS = 140
+_OPENING_CHARS, _OPENING_ROWS = 140, 20
 
 
 def visible_episode(space: Space, view: View, name: str) -> Source:
@@ -50,7 +50,8 @@ def steps_of(space: Space, source: Source, rows: Ids) -> list[dict[str, Any]]:
 
 
 def _opening(space: Space, source: Source) -> str:
-    first = _unforgotten(space, space.index.rows.members(source.id)[:3])[:1].tolist()
+    rows = space.index.rows.members(source.id)[:_OPENING_ROWS]
+    first = rows[space.index.rows["flags"][rows] & QUIET == 0][:1].tolist()
     return "".join(" ".join(stored.text.split())[:_OPENING_CHARS] for stored in space.index.catalog.stored(first))
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from scrubjay.domain.coding import command_line, failed, tool_call
 from scrubjay.domain.episode import field_text, plain_role
+from scrubjay.domain.errors import NotFound
 from scrubjay.domain.page import GetRequest, GetResponse
 from scrubjay.domain.text import content_hash
 from scrubjay.domain.tool_words import plan_of
@@ -50,7 +51,7 @@ def get_or_open(space: Space, view: View, request: GetRequest) -> GetResponse:
         source = visible_source(space, view, path)
         rows = _turn_rows(space, source, int(cited["step"]))
         if not (steps := steps_of(space, source, rows)):
-            raise not_found(request.path)
+            raise NotFound("not_found", f"There is no step {request.path[:200]!r}. `steps` lists those of its episode.")
         content, data = _readable(space, source, steps, int(cited["step"])), space.store.read(path) or b""
         first, last = space.index.rows["first_line"][rows[[0, -1]]].tolist()
     return GetResponse(
@@ -92,6 +93,7 @@ def _readable(space: Space, source: Source, steps: list[dict[str, Any]], number:
             room -= len(texts[place])
     header, step = source.header, steps[cited]
     about = [(step.get("at") or step.get("recorded") or "")[:10], header.agent, header.labels.project]
+    about.append("abandoned by a rewind" if step.get("id") in source.abandoned else None)
     about.append((step.get("info") or {}).get("branch"))
     lines = [
         " · ".join(map(str, filter(None, [f"{short_name(space.index, source)}#{number}", source.episode, *about])))

@@ -18,6 +18,7 @@ from scrubjay.recall.selection import Selection
 from scrubjay.recall.signals import WEIGHTS, Dense, in_periods, measure, neighbours
 from scrubjay.recall.supersession import Successions
 from scrubjay.recall.work.intents import intents_of
+from scrubjay.recall.work.reversals import reversal_of
 from scrubjay.recall.work.signals import measure_work
 from scrubjay.recall.work.weights import weighted
 
@@ -141,7 +142,21 @@ def _score_work(
     signals["repeated"] = np.full(len(ids), _WORK_REPEAT, np.float32)
     signals["repeated"][best[np.unique(space.index.rows["key"][ids[best]], return_index=True)[1]]] = 0
     best = best[np.argsort(-(scores + signals["repeated"])[best], kind="stable")][: max(_WORK_KEPT, 2 * count)]
-    return _Scored(ids[best], {name: values[best] for name, values in signals.items()}, measured.strength[best])
+    scored = _Scored(ids[best], {name: values[best] for name, values in signals.items()}, measured.strength[best])
+    return scored if literal else _with_its_reversal(space, visible, scored)
+
+
+def _with_its_reversal(space: Space, visible: Mask, scored: _Scored) -> _Scored:
+    """Put first a later turn that took back what the best passages chose."""
+    scores = scored.scores
+    if (row := reversal_of(space.index, visible, scored.ids[:3][scores[:3] > scores[0] - 1])) is None:
+        return scored
+    others = scored.ids != row
+    signals = {name: np.insert(values[others], 0, 0) for name, values in scored.signals.items()}
+    signals["reversal"] = np.insert(np.zeros(np.count_nonzero(others), np.float32), 0, scores[0] + 0.01)
+    return _Scored(
+        np.insert(scored.ids[others], 0, row), signals, np.insert(scored.strength[others], 0, scored.strength[0])
+    )
 
 
 def _joined(rows: Rows, general: _Scored, work: _Scored) -> _Scored:

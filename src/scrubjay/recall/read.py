@@ -17,7 +17,9 @@ from scrubjay.recall.readiness import await_index
 
 
 def not_found(path: str) -> NotFound:
-    return NotFound("not_found", f"There is no {path[:200]!r} here. Use the path of a search hit.")
+    return NotFound(
+        "not_found", f"There is no {path[:200]!r} here. Use the path of a search hit, or a block's whole citation."
+    )
 
 
 def clean_path(space: Space, path: str) -> str:

@@ -67,7 +67,9 @@ def retrieve(
             texts = best_texts(space.index, find(Shortfalls()).ranking)
         closeness = space.embedding.token_closeness(redact(cues.topic), texts)
     if rerank and closeness is None:
-        shortfalls.warnings.append("This is the usual ranking: `rerank` needs a local embedding model that is in use.")
+        shortfalls.warnings.append(
+            "This is the usual ranking: `rerank` needs a local embedding model, and a mode that uses it."
+        )
     with space.lock:
         found = find(shortfalls)
         if closeness and found.dense:

@@ -34,7 +34,8 @@ def turn_snippets(index: Index, ranking: Ranking, places: list[int]) -> dict[int
             continue
         else:
             hit = of_step.get((source, step), of_turn[source, turn])
+        who = "ran" if rows["kind"][row] == Kind.COMMAND else stored.role
         # The hit's own step comes first. Any other is named.
-        paragraphs[hit].append((not is_own, order, text if is_own else f"#{step} {stored.role}: {text}"))
+        paragraphs[hit].append((not is_own, order, text if is_own else f"#{step} {who}: {text}"))
         room -= len(text)
     return {hit: "\n…\n".join(text for *_, text in sorted(found)) for hit, found in paragraphs.items()}

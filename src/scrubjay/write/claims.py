@@ -158,7 +158,7 @@ def bury(plan: Plan, claim: Claim, with_steps: bool = True) -> list[Cited]:
         assert item.source and item.step and item.row is not None
         change.tombstones += standing.step_digests(item.source.path, item.step, item.source.header.labels, everywhere)
         # The same step may have been ingested under other names too.
-        twins = rows["source"][(rows["key"] == rows["key"][item.row]) & (rows["all_terms"] > 0)]
+        twins = rows["source"][(rows["step_hash"] == rows["step_hash"][item.row]) & (rows["step_hash"] != 0)]
         change.episodes += {item.source.path, *(space.index.sources.by_id[number].path for number in twins.tolist())}
     return cited
 

@@ -14,6 +14,7 @@ from scrubjay.domain.view import View
 from scrubjay.domain.writes import PurgeRequest, PurgeResponse
 from scrubjay.index.sources import Source
 from scrubjay.index.space import PURGING, Space
+from scrubjay.recall.citations import short_name
 from scrubjay.recall.read import copies_of, not_found, visible_source
 from scrubjay.recall.readiness import await_index
 from scrubjay.store.episodes import Cursor
@@ -180,7 +181,13 @@ def _also_in(plan: Plan, erasure: _Erasure) -> list[str]:
 def _erase(plan: Plan, erasure: _Erasure) -> None:
     """The page goes last. So a purge that is cut short can be asked for again, or else start-up ends it."""
     store, texts = plan.space.store, erasure.texts
-    quoted = {plan.space.index.sources.by_path[path].episode: steps for path, steps in erasure.steps.items()}
+    sources = [plan.space.index.sources.by_path[path] for path in erasure.steps]
+    # A proposal keeps its request as it came, which may cite an episode by its short name.
+    quoted = {
+        name: erasure.steps[source.path]
+        for source in sources
+        for name in (source.episode, short_name(plan.space.index, source))
+    }
     store.ledger.set(PURGING, "yes")
     store.records.scrub(plan.view, erasure.targets, texts, quoted)
     plan.change.episodes = [path for path in plan.change.episodes if path not in erasure.steps]

@@ -8,14 +8,14 @@ from dataclasses import replace
 import numpy as np
 
 from scrubjay.domain.episode import plain_role
-from scrubjay.index.rows import CONTINUES, Ids, Kind, Mask, Scores
+from scrubjay.index.rows import QUIET, Ids, Kind, Mask, Scores
 from scrubjay.index.space import Space
 from scrubjay.recall.contexts.items import items_of
 from scrubjay.recall.contexts.pack import Item, Measure
 from scrubjay.recall.work.intents import STEERING
 from scrubjay.recall.work.sentences import Sentence, sentences_in
 
-_REQUEST_CHARS, _MOST_FILES = 44, 4
+_REQUEST_CHARS, _MOST_FILES, _MOST_COMMANDS = 44, 4, 6
 # A turn that begins with "yes, do it" goes on with an earlier request, which is looked for this far back.
 _LOOK_BACK = 400
 _PLAN_OPENING_TERMS = 4
@@ -29,8 +29,10 @@ def request_before(space: Space, allowed: Mask, row: int) -> str:
     rows = space.index.rows
     order = int(rows["order"][row])
     earlier = rows.members(int(rows["source"][row]))[max(order - _LOOK_BACK, 0) : order]
-    asks = earlier[(rows["order"][earlier] == rows["turn"][earlier]) & allowed[earlier]]
-    asks = asks[(rows["flags"][asks] & CONTINUES == 0) & (rows["step"][asks] != rows["step"][row])]
+    starts = earlier[rows["order"][earlier] == rows["turn"][earlier]]
+    forgotten = np.flatnonzero(rows["flags"][starts] & QUIET)
+    asks = starts[forgotten.max(initial=-1) + 1 :]
+    asks = asks[allowed[asks] & (rows["step"][asks] != rows["step"][row])]
     if not len(asks):
         return ""
     telling = (ask for ask in asks[::-1].tolist() if len(set(rows.content(ask).tolist()) - STEERING) > 1)
@@ -46,7 +48,7 @@ def request_before(space: Space, allowed: Mask, row: int) -> str:
 def edits_item(space: Space, edits: Ids) -> list[Item]:
     """Return one item that names the files that these passages edited, or none."""
     items = items_of(space, edits)
-    names = dict.fromkeys("/".join(re.split(r"[/\\]", item.text)[-2:]) for item in items)
+    names = dict.fromkeys("/".join(re.split(r"[/\\]", item.text)[-3:]) for item in items)
     return [replace(item, label="edited:", text=", ".join(list(names)[:_MOST_FILES])) for item in items[:1]]
 
 
@@ -135,10 +137,13 @@ def choose(
     sources, steps, turns = (rows[name][ids] for name in ("source", "step", "turn"))
     lengths, chances = np.array([len(sentence.text) + 1 for sentence in sentences]), chances.copy()
     overheads = np.where(rows["kind"][ids] == Kind.REPLY, citation + _REQUEST_CHARS, citation)
+    is_command, commands = rows["kind"][ids] == Kind.COMMAND, 0
     while (worth := chances / (lengths + overheads)).max() > least:
         best = int(worth.argmax())
         chances[best] = 0
         if excerpts.add(sentences[best]):
+            commands += bool(is_command[best])
+            chances[is_command & (commands >= _MOST_COMMANDS)] = 0
             in_turn = (sources == sources[best]) & (turns == turns[best])
             overheads[in_turn] = np.minimum(overheads[in_turn], citation)
             overheads[in_turn & (steps == steps[best])] = 0

@@ -99,7 +99,8 @@ def _best_account(
 
 def _telling(space: Space, recovery: Recovery, about: frozenset[int]) -> list[tuple[float, Sentence]]:
     """Return the sentences that diagnose or fix the error, best first."""
-    found, names_a_way, steps = [], False, space.index.rows["step"]
+    found: list[tuple[float, Sentence]] = []
+    names_a_way, steps = False, space.index.rows["step"]
     first_edit = steps[recovery.edits[0]] if len(recovery.edits) else math.inf
     for sentence in sentences_of(space.index, recovery.replies):
         if _SHRUGS.search(sentence.text):

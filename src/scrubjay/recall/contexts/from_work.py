@@ -14,6 +14,7 @@ from scrubjay.domain.moments import seconds
 from scrubjay.domain.wrappers import without_wrappers
 from scrubjay.index.rows import NO_IDS, Ids, Kind, Scores
 from scrubjay.index.terms import text_terms
+from scrubjay.index.turns import is_document
 from scrubjay.recall.contexts.excerpts import Excerpts, choose, edits_item
 from scrubjay.recall.contexts.items import Asking, items_of
 from scrubjay.recall.contexts.pack import FRAME, Item, Measure
@@ -30,13 +31,15 @@ from scrubjay.recall.work.weights import chances, total
 # Below this chance that memory holds something of use, nothing is said.
 SPEAKS_FROM = 0.4
 # The block ends where a hundred more characters would add less than this to the chance that it holds the answer.
-_LEAST_CHANCE = 0.0012
+_LEAST_CHANCE = 0.0006
 # A conversation with this share of the best one's chance is a contender.
 _CONTENDS = 0.3
+# Real prompts are helped less often than questions are, so doubt shortens a block more than in proportion.
+_DOUBT = 4
 _PASSAGES = 30
 _CITATION_CHARS = 28
-# A long prompt is searched by its two ends and its errors.
-_HEAD_CHARS, _TAIL_CHARS, _MOST_ERRORS = 900, 300, 4
+# A long prompt is searched by its two ends, and a log by its errors.
+_HEAD_CHARS, _TAIL_CHARS, _LOG_LINES, _MOST_ERRORS = 900, 300, 12, 4
 _FILE_NAME = re.compile(r"(?<![\w-])[\w-]+\.[A-Za-z]\w{0,5}\b(?!\.\w)")
 _CODE_BLOCK = re.compile(r"(?s)```.*?(?:```|\Z)")
 # A sentence with so many terms, nearly all of them the prompt's, tells the agent what it has just been told.
@@ -60,12 +63,18 @@ class Candidates:
 
 def focus_of(prompt: str) -> str:
     """Return the part of a prompt to search by."""
-    if len(prompt := without_wrappers(prompt, "user").strip()) <= _HEAD_CHARS + _TAIL_CHARS:
+    prompt = without_wrappers(prompt, "user").strip()
+    is_log = prompt.count("\n") > _LOG_LINES and not is_document(prompt)
+    if is_log and (errors := error_lines(prompt)[:_MOST_ERRORS]):
+        # The user's own words are at one end of a log or the other.
+        lines = [line for line in map(str.strip, prompt.split("\n")) if line]
+        places = [place for place, line in enumerate(lines) if line in errors][:_MOST_ERRORS]
+        around = (line for place in places for line in lines[max(place - 2, 0) : place])
+        return "\n".join(line[:_TAIL_CHARS] for line in dict.fromkeys([lines[0], *errors, *around, lines[-1]]))
+    if len(prompt) <= _HEAD_CHARS + _TAIL_CHARS:
         return prompt
     prose = _CODE_BLOCK.sub("\n", prompt).strip() or prompt
-    ends = [prose[:_HEAD_CHARS], prose[_HEAD_CHARS:][-_TAIL_CHARS:]]
-    errors = [line[:_TAIL_CHARS] for line in error_lines(prompt)[:_MOST_ERRORS]]
-    return "\n".join([*(line for line in errors if not any(line in end for end in ends)), *ends]).strip()
+    return f"{prose[:_HEAD_CHARS]}\n{prose[_HEAD_CHARS:][-_TAIL_CHARS:]}".strip()
 
 
 def own_passages(asking: Asking) -> Ids:
@@ -82,8 +91,7 @@ def own_passages(asking: Asking) -> Ids:
     return own[rows["at"][own] <= seconds(wanted.until)] if wanted.until else own
 
 
-def candidates_of(asking: Asking, found: Found, told: Set[int]) -> Candidates | None:
-    """`told` has the terms of the whole prompt."""
+def candidates_of(asking: Asking, found: Found, prompt: str) -> Candidates | None:
     space, ranking = asking.space, found.ranking
     is_work = space.index.rows["kind"][ranking.ids] > Kind.NONE
     is_work &= ~np.isin(ranking.ids, list(ranking.outdated))
@@ -93,7 +101,7 @@ def candidates_of(asking: Asking, found: Found, told: Set[int]) -> Candidates | 
     sentences, signals = measure_sentences(space.index, ids[:_PASSAGES], shares[:_PASSAGES], found.match)
     visible = select(space.index, asking.wanted).work
     assert visible is not None
-    evidence = measure_evidence(space, visible, found, ids, shares, own_passages(asking), told)
+    evidence = measure_evidence(space, visible, found, ids, shares, own_passages(asking), prompt)
     model = speaking_model(space, found, ids)
     return Candidates(sentences, signals, intents_of(found.cues.topic), evidence, model) if sentences else None
 
@@ -106,14 +114,15 @@ def from_work(
     with space.lock:
         if not focus or select(space.index, asking.wanted).work is None:
             return [], 0.0
-    told = set(text_terms(prompt).content)
     with asking.retrieve(focus) as found:
         corrections = _corrections(asking, found)
-        if not (candidates := candidates_of(asking, found, told)) or (chance := candidates.chance_of_use) < SPEAKS_FROM:
+        candidates = candidates_of(asking, found, prompt)
+        if not candidates or (chance := candidates.chance_of_use) < SPEAKS_FROM:
             return corrections, 0.0
         shares = chances(total("sentences", candidates.signals, candidates.intents))
         shares *= ~candidates.signals["idle"] & ~candidates.signals["overtaken"]
-        shares *= _is_news(candidates.sentences, told, set(given))
+        shares /= max(shares.sum(), 1e-9)
+        shares *= _is_news(candidates.sentences, set(text_terms(prompt).content), set(given))
         # If the likeliest answers were given already, what is left is not worth a block.
         if (chance := chance * min(2 * float(shares.sum()), 1)) < SPEAKS_FROM:
             return corrections, 0.0
@@ -121,7 +130,7 @@ def from_work(
         edits = _named_edits(asking, selection, candidates.sentences[int(shares.argmax())].row, focus)
         room = budget - measure(FRAME) - sum(measure(f"{item.line}\n") for item in corrections + edits)
         excerpts = Excerpts(space, selection.allowed, room, measure)
-        choose(excerpts, space, candidates.sentences, shares * chance, _LEAST_CHANCE / 100, _CITATION_CHARS)
+        choose(excerpts, space, candidates.sentences, shares * chance**_DOUBT, _LEAST_CHANCE / 100, _CITATION_CHARS)
         items = excerpts.items()
         items = _in_reading_order(asking, items and items + edits, candidates.sentences, shares)
         return corrections + excerpts.relabelled(items), chance

@@ -17,6 +17,7 @@ from scrubjay.domain.episode import episode_path
 from scrubjay.domain.status import StatusResponse
 from scrubjay.domain.text import content_hash
 from scrubjay.domain.view import View
+from scrubjay.index.passages import PASSAGE_TOKENS
 from scrubjay.index.rows import EXTERNAL
 from scrubjay.recall.contexts.items import Asking, items_of
 from scrubjay.recall.contexts.pack import Item, Section, pack
@@ -31,7 +32,7 @@ from scrubjay.recall.selection import Wanted, select
 from scrubjay.recall.status import status
 
 _PRESSURE = {"normal": 1.0, "cautious": 0.6, "critical": 0.35}
-_MATCHES_INSPECTED = 30
+_MATCHES_INSPECTED, _PARAGRAPHS = 30, 8
 
 
 def project(asking: Asking, request: ProjectionRequest, skill_folders: Sequence[str]) -> ProjectionResponse:
@@ -76,8 +77,17 @@ def _recent(asking: Asking, count: int) -> list[Item]:
     index = asking.space.index
     if not (source := index.sources.by_path.get(episode_path(asking.request.session_id or ""))):
         return []
-    steps = step_rows(asking.space, source)
-    return items_of(asking.space, steps[select(index, asking.wanted).allowed[steps]][::-1][:count])
+    allowed, members = select(index, asking.wanted).allowed, index.rows.members(source.id)
+    steps, items = step_rows(asking.space, source), []
+    for row in steps[allowed[steps]][::-1][:count].tolist():
+        # A coding conversation's message is in small paragraphs, of which the first few make its opening.
+        opening = members[index.rows["order"][row] :][: _PARAGRAPHS if index.rows["kind"][row] else 1]
+        first, *rest = items_of(
+            asking.space, opening[allowed[opening] & (index.rows["step"][opening] == index.rows["step"][row])]
+        )
+        text = "\n".join(item.text for item in (first, *rest))
+        items.append(replace(first, text=text).shortened(max(4 * PASSAGE_TOKENS, len(first.text))))
+    return items
 
 
 def inspect(asking: Asking, request: InspectRequest, skill_folders: Sequence[str], caller: View) -> InspectResponse:

@@ -21,11 +21,12 @@ _LEAST_TERMS = 3
 # A fix is looked for in so many passages after the error.
 _REACH = 60
 # One of the next few commands is a variant of the failed one if they have this share of their words in common.
-_VARIANTS, _SAME_COMMAND = 3, 0.55
+_VARIANTS, _SAME_COMMAND, _NEXT_COMMAND = 3, 0.55, 0.25
 # What differs from one run to the next: folders, places in files, times, ids and hashes.
 _INCIDENTAL = re.compile(
     r"(?<![\w./@~-])[\w./@~-]+\.\w+(?=:\d)|(?<![\w./@~-])(?:[\w.@~-]*/){2,}|\b(?=[a-f]*\d)[\da-f]{6,}\b|(?<![A-Za-z\d])\d[\d.]*(?:m?s\b)?"
 )
+_ONLY_ASKS = re.compile(r" (?:--help|-h|--version|--dry-run)(?![\w-])")
 
 
 class Recovery(NamedTuple):
@@ -93,6 +94,22 @@ def command_likeness(first: str, second: str) -> float:
     return len(ours & theirs) / max(len(ours | theirs), 1)
 
 
+def _is_the_same(failed: str, command: str) -> bool:
+    """Return whether two commands differ at most in what comes before them, such as a wrapper or a `cd`."""
+    ours, theirs = (
+        {part.strip() for part in text.split("&&") if not part.startswith("cd ")} for text in (failed, command)
+    )
+    return bool(failed) and (failed.endswith(f" {command}") or command.endswith(failed) or ours <= theirs)
+
+
+def _is_a_variant(failed: str, command: str, is_next: bool) -> bool:
+    if failed != command and failed.startswith(command):
+        # To do less, as `build` does for `build:prod`, is to give up on the error.
+        return False
+    same_program = failed.replace(" run ", " ").split()[:2] == command.replace(" run ", " ").split()[:2]
+    return command_likeness(failed, command) >= (_NEXT_COMMAND if is_next and same_program else _SAME_COMMAND)
+
+
 def _recovery(index: Index, error: int, likeness: float, after: Ids, recurs: Mask) -> Recovery | None:
     """What was tried before the error came back was no fix, so only its last time counts."""
     rows = index.rows
@@ -108,11 +125,13 @@ def _recovery(index: Index, error: int, likeness: float, after: Ids, recurs: Mas
     runs = np.flatnonzero((kinds == Kind.COMMAND) | (kinds == Kind.COMMIT))
     texts = [bare_command(stored.text) for stored in index.catalog.stored(after[runs].tolist())]
     for number, (place, command) in enumerate(zip(runs.tolist(), texts, strict=True)):
-        is_again = "git commit" in failed if kinds[place] == Kind.COMMIT else command in failed or failed in command
+        is_again = "git commit" in failed if kinds[place] == Kind.COMMIT else _is_the_same(failed, command)
         # One link of a chain of commands may pass where the next still fails.
         is_link = command in map(str.strip, failed.split("&&")) and not failed.startswith("cd ")
+        if _ONLY_ASKS.search(command):
+            continue
         is_variant = not is_link and number < _VARIANTS and not is_edit[:place].any() and kinds[place] == Kind.COMMAND
-        if not (is_again or (is_variant and command_likeness(failed, command) >= _SAME_COMMAND)):
+        if not (is_again or (is_variant and _is_a_variant(failed, command, number == 0))):
             continue
         if recurs[:place].any():
             return None

@@ -28,10 +28,13 @@ _HEADING = re.compile(r"#{1,6} +")
 # Bold type, but not the stars of a glob or a power.
 _BOLD = re.compile(r"(?<![\w/*])\*\*(?=[^\s/*,.)])([^*\n]{1,200})(?<![\s/])\*\*")
 _LOOKING = re.compile(
-    r"(?i)(?:now,? |first,? )?(?:let me|i'll) (?:\w+ )?(?:look|check|read|see|start|search|find|run|verify)\b"
+    r"(?i)(?:now,? |first,? )?(?:let me|i'll) (?:\w+ )?(?:look|check|read|see|start|search"
+    r"|find|run|verify|investigate|explore|examine|understand|trace|dig)\b"
 )
 # A later cause overtakes a guess if it has this share of the guess's chance.
 _RIVAL = 0.3
+_FORBIDS = MARKS["prescribes"] | MARKS["negates"]
+_LEAD_IN_TERMS = 5
 _CHECKS_PASS = re.compile(r"(?i)\b(?:tests?|lint|checks?|builds?)\b.{0,30}\b(?:pass|clean|green|succe)")
 
 
@@ -85,26 +88,32 @@ def sentences_of(index: Index, ids: Ids) -> list[Sentence]:
 
 
 def _is_idle(sentence: Sentence, marks: int) -> bool:
-    """Return whether a sentence only steers, or only says what the agent is about to look at."""
-    return sentence.terms <= STEERING or bool(_LOOKING.match(sentence.text) and not marks & MARKS["explains"])
+    """Return whether a sentence only steers or leads in, or only says what the agent is about to look at."""
+    is_lead_in = sentence.text.rstrip("\\").endswith(":") and len(sentence.terms) <= _LEAD_IN_TERMS
+    return (
+        sentence.terms <= STEERING
+        or is_lead_in
+        or bool(_LOOKING.match(sentence.text) and not marks & MARKS["explains"])
+    )
 
 
-def _is_disputed(index: Index, ids: Ids) -> Mask:
-    """Return which passages the user's next words complain of, as in "it still fails"."""
-    following = [turn_around(index.rows, row, beyond=1)[-1] for row in ids.tolist()]
-    is_next_turn = index.rows["turn"][following] > index.rows["turn"][ids]
-    disputed: Mask = is_next_turn & (index.rows["marks"][following] & MARKS["complains"] > 0)
-    return disputed
-
-
-def _has_a_later_cause(index: Index, ids: Ids, chances: Scores) -> Mask:
-    """Return which replies are followed in their conversation by a cause that may be the answer too."""
-    sources, steps, marks = (index.rows[name][ids] for name in ("source", "step", "marks"))
-    is_reply = index.rows["kind"][ids] == Kind.REPLY
+def _overtaken(index: Index, ids: Ids, chances: Scores, owners: list[int], is_guess: Mask) -> Mask:
+    """Return which sentences a later cause or a correction overtook. `owners` has each one's place in `ids`."""
+    rows = index.rows
+    sources, steps, turns, marks, kinds = (rows[name][ids] for name in ("source", "step", "turn", "marks", "kind"))
+    following = [turn_around(rows, row, beyond=1)[-1] for row in ids.tolist()]
+    next_words = rows["marks"][following] * (rows["turn"][following] > turns)
+    is_reply = kinds == Kind.REPLY
     is_cause = is_reply & (marks & MARKS["explains"] > 0) & (marks & MARKS["guesses"] == 0)
-    later = (sources[:, None] == sources) & (steps[:, None] < steps) & (chances[:, None] * _RIVAL < chances)
-    followed: Mask = is_reply & (later & is_cause).any(axis=1)
-    return followed
+    later = is_reply[:, None] & is_cause & (sources[:, None] == sources) & (steps[:, None] < steps)
+    # "It still fails" refutes all of a turn, however sure of itself it was.
+    refuted = (next_words & MARKS["complains"] > 0) & (later & (turns[:, None] < turns)).any(axis=1)
+    forbidden = (kinds == Kind.COMMAND) & (next_words & _FORBIDS == _FORBIDS)
+    for place in np.flatnonzero(forbidden).tolist():
+        forbidden[place] = np.isin(rows.content(ids[place]), rows.content(following[place])).any()
+    rivalled = (later & (chances[:, None] * _RIVAL < chances)).any(axis=1)
+    overtaken: Mask = (refuted | forbidden)[owners] | (is_guess & rivalled[owners])
+    return overtaken
 
 
 def measure_sentences(index: Index, ids: Ids, chances: Scores, match: Match) -> tuple[list[Sentence], Signals]:
@@ -136,8 +145,7 @@ def measure_sentences(index: Index, ids: Ids, chances: Scores, match: Match) -> 
         "only_echoes": np.array([len(sentence.terms - shares.keys()) < 2 for sentence in sentences]),
         "checks_pass": np.array([bool(_CHECKS_PASS.search(sentence.text)) for sentence in sentences]),
         "idle": np.array([_is_idle(sentence, mark) for sentence, mark in zip(sentences, marks.tolist(), strict=True)]),
-        "overtaken": (_is_disputed(index, ids)[owners] | signals["guesses"])
-        & _has_a_later_cause(index, ids, chances)[owners],
+        "overtaken": _overtaken(index, ids, chances, owners, signals["guesses"]),
         "request": is_users,
         "request_prescribes": is_users & signals["prescribes"],
         "command": kinds[owners] == Kind.COMMAND,

@@ -3,8 +3,6 @@
 None of them reads the prompt's style. A terse prompt may need memory, and a long one may not.
 """
 
-from collections.abc import Collection
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -12,7 +10,8 @@ from scrubjay.index.embedders import DEFAULT_MODEL
 from scrubjay.index.marks import MARKS
 from scrubjay.index.rows import Ids, Kind, Mask, Scores
 from scrubjay.index.space import Space
-from scrubjay.index.terms import query_terms
+from scrubjay.index.terms import query_terms, text_terms
+from scrubjay.index.turns import is_document
 from scrubjay.recall.search import Found
 from scrubjay.recall.work.intents import STEERING, intents_of, topic_weights
 from scrubjay.recall.work.pool import turn_around
@@ -51,9 +50,9 @@ def speaking_model(space: Space, found: Found, ids: Ids) -> str:
 
 
 def measure_evidence(
-    space: Space, visible: Mask, found: Found, ids: Ids, chances: Scores, own: Ids, prompt: Collection[int]
+    space: Space, visible: Mask, found: Found, ids: Ids, chances: Scores, own: Ids, prompt: str
 ) -> dict[str, float]:
-    """Measure ranked passages against the asking conversation's `own` passages and the terms of its `prompt`."""
+    """Measure ranked passages against the asking conversation's `own` passages and its `prompt`."""
     assert found.match
     rows, match, own = space.index.rows, found.match, own[-_OWN:]
     best, trust = ids[:_BEST], chances[:_BEST] / chances[:_BEST].sum()
@@ -68,18 +67,22 @@ def measure_evidence(
     subject = weights * (asks_how | ~np.isin(match.asked, _CHORES))
     contents = [rows.content(row) for row in best.tolist()]
     marks, is_request = rows["marks"][best], rows["kind"][best] == Kind.REQUEST
+    told = np.unique(text_terms(prompt).content)
     signals = {
         "always": 1.0,
         "words": trust @ (theirs @ shares),
         "all_words": theirs.any(axis=0) @ shares,
         "rare_words": np.log1p(trust @ (theirs @ weights) / rarest),
+        "unknown_subject": ~match.present @ subject / weights.sum(),
         "rarest_word": (theirs.any(axis=0) * weights).max() / rarest,
         "spread": -chances @ np.log(chances.clip(1e-9)) / np.log(max(len(ids), 2)),
         "one_conversation": conversations.max(),
         "subject_words": np.log1p(theirs.any(axis=0) @ subject / rarest),
         "best_subject_words": np.log1p(trust @ (theirs @ subject) / rarest),
         "chores": 1 - subject.sum() / weights.sum(),
-        "in_the_prompt": 3 * trust @ [_share(terms, list(prompt)) * min(len(terms) / 20, 1) for terms in contents],
+        "in_the_prompt": 3 * trust @ [_share(terms, told) * min(len(terms) / 20, 1) for terms in contents],
+        # A pasted plan comes of an inquiry into the very code that memory would speak of.
+        "has_a_plan": is_document(prompt),
         "requests": trust @ is_request,
         "rules": trust @ (is_request & (marks & _RULE > 0)),
         "explanations": trust @ (marks & (MARKS["explains"] | MARKS["fixes"]) > 0),
