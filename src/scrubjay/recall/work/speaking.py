@@ -73,7 +73,6 @@ def measure_evidence(
         "words": trust @ (theirs @ shares),
         "all_words": theirs.any(axis=0) @ shares,
         "rare_words": np.log1p(trust @ (theirs @ weights) / rarest),
-        "unknown_subject": ~match.present @ subject / weights.sum(),
         "rarest_word": (theirs.any(axis=0) * weights).max() / rarest,
         "spread": -chances @ np.log(chances.clip(1e-9)) / np.log(max(len(ids), 2)),
         "one_conversation": conversations.max(),
