@@ -300,6 +300,18 @@ def test_only_what_made_an_error_stop_is_its_fix(memory):
     assert ("vendor folder" in told, "cache" in told, "Makefile" in told) == (True, False, False)
 
 
+def test_a_plain_finding_comes_with_the_commands_that_mended_it(memory):
+    error = "Error: the module sharp.node has NODE_MODULE_VERSION 108"
+    steps = [user("start it"), failed("npm start", error), agent("The native addon was compiled under Node 18.")]
+    steps += [ran("nvm use 20"), ran("npm rebuild sharp"), ran("npm start")]
+    memory.ingest("talk", steps, agent="pi", project=PROJECT)
+    assert [line.partition("] ")[2] for line in fix(memory, "npm start", error).splitlines()[3:-1]] == [
+        "agent: The native addon was compiled under Node 18.",
+        "after `npm start` failed, this worked: nvm use 20",
+        "ran: npm rebuild sharp",
+    ]
+
+
 @pytest.mark.parametrize("then", ["npm run build", "npm run build:prod --help", "npm run lint"])
 def test_a_command_that_does_less_is_no_fix(memory, then):
     error = "error: missing signing certificate for release"

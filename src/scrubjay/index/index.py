@@ -1,37 +1,32 @@
 """A space's index, kept in step with the store's change sequence. Callers hold the space's lock."""
 
 import logging
-import math
 import shutil
 import sqlite3
-from array import array
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
-from urllib.parse import quote
 
 import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from scrubjay.domain.change import target_number
 from scrubjay.domain.episode import is_episode_path
 from scrubjay.domain.errors import ScrubjayError, Unavailable
 from scrubjay.domain.moments import seconds
 from scrubjay.domain.page import Header, Link, stem_of
 from scrubjay.domain.view import Labels
-from scrubjay.index.catalog import Catalog, Stored, succession_fields
+from scrubjay.index.catalog import Catalog
+from scrubjay.index.describing import describe
 from scrubjay.index.keywords import Keywords
 from scrubjay.index.pages import parse_page
 from scrubjay.index.passages import Passage
-from scrubjay.index.rows import ALIVE, CLAIM, CONTESTED, CONTINUES, EXTERNAL, NO_IDS, PINNED, QUIET, ROW, Ids, Kind
+from scrubjay.index.rows import CONTINUES, NO_IDS, ROW, Ids
 from scrubjay.index.shared_vectors import SharedVectors
 from scrubjay.index.sources import Source, Sources
 from scrubjay.index.steps import StepReader, reconsidered
-from scrubjay.index.terms import text_terms
-from scrubjay.index.traits import traits
 from scrubjay.index.vectors import FileVectors, Model, Vectors
 from scrubjay.store.episodes import Cursor
 from scrubjay.store.ledger import PURGES, Document
@@ -43,7 +38,6 @@ log = logging.getLogger(__name__)
 VERSION = 13
 # A long episode is read in slices, between which others get the lock.
 _STEPS_PER_SLICE = 1000
-_BY_KEYWORD_ONLY = (Kind.CODE, Kind.EDIT, Kind.OUTPUT)
 _NO_RECORDS = np.zeros(0, ROW)
 
 
@@ -251,7 +245,7 @@ class Index:
     ) -> Ids:
         """The catalog goes first, so that memory is unchanged if the disk refuses."""
         ids = self.rows.unused_ids(len(new))
-        added, contents = _describe(source, ids, new)
+        added, contents = describe(source, ids, new)
         with self.catalog.database:
             self.catalog.change_passages(removed.tolist(), moved, added, contents)
             self.catalog.remove_source(source.id) if gone else self.catalog.put_source(source)
@@ -286,67 +280,3 @@ def _pair(old: Ids, old_keys: NDArray[np.uint64], keys: NDArray[np.uint64]) -> I
         spare[key].append(row)
     ids[same:] = [spare[key].pop() if spare.get(key) else -1 for key in keys[same:].tolist()]
     return ids
-
-
-def _until(passage: Passage) -> float:
-    if passage.claim and passage.claim.until and not passage.forgotten:
-        return seconds(passage.claim.until)
-    return -math.inf if passage.forgotten or (passage.claim and not passage.claim.is_current) else math.inf
-
-
-def _text_hash(passage: Passage, context: str) -> int:
-    """Name the text to embed. Code, paths and tool output are found by their words, and get no vector."""
-    if passage.quiet or passage.kind in _BY_KEYWORD_ONLY:
-        return 0
-    return xxhash.xxh3_64_intdigest(f"{context}\0{passage.text}".encode()) or 1
-
-
-def _describe(
-    source: Source, ids: list[int], new: Sequence[tuple[int, Passage]]
-) -> tuple[NDArray[np.void], list[tuple[bytes, Stored]]]:
-    records, contents, title, last_step = [], [], source.header.title, -1
-    for row, (order, passage) in zip(ids, new, strict=True):
-        context, claim = passage.context, passage.claim
-        if source.episode is None and not (context == title or context.startswith(f"{title} > ")):
-            context = f"{title} > {context}" if context else title
-        content, stop = ([], []) if passage.quiet else text_terms(f"{context}\n{passage.keywords}\n{passage.text}")
-        flags = ALIVE | QUIET * passage.quiet | CONTINUES * (passage.step == last_step >= 0)
-        flags |= EXTERNAL * passage.external
-        if claim:
-            flags |= CLAIM | PINNED * (claim.pinned == "true") | CONTESTED * (claim.status == "contested")
-        last_step, (more_flags, *other_traits) = passage.step, traits(passage)
-        records.append(
-            (
-                row,
-                source.id,
-                order,
-                passage.first_line,
-                passage.last_line,
-                passage.step,
-                seconds(passage.at) if passage.at else math.nan,
-                _until(passage),
-                passage.offset,
-                target_number(claim.id) if claim else 0,
-                passage.key,
-                _text_hash(passage, context),
-                len(content),
-                len(content) + len(stop),
-                flags | more_flags,
-                *other_traits,
-                passage.step_hash,
-                passage.kind,
-                passage.turn,
-                passage.marks,
-            )
-        )
-        stored = Stored(
-            context,
-            claim.id if claim else None,
-            " ".join(map(quote, claim.src)) if claim else None,
-            passage.role,
-            passage.at,
-            passage.text,
-            *succession_fields(claim),
-        )
-        contents.append((array("I", content + stop).tobytes(), stored))
-    return np.array(records, ROW), contents

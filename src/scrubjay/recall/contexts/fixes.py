@@ -1,6 +1,5 @@
 """Recall for a command that has just failed: how this project got past the same error before, or nothing."""
 
-import math
 import re
 import textwrap
 import time
@@ -32,12 +31,14 @@ _TRIED, _MOST_SENTENCES = 6, 4
 # How much a sentence's wording says that it is a diagnosis or a fix.
 _WORDING = {"explains": 1.0, "fixes": 0.5, "negates": 0.4, "weighs": 0.3, "guesses": -0.5, "narrates": -0.3, "asks": -2}
 _LEAST_WORTH = 1.2
+# A statement with so many terms beyond the error's has found something out, whatever its wording.
+_FINDING_TERMS = 5
 # How much it counts that the error and the command are like the present ones, against how well the fix is told.
 _ALIKE = 4
 _COMMAND_CHARS = 120
 _A_WAY = MARKS["explains"] | MARKS["fixes"] | MARKS["weighs"]
 _PRESCRIBES = re.compile(r"(?i)\b(?:needs?|have to|must|requires?|use|means|missing|expects?|never|cannot)\b|n't")
-_TELLS_THE_FIX = re.compile(r"(?i)\W*(?:I |the )?(?:fix(?:ed)?|root cause|solution|problem was|issue was)\b")
+_TELLS_THE_FIX = re.compile(r"(?i)\W*(?:I |the )?(?:fix(?:ed)?|(?:root )?cause|solution|problem was|issue was)\b")
 # That an error was somebody else's then says nothing about it now.
 _SHRUGS = re.compile(r"(?i)pre-?existing|unrelated|not (?:from|caused by|related to) (?:our|my|this|these)")
 _IN_ANY_ERROR = STEERING | frozenset(query_terms("error failed exit code script file src").content)
@@ -85,9 +86,9 @@ def _best_account(
 
     said, recovery = max(told, key=lambda pair: merit(*pair))
     label = f"after `{textwrap.shorten(recovery.failed, _COMMAND_CHARS, placeholder='…')}` failed, this worked:"
-    others = edits_item(space, recovery.edits) or [
-        replace(item, label=label, text=bare_command(item.text)) for item in items_of(space, recovery.commands)
-    ]
+    others = edits_item(space, recovery.edits)
+    for item in items_of(space, recovery.commands):
+        others.append(replace(item, label="ran:" if others else label, text=bare_command(item.text)))
     room = request.budget_tokens - estimate_tokens(
         "\n".join([FRAME, f"# {_TITLE}", *(item.line for item in others), ""])
     )
@@ -100,8 +101,7 @@ def _best_account(
 def _telling(space: Space, recovery: Recovery, about: frozenset[int]) -> list[tuple[float, Sentence]]:
     """Return the sentences that diagnose or fix the error, best first."""
     found: list[tuple[float, Sentence]] = []
-    names_a_way, steps = False, space.index.rows["step"]
-    first_edit = steps[recovery.edits[0]] if len(recovery.edits) else math.inf
+    names_a_way, steps = bool(len(recovery.commands)), space.index.rows["step"]
     for sentence in sentences_of(space.index, recovery.replies):
         if _SHRUGS.search(sentence.text):
             return []
@@ -110,11 +110,13 @@ def _telling(space: Space, recovery: Recovery, about: frozenset[int]) -> list[tu
         # The next reply is about the error whatever its words, and so is a cause that is named before any edit.
         # Other replies have moved on, unless they speak of it.
         is_next = steps[sentence.row] <= steps[recovery.error] + 1
-        is_cause = steps[sentence.row] < first_edit and bool(marks & MARKS["explains"]) and (shared or not found)
-        is_fix = steps[sentence.row] > first_edit and bool(_TELLS_THE_FIX.match(sentence.text))
-        is_way = bool(marks & _A_WAY or _PRESCRIBES.search(sentence.text))
+        is_cause = steps[sentence.row] < recovery.acted_at and bool(marks & MARKS["explains"]) and (shared or not found)
+        is_summary = steps[sentence.row] > recovery.acted_at
+        is_fix = is_summary and bool(_TELLS_THE_FIX.match(sentence.text) or (shared and marks & MARKS["explains"]))
+        is_finding = is_next and new >= _FINDING_TERMS and not marks & MARKS["narrates"]
+        is_way = bool(is_finding or marks & _A_WAY or _PRESCRIBES.search(sentence.text))
         worth = sum(weight for name, weight in _WORDING.items() if marks & MARKS[name])
-        worth += 0.7 * (is_next or is_fix) + 0.4 * min(shared, 3) + 0.04 * min(new, 10)
+        worth += 0.7 * (is_next or is_fix) + 0.4 * is_finding + 0.4 * min(shared, 3) + 0.04 * min(new, 10)
         is_about_it = is_next or is_cause or is_fix or (is_way and shared >= min(3, max(len(about), 1)))
         if is_about_it and worth >= _LEAST_WORTH and new >= 3:
             found.append((worth, sentence))

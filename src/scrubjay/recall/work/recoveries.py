@@ -1,5 +1,6 @@
 """Finds the times that an error was met before, and what was said and done then until it stopped."""
 
+import math
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -26,6 +27,7 @@ _VARIANTS, _SAME_COMMAND, _NEXT_COMMAND = 3, 0.55, 0.25
 _INCIDENTAL = re.compile(
     r"(?<![\w./@~-])[\w./@~-]+\.\w+(?=:\d)|(?<![\w./@~-])(?:[\w.@~-]*/){2,}|\b(?=[a-f]*\d)[\da-f]{6,}\b|(?<![A-Za-z\d])\d[\d.]*(?:m?s\b)?"
 )
+_HELPERS = 2
 _ONLY_ASKS = re.compile(r" (?:--help|-h|--version|--dry-run)(?![\w-])")
 
 
@@ -36,11 +38,13 @@ class Recovery(NamedTuple):
     likeness: float
     # The command that failed, or "" if the user ran it.
     failed: str
-    # From the error to the command that then worked, with the reply that sums up the edits.
+    # From the error to the command that then worked, with the reply that sums it up.
     replies: Ids
     edits: Ids
     # What worked in the failed command's place, or was run before it worked.
     commands: Ids
+    # The step of the first edit or of the command that worked, before which replies diagnose.
+    acted_at: float
 
 
 def telling_terms(error: str) -> frozenset[int]:
@@ -118,7 +122,10 @@ def _recovery(index: Index, error: int, likeness: float, after: Ids, recurs: Mas
     if rows["kind"][error] == Kind.PASTED:
         # The user ran it, so all that shows is that they did not paste it again.
         in_turn = rows["turn"][after] == rows["turn"][error]
-        told = Recovery(error, likeness, "", after[in_turn & is_reply], after[in_turn & is_edit], NO_IDS)
+        edits = after[in_turn & is_edit]
+        told = Recovery(
+            error, likeness, "", after[in_turn & is_reply], edits, NO_IDS, min(rows["step"][edits], default=math.inf)
+        )
         return None if recurs.any() else told
     found = index.step(index.sources.by_id[int(rows["source"][error])], int(rows["step"][error]))
     failed = bare_command(command_line(tool_call(found[1].get("action"))[1])) if found else ""
@@ -138,11 +145,17 @@ def _recovery(index: Index, error: int, likeness: float, after: Ids, recurs: Mas
         # Another error in between shows that this one was over by then, and what followed was about that one.
         end = next(iter(np.flatnonzero(kinds[:place] == Kind.ERROR).tolist()), place)
         edits, replies = after[:end][is_edit[:end]], after[:end][is_reply[:end]]
-        if len(edits) and end == place:
+        if end == place:
             closing = steps == next(iter(steps[place:][is_reply[place:]]), -1)
             replies = np.concatenate([replies, after[is_reply & closing]])
-        # What helped is the variant, or the one other command that came before the same one worked.
-        helped = runs[number : number + 1] if is_variant and command != failed else runs[: int(number == 1)]
+        # What helped is the variant, or the one or two other commands that came before the same one worked.
+        helped = (
+            runs[number : number + 1]
+            if is_variant and command != failed
+            else runs[:number][: _HELPERS * (number <= _HELPERS)]
+        )
         helped = helped[kinds[helped] == Kind.COMMAND]
-        return Recovery(error, likeness, failed, replies, edits, after[helped])
+        return Recovery(
+            error, likeness, failed, replies, edits, after[helped], min([steps[place], *rows["step"][edits]])
+        )
     return None
