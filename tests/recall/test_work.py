@@ -300,6 +300,13 @@ def test_only_what_made_an_error_stop_is_its_fix(memory):
     assert ("vendor folder" in told, "cache" in told, "Makefile" in told) == (True, False, False)
 
 
+def test_to_run_other_tests_is_no_fix(memory):
+    error = "error: the billing tests need DATABASE_URL"
+    steps = [user("check"), failed("pytest tests/billing", error), ran("pytest tests/auth")]
+    memory.ingest("talk", steps, agent="pi", project=PROJECT)
+    assert fix(memory, "pytest tests/billing", error) == ""
+
+
 def test_a_plain_finding_comes_with_the_commands_that_mended_it(memory):
     error = "Error: the module sharp.node has NODE_MODULE_VERSION 108"
     steps = [user("start it"), failed("npm start", error), agent("The native addon was compiled under Node 18.")]

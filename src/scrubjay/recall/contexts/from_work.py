@@ -1,6 +1,5 @@
 """What past coding conversations have to say to a prompt: the sentences that answer it, or nothing."""
 
-import math
 import re
 from collections import defaultdict
 from collections.abc import Collection, Set
@@ -25,7 +24,7 @@ from scrubjay.recall.work.intents import intents_of
 from scrubjay.recall.work.pool import turn_around
 from scrubjay.recall.work.sentences import Sentence, measure_sentences
 from scrubjay.recall.work.signals import Signals
-from scrubjay.recall.work.speaking import measure_evidence, speaking_model
+from scrubjay.recall.work.speaking import chance_of_use, measure_evidence, speaking_model
 from scrubjay.recall.work.weights import chances, total
 
 # Below this chance that memory holds something of use, nothing is said.
@@ -58,7 +57,7 @@ class Candidates:
 
     @property
     def chance_of_use(self) -> float:
-        return 1 / (1 + math.exp(-float(total(self.model, self.evidence))))
+        return chance_of_use(self.model, self.evidence)
 
 
 def focus_of(prompt: str) -> str:

@@ -28,6 +28,8 @@ _INCIDENTAL = re.compile(
     r"(?<![\w./@~-])[\w./@~-]+\.\w+(?=:\d)|(?<![\w./@~-])(?:[\w.@~-]*/){2,}|\b(?=[a-f]*\d)[\da-f]{6,}\b|(?<![A-Za-z\d])\d[\d.]*(?:m?s\b)?"
 )
 _HELPERS = 2
+# A path that a command is to work on.
+_TARGET = re.compile(r"(?<!cd)(?<!&&) ([\w.]+/[\w./-]*)")
 _ONLY_ASKS = re.compile(r" (?:--help|-h|--version|--dry-run)(?![\w-])")
 
 
@@ -107,8 +109,9 @@ def _is_the_same(failed: str, command: str) -> bool:
 
 
 def _is_a_variant(failed: str, command: str, is_next: bool) -> bool:
-    if failed != command and failed.startswith(command):
-        # To do less, as `build` does for `build:prod`, is to give up on the error.
+    runs_other_tests = "test" in failed and set(_TARGET.findall(command)) - set(_TARGET.findall(failed))
+    if runs_other_tests or (failed != command and failed.startswith(command)):
+        # To do something else, or less, as `build` does for `build:prod`, is to give up on the error.
         return False
     same_program = failed.replace(" run ", " ").split()[:2] == command.replace(" run ", " ").split()[:2]
     return command_likeness(failed, command) >= (_NEXT_COMMAND if is_next and same_program else _SAME_COMMAND)

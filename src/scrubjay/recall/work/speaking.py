@@ -3,6 +3,9 @@
 None of them reads the prompt's style. A terse prompt may need memory, and a long one may not.
 """
 
+import math
+from collections.abc import Mapping
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -15,6 +18,7 @@ from scrubjay.index.turns import is_document
 from scrubjay.recall.search import Found
 from scrubjay.recall.work.intents import STEERING, intents_of, topic_weights
 from scrubjay.recall.work.pool import turn_around
+from scrubjay.recall.work.weights import total
 
 # So many of the best passages stand for the evidence.
 _BEST = 8
@@ -22,6 +26,10 @@ _BEST = 8
 _OWN, _IN_HAND = 600, 25
 # A passage with this share of what the prompt is about has all of it.
 _WHOLE = 0.85
+# Of 2,500 questions that had an answer, 3 in 1,000 had no match this near; of unrelated prompts, 7 in 10.
+_LEAST_COSINE = 0.3
+# Gives cosines about the range of the other signals.
+_COSINE_SCALE = 3
 _RULE = MARKS["prescribes"] | MARKS["corrects"]
 _CHORES = [
     *STEERING,
@@ -34,6 +42,15 @@ _CHORES = [
 
 def _share(terms: NDArray[np.uint32], known: ArrayLike) -> float:
     return float(np.isin(terms, known).mean()) if len(terms) else 1.0
+
+
+def chance_of_use(model: str, evidence: Mapping[str, float]) -> float:
+    """Return the chance that a block would help. Without a match in meaning or in full, no other signal counts."""
+    if model == "speaking" and evidence["best_cosine"] < _LEAST_COSINE * _COSINE_SCALE:
+        is_literal = evidence["lead_words"] > _WHOLE or evidence["whole_subject"] > 0
+        if not is_literal:
+            return 0.0
+    return 1 / (1 + math.exp(-float(total(model, evidence))))
 
 
 def speaking_model(space: Space, found: Found, ids: Ids) -> str:
@@ -102,7 +119,10 @@ def measure_evidence(
     }
     cosines = found.dense.closeness.of(np.concatenate([best, own])) if found.dense else None
     if cosines is not None:
-        signals |= {"cosine": 3 * trust @ cosines[: len(best)], "best_cosine": 3 * cosines[: len(best)].max()}
+        signals |= {
+            "cosine": _COSINE_SCALE * trust @ cosines[: len(best)],
+            "best_cosine": _COSINE_SCALE * cosines[: len(best)].max(),
+        }
     if len(own):
         said = np.concatenate([rows.content(row) for row in own.tolist()])
         signals |= {
@@ -115,5 +135,5 @@ def measure_evidence(
             "own_subject_words": np.log1p(ours.any(axis=0) @ subject / rarest),
         }
         if cosines is not None:
-            signals["own_cosine"] = 3 * cosines[len(best) :].max() - signals["best_cosine"]
+            signals["own_cosine"] = _COSINE_SCALE * cosines[len(best) :].max() - signals["best_cosine"]
     return {name: float(value) for name, value in signals.items()}
