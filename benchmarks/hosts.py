@@ -21,6 +21,8 @@ def _sample_turns(data):
     ]
     for number in range(10**9):
         turn = template.replace("Which port does the project use?", json.dumps(texts[number % len(texts)])[1:-1])
+        # Each copy has ids of its own and no root, which would read as a rewind to the start.
+        turn = turn.replace('"parentUuid":null,', "").replace('"parentUuid":"', f'"parentUuid":"{number}-')
         yield turn.replace('"uuid":"', f'"uuid":"{number}-')
 
 
