@@ -5,18 +5,18 @@ import pytest
 from support import eventually, paths, save, snippets, words_embedder
 
 from scrubjay import Memory
-from scrubjay.index import index, keywords
+from scrubjay.index import keywords
 from scrubjay.index.index import Index
 
 
 def test_one_claim_more_on_a_page_of_5000_tokenizes_and_embeds_only_that_claim(pages, monkeypatch):
-    embedded, tokenized, model, text_terms = [], [], words_embedder(8), index.text_terms
+    embedded, tokenized, model, text_terms = [], [], words_embedder(8), describing.text_terms
     claims = "".join(f"- Claim number {number}. <!-- sj id=clm_{number} -->\n" for number in range(5000))
     save(pages, {"big.md": claims})
     with Memory.open(embedder=lambda texts: embedded.extend(texts) or model(texts)) as memory:
         assert memory.status(wait=60).vectors_indexed == 5000
         embedded.clear()
-        monkeypatch.setattr(index, "text_terms", lambda text: tokenized.append(text) or text_terms(text))
+        monkeypatch.setattr(describing, "text_terms", lambda text: tokenized.append(text) or text_terms(text))
         memory.remember("A walrus.", subject="big")
         save(pages, {"big.md": b"Typed on top.\n\n" + (pages / "big.md").read_bytes()})
         memory.status(wait=60)
