@@ -5,7 +5,7 @@ import pytest
 from support import eventually, paths, save, snippets, words_embedder
 
 from scrubjay import Memory
-from scrubjay.index import keywords
+from scrubjay.index import describing, keywords
 from scrubjay.index.index import Index
 
 
