@@ -10,7 +10,7 @@ from scrubjay.recall.rank import Ranking
 
 # Each costs a run of the model, and little that is right lies further down.
 _RERANKED = 30
-# Cross-validation gave between 2 and 6 on chats, notes and coding conversations alike.
+# Set by hand: fits gave about 2 on chats and notes and 3.5 on coding conversations, and at 10 LongMemEval lost recall.
 _WEIGHT = 4.5
 
 
