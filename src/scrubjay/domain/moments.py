@@ -53,6 +53,11 @@ def now() -> datetime:
     return datetime.fromtimestamp(clock.time(), UTC)
 
 
+def local(timestamp: float) -> datetime:
+    """Return a time as the user's own clock shows it."""
+    return datetime.fromtimestamp(timestamp, UTC).astimezone()
+
+
 def day(timestamp: float) -> str:
     return datetime.fromtimestamp(timestamp, UTC).date().isoformat()
 
