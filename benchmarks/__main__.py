@@ -11,11 +11,13 @@ parser.add_argument(
     "suites",
     nargs="*",
     metavar="SUITE",
-    help=f"Any of {', '.join(SUITES)}. Default: these. Also fit, fit_work, replay, peers, fleet, scale and lite.",
+    help=f"Any of {', '.join(SUITES)}. Default: these. Also fit, fit_work, replay, wakes, timeline,"
+    " peers, fleet, scale and lite.",
 )
 parser.add_argument("--keep", type=Path, help="Work in this folder and keep it, so that the next run embeds nothing.")
 parser.add_argument("--only", nargs="*", default=[], help="Only these data sets, or these numbers of steps.")
 parser.add_argument("--questions", type=Path, help="A folder of further NAME.questions.jsonl about the histories.")
+parser.add_argument("--seed", type=int, default=0, help="Draws the conversation starts for wakes.")
 options = parser.parse_args()
 
 with tempfile.TemporaryDirectory() as scratch:

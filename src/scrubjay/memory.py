@@ -21,7 +21,7 @@ from scrubjay.client.adapters import adapt
 from scrubjay.client.catalogue import catalogue
 from scrubjay.client.connection import Connection, with_project
 from scrubjay.client.home import HomeLock, home_folder, home_in_use
-from scrubjay.domain import access, blocks, browsing, bundles, job, review, transfer, writes
+from scrubjay.domain import access, blocks, browsing, bundles, job, review, timeline, transfer, writes
 from scrubjay.domain.context import SearchRequest, SearchResponse
 from scrubjay.domain.episode import IngestRequest, IngestResponse
 from scrubjay.domain.errors import Conflict, Malformed, Unavailable
@@ -101,7 +101,7 @@ class _Operations:
     get = _Method(GetRequest, GetResponse)
     link = _Method(LinkRequest, LinkResponse)
     evidence = _Method(bundles.EvidenceRequest, bundles.EvidenceResponse)
-    episodes = _Method(bundles.EpisodesRequest, bundles.EpisodesResponse)
+    episodes = _Method(timeline.EpisodesRequest, timeline.EpisodesResponse)
     steps = _Method(bundles.StepsRequest, bundles.StepsResponse)
     wake = _Method(blocks.WakeRequest, blocks.BlockResponse)
     active_memory = _Method(blocks.ActiveMemoryCall, blocks.ActiveMemoryResponse)

@@ -9,11 +9,13 @@ from typing import Any
 
 from scrubjay.cli import render
 from scrubjay.client import daemon
+from scrubjay.client.checkout import block_with_changes, branch_of
 from scrubjay.client.connection import Connection
 from scrubjay.client.home import home_folder, read_daemon_url, read_owner_token, sign_in_code
 from scrubjay.domain.errors import Forbidden, ScrubjayError
 
 _LONG_WORK = ("init", "reindex")
+_CARDS_SHOWN = 20
 _LINK_SECONDS = 300
 
 
@@ -44,6 +46,10 @@ def operate(arguments: Namespace) -> int:
     name, fields, connection = arguments.operation, _fields(arguments), _connect(arguments)
     if name == "search" and not arguments.json:
         fields["highlight"] = True
+    if name == "episodes" and not arguments.json:
+        fields.setdefault("limit", _CARDS_SHOWN)
+    if folder := fields.get("cwd", ".") if name in ("wake", "active_memory") else None:
+        fields.setdefault("branch", branch_of(folder))
     if name in _LONG_WORK and _watched(arguments):
         from scrubjay.cli import progress
 
@@ -58,6 +64,8 @@ def operate(arguments: Namespace) -> int:
         progress.until_model_loads(connection, fields["space"])
         body = connection.call(name, fields)
     connection.close()
+    if folder:
+        body["block"] = block_with_changes(body, folder)
     if arguments.json:
         print(json.dumps(body, ensure_ascii=False))
     else:

@@ -6,9 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from scrubjay.cli.terminal import ADDED, BOLD, DIM, PATH, REMOVED, WARNING, excerpt, plain, style
+from scrubjay.client import cards
 from scrubjay.domain.errors import ScrubjayError
 
 Body = dict[str, Any]
+_CARD_CHARS = 200
 
 
 def count(number: int, noun: str) -> str:
@@ -207,10 +209,17 @@ def _evidence(body: Body) -> Iterator[str]:
 
 def _episodes(body: Body) -> Iterator[str]:
     for item in body["episodes"]:
-        about = " · ".join(
-            filter(None, (item["last_at"][:10], count(item["steps"], "step"), item["agent"], item["project"]))
-        )
-        yield f"{style(item['episode'], PATH)}  {style(about, DIM)}"
+        card = item["card"] or {"title": "", "cite": item["episode"]}
+        yield style(card["title"] or item["opening"], BOLD)
+        yield f"  {style(card['cite'], PATH)} {style(cards.about(item, with_project=True), DIM)}"
+        for name, value in cards.details(card, _CARD_CHARS) if item["card"] else ():
+            yield f"  {style(f'{name}:', DIM)} {plain(value)}"
+        yield f"  {style('Episode:', DIM)} {plain(item['episode'])}, {count(item['steps'], 'step')}"
+        yield ""
+    period = "".join(f" {name} {body[name][:16].replace('T', ' ')}" for name in ("since", "until") if body[name])
+    shown, total = len(body["episodes"]), body["total_count"]
+    more = ". --limit and --offset show others" if shown < total else ""
+    yield style(f"{f'{shown:,} of ' if more else ''}{count(total, 'conversation')}{period}{more}.", DIM)
 
 
 def _jobs(body: Body) -> Iterator[str]:

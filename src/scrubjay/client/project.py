@@ -39,10 +39,13 @@ def _read(file: Path) -> str:
     return file.read_text(encoding="utf-8-sig", errors="replace").strip() if file.is_file() else ""
 
 
+def head_folder(git: Path) -> Path:
+    """Return the folder with a checkout's HEAD. In a worktree or a submodule, `.git` is a file that points to it."""
+    return git.parent / _read(git).removeprefix("gitdir:").strip() if git.is_file() else git
+
+
 def _common_folder(git: Path) -> Path:
-    """Worktrees and submodules point to their real git folder."""
-    if git.is_file():
-        git = git.parent / _read(git).removeprefix("gitdir:").strip()
+    git = head_folder(git)
     return (git / _read(git / "commondir")).resolve()
 
 

@@ -34,6 +34,12 @@ class WakeRequest(BlockRequest):
     include_recent_sessions: int = Field(default=5, ge=0, le=50, description="How many.")
     include_pinned_decisions: bool = Field(default=True, description="And other pinned claims and pages.")
     compacted: bool = Field(default=False, description="The conversation has just lost its earlier context.")
+    branch: Name | None = Field(default=None, description="The git branch that is checked out.")
+
+
+class CitedFile(Response):
+    path: str
+    as_of: float = Field(description="When the conversation that edited it ended, in seconds since 1970.")
 
 
 class BlockResponse(Response):
@@ -43,6 +49,7 @@ class BlockResponse(Response):
     tokens_estimated: int
     warnings: list[str]
     degraded: list[Degradation]
+    files: list[CitedFile] | None = optional("The files that a handoff names, for a client to check.")
 
 
 @message
@@ -52,6 +59,7 @@ class ActiveMemoryRequest(BlockRequest):
     budget_tokens: int = Field(default=400, ge=1, le=100_000, description="The block's size.")
     include_wake: bool = Field(default=True, description="Say false if wake has run.")
     scope: Scope | None = Field(default=None, description="Filters, as for search.")
+    branch: Name | None = Field(default=None, description="The git branch that is checked out.")
     timeout_ms: int = Field(default=1200, ge=1, le=60_000, description="After this, it answers with what it has.")
     compacted: bool = Field(default=False, description="The conversation has just lost its earlier context.")
     rerank: Literal["auto", "true", "false"] | bool = Field(

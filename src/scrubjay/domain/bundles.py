@@ -8,7 +8,6 @@ from typing_extensions import TypedDict
 
 from scrubjay.domain.context import Degradation, Query
 from scrubjay.domain.messages import Name, ReadRequest, Response, message
-from scrubjay.domain.view import Sensitivity
 
 BundleMode = Literal["s3mem", "graph_no_reader", "vanilla_rag"]
 
@@ -47,30 +46,6 @@ class EvidenceResponse(Response):
     tokens_estimated: int
     warnings: list[str]
     degraded: list[Degradation]
-
-
-@message
-class EpisodesRequest(ReadRequest):
-    _: KW_ONLY
-    offset: int = Field(default=0, ge=0, description="How many to skip.")
-    limit: int = Field(default=100, ge=1, le=100_000, description="How many to list, newest first.")
-
-
-class EpisodeSummary(Response):
-    episode: str
-    path: str
-    project: str | None
-    sensitivity: Sensitivity
-    agent: str | None
-    channel: str | None
-    steps: int
-    last_at: str
-    opening: str = Field(description="How it begins.")
-
-
-class EpisodesResponse(Response):
-    episodes: list[EpisodeSummary]
-    total_count: int
 
 
 @message

@@ -42,6 +42,9 @@ class Branches:
         self._nodes.setdefault(name, self.current)
         self.before, self.leaf = self.leaf, name
 
+    def knows(self, name: Any) -> bool:
+        return name in self._nodes
+
     def open(self) -> None:
         self._parents.append(self.current)
         self.current = len(self._parents) - 1

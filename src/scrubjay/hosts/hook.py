@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from scrubjay.client.checkout import block_with_changes, branch_of
 from scrubjay.client.home import LOG_FILE, home_folder
 from scrubjay.client.project import moved_to, project_of
 from scrubjay.domain.errors import ScrubjayError
@@ -38,6 +39,7 @@ class _Hook:
         # Claude Code's working folder follows the agent's `cd`.
         folder, first = event.get("cwd"), os.environ.get("CLAUDE_PROJECT_DIR") if host == "claude-code" else None
         self.folder = first or folder
+        self.now_in = folder or first
         self.moved = moved_to(Path(first), Path(folder)) if first and folder else None
         self.episode = episode_name(host, self.session, event.get("sensitivity"), self.moved)
         self.state = home / FOLDER / host
@@ -49,6 +51,11 @@ class _Hook:
         project = self.moved or (self.folder and project_of(Path(self.folder))) or ""
         return {"project": project, "agent": self.host, "session_id": self.episode if self.session else None}
 
+    def _recall(self, name: str, **fields: Any) -> str:
+        """Return a block that may hand work over, for which the folder's branch and files count."""
+        branch = self.now_in and branch_of(self.now_in)
+        return block_with_changes(self.call(name, branch=branch or None, **fields, **self._asking()), self.now_in)
+
     def _context(self, *blocks: str) -> dict[str, Any] | None:
         text = within_cap(self.host, "\n".join(filter(None, blocks)))
         output = {"hookEventName": self.event["hook_event_name"], "additionalContext": text}
@@ -57,7 +64,7 @@ class _Hook:
     def _wake(self, compacted: bool) -> str:
         """A wake that the daemon missed is made up for at the next prompt."""
         self.owed.touch()
-        block: str = self.call("wake", compacted=compacted, **self._asking())["block"]
+        block = self._recall("wake", compacted=compacted)
         self.owed.unlink(missing_ok=True)
         return block
 
@@ -75,8 +82,7 @@ class _Hook:
     def prompt(self) -> dict[str, Any] | None:
         standing = self._wake(False) if self.owed.exists() else ""
         asked = {"prompt": str(self.event.get("prompt") or ""), "include_wake": False, "timeout_ms": _RECALL_MS}
-        recalled = self.call("active_memory", budget_tokens=None, **asked, **self._asking())
-        return self._context(standing, recalled["block"])
+        return self._context(standing, self._recall("active_memory", budget_tokens=None, **asked))
 
     def failure(self) -> dict[str, Any] | None:
         """Answer a failed shell command with what fixed its error before."""

@@ -26,7 +26,7 @@ def join_strays(home: Path, installed: Installed, origins: list[Origin]) -> list
 
 
 def _join(record: Path, call: Call, space: str, origins: list[Origin]) -> list[Stray]:
-    episodes = call("episodes", {"space": space, "limit": MOST_LISTED})["episodes"]
+    episodes = call("episodes", {"space": space, "limit": MOST_LISTED, "cards": False})["episodes"]
     projects = {episode["project"] for episode in episodes if episode.get("project")}
     if not (gone := set(filter(is_gone, projects))):
         return []

@@ -11,6 +11,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from scrubjay.client.checkout import branch_of
 from scrubjay.client.project import moved_to, project_of
 from scrubjay.domain.errors import Conflict, NotFound, TooMany
 from scrubjay.hosts import part
@@ -24,6 +25,7 @@ Call = Callable[[str, Mapping[str, Any]], Any]
 SPOOL = "spool"
 # A tool call with no result for this long belongs to a turn that crashed.
 QUIET_SECONDS = 3600
+_JUST_NOW_SECONDS = 120
 MOST_LISTED = 100_000
 _STEPS_PER_REQUEST, _CHARS_PER_REQUEST = 2000, 4 << 20
 # A hook reads this much in well under a tenth of a second.
@@ -80,7 +82,7 @@ class Shipper:
     @cached_property
     def _stored(self) -> set[str]:
         with suppress(NotFound):
-            listed = self._call("episodes", {"space": self._installed.space, "limit": MOST_LISTED})
+            listed = self._call("episodes", {"space": self._installed.space, "limit": MOST_LISTED, "cards": False})
             return {item["episode"] for item in listed["episodes"]}
         return set()
 
@@ -105,6 +107,8 @@ class Shipper:
                 return 0
             if not start and is_gone(head["project"]):
                 head["clues"] = clues_in(ready, head)
+            if "branch" not in head and isinstance(head.get("cwd"), str):
+                _note_branch(ready[-1], head["cwd"])
             for folder, run in groupby(ready, lambda step: step.get("away")):
                 added += self._send_from(folder, head, list(map(without_folder, run)), transcript.modified)
         done = {"position": steps.position, "stamp": transcript.stamp} if resume is None else {"position": resume}
@@ -170,6 +174,12 @@ class Shipper:
             if mended == turn:
                 raise
             return self._end_turn(mended)
+
+
+def _note_branch(step: Record, folder: str) -> None:
+    """Give the folder's branch to a step that has only just taken place, where the host records none."""
+    if time.time() - (step["at"] or 0) < _JUST_NOW_SECONDS and (branch := branch_of(folder)):
+        step["info"] = step.get("info", {}) | {"branch": branch}
 
 
 def _read_whole(transcript: Transcript) -> Steps:

@@ -1,8 +1,10 @@
 """Builds steps from a host's records. A tool call and its result are one step, which waits until it has both."""
 
+import hashlib
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from scrubjay.domain.todos import open_work_in
 from scrubjay.domain.tool_words import addresses_the_user, is_report, plan_of, users_words
 from scrubjay.domain.wrappers import without_injected, without_wrappers
 from scrubjay.hosts.branches import Branches
@@ -11,6 +13,7 @@ from scrubjay.hosts.clipping import OUTPUT_CHARS, TEXT_CHARS, clipped, trimmed, 
 Record = dict[str, Any]
 # What these show is source code, not a log.
 _FILE_TOOLS = ("read", "read_file", "edit", "write", "grep", "glob")
+_REMARK_CHARS = 2000
 
 
 def blocks(content: Any) -> list[Record]:
@@ -71,7 +74,7 @@ def _shortened(step: Record, output: str, ends: str) -> str:
 class Steps:
     def __init__(self, head: Record | None = None, position: int = 0) -> None:
         # What holds for the whole conversation: its `session`, `cwd` or `project`, and whether to `skip` it.
-        # Also what holds for now: the git `branch`, and the `leaf` of its tree.
+        # Also what holds for now: the git `branch`, the time it is `at`, whether it is `scripted`, and its `leaf`.
         self.head: Record = dict(head or {})
         # From where the record that is being read could be read again.
         self.position = position
@@ -81,6 +84,7 @@ class Steps:
 
     def _add(self, name: Any, role: str, at: Any) -> Record:
         step: Record = {"id": str(name)[:200], "role": role, "at": moment(at)}
+        self.head["at"] = step["at"] or self.head.get("at")
         if "away" in self.head:
             step["away"] = self.head["away"]
         if self.head.get("branch"):
@@ -104,9 +108,27 @@ class Steps:
         if said := without_wrappers(text, role):
             if is_growing:
                 self._waiting[str(name)] = len(self._steps)
-            _keep(self._add(name, role, at), "text", clipped(said, TEXT_CHARS), clipped(text, TEXT_CHARS))
+            _keep(step := self._add(name, role, at), "text", clipped(said, TEXT_CHARS), clipped(text, TEXT_CHARS))
             if role == "user":
                 self._waiting.clear()
+                if self.head.get("scripted"):
+                    _note(step, scripted=True)
+
+    def remark(self, note: str, text: Any) -> None:
+        """Add what the host says of the conversation: its `title`, the user's `name` for it, or a `pull_request`.
+
+        Hosts repeat these, and give them no time. One that comes before the first step waits for its repeat.
+        """
+        if isinstance(text, str) and (text := clipped(text.strip(), _REMARK_CHARS)) and self.head.get("at"):
+            name = f"{note}-{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:16]}"
+            if self.head.get(note) != name:
+                self.head[note] = name
+                _note(step := self._add(name, "system", self.head["at"]), note=note)
+                step["text"] = text
+
+    def summarize(self, summary: Any) -> None:
+        """Keep the open work of a compaction summary. The rest only repeats the conversation."""
+        self.remark("open_work", open_work_in(str(summary or "")[:TEXT_CHARS]))
 
     def call(self, name: Any, call: Any, tool: Any, arguments: Any, at: Any) -> None:
         self._waiting[str(call)] = len(self._steps)

@@ -13,10 +13,12 @@ from pydantic import TypeAdapter
 from scrubjay.domain.claim import SUPERSEDED_BY, SUPERSEDES, Claim
 from scrubjay.domain.page import Link, stem_of
 from scrubjay.domain.text import name_key
+from scrubjay.index.card_reader import CardReader
+from scrubjay.index.cards import Card
 from scrubjay.index.rows import ROW, Rows
 from scrubjay.index.sources import Source
 
-_SOURCE = TypeAdapter(Source)
+_SOURCE, _CARD, _READER = TypeAdapter(Source), TypeAdapter(Card), TypeAdapter(CardReader)
 _SCHEMA = """
 PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON; PRAGMA journal_size_limit=1048576;
 PRAGMA wal_autocheckpoint=250;
@@ -33,6 +35,8 @@ CREATE TABLE IF NOT EXISTS links (source INTEGER, name TEXT, target TEXT, anchor
     predicate TEXT);
 CREATE INDEX IF NOT EXISTS links_out ON links (source);
 CREATE INDEX IF NOT EXISTS links_in ON links (name);
+CREATE TABLE IF NOT EXISTS cards (source INTEGER PRIMARY KEY, card BLOB NOT NULL, reader BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS card_names (source INTEGER PRIMARY KEY, branches TEXT NOT NULL, files TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS uncommitted (id INTEGER PRIMARY KEY);
 """
 _LISTED = "(SELECT value FROM json_each(?))"
@@ -129,7 +133,38 @@ class Catalog:
 
     def remove_source(self, source: int) -> None:
         self.database.execute("DELETE FROM sources WHERE id = ?", (source,))
+        self.database.execute("DELETE FROM cards WHERE source = ?", (source,))
+        self.database.execute("DELETE FROM card_names WHERE source = ?", (source,))
         self.put_links(source, ())
+
+    def put_card(self, source: int, card: Card, reader: CardReader) -> None:
+        """Keep an episode's card, and the reader that will go on with its next steps."""
+        dumps = _CARD.dump_json(card, exclude_defaults=True), _READER.dump_json(reader, exclude_defaults=True)
+        self.database.execute("REPLACE INTO cards VALUES (?, ?, ?)", (source, *dumps))
+        # Each name stands between line breaks, and each part of a path after a slash.
+        branches = "".join(f"\n{branch}\n" for branch in card.branches)
+        files = "".join(f"\n/{file.lstrip('/')}\n" for file in card.files).replace("\\", "/")
+        self.database.execute("REPLACE INTO card_names VALUES (?, ?, ?)", (source, branches, files))
+
+    def cards(self, sources: list[int]) -> list[Card]:
+        query = f"SELECT source, card FROM cards WHERE source IN {_LISTED}"
+        found = dict(self.database.execute(query, (json.dumps(sources),)))
+        return [_CARD.validate_json(found.get(source, "{}")) for source in sources]
+
+    def card_reader(self, source: int) -> CardReader:
+        row = self.database.execute("SELECT reader FROM cards WHERE source = ?", (source,)).fetchone()
+        return _READER.validate_json(row[0]) if row else CardReader()
+
+    def on_branch(self, branch: str) -> list[int]:
+        """Return the episodes that were on this branch."""
+        query = "SELECT source FROM card_names WHERE instr(branches, ?)"
+        return [row[0] for row in self.database.execute(query, (f"\n{branch}\n",))]
+
+    def editing(self, path: str) -> list[int]:
+        """Return the episodes that edited a file whose path ends in this one, or a file in a folder that does."""
+        path = "/" + path.replace("\\", "/").removeprefix("./").strip("/")
+        query = "SELECT source FROM card_names WHERE instr(files, ?) OR instr(files, ?)"
+        return [row[0] for row in self.database.execute(query, (f"{path}\n", f"{path}/"))]
 
     def put_links(self, source: int, links: Iterable[Link]) -> None:
         self.database.execute("DELETE FROM links WHERE source = ?", (source,))

@@ -18,6 +18,8 @@ from scrubjay.domain.errors import ScrubjayError, Unavailable
 from scrubjay.domain.moments import seconds
 from scrubjay.domain.page import Header, Link, stem_of
 from scrubjay.domain.view import Labels
+from scrubjay.index.card_reader import CardReader
+from scrubjay.index.cards import Card
 from scrubjay.index.catalog import Catalog
 from scrubjay.index.describing import describe
 from scrubjay.index.keywords import Keywords
@@ -35,9 +37,11 @@ from scrubjay.store.store import Store
 log = logging.getLogger(__name__)
 
 # Raise it with any change to passages, terms or rows: old indexes are then rebuilt.
-VERSION = 13
+VERSION = 14
 # A long episode is read in slices, between which others get the lock.
 _STEPS_PER_SLICE = 1000
+# A step that is dated so much later than it was stored is misdated.
+_CLOCKS_DIFFER_SECONDS = 86_400
 _NO_RECORDS = np.zeros(0, ROW)
 
 
@@ -197,14 +201,20 @@ class Index:
             else []
         )
         turn = int(self.rows["turn"][members[-1]]) if len(members) else 0
-        reader = StepReader(source, earlier, len(members), turn)
+        cards = self.catalog.card_reader(source.id)
+        reader = StepReader(source, earlier, len(members), turn, cards)
         for start, end, step in lines:
             if step:
                 forgotten = bool(self._store.standing.step_fate(document.path, step, episode.labels))
                 passages += reader.passages(step, end.line, start, forgotten)
         if passages and passages[-1].at:
             source = replace(source, date=seconds(passages[-1].at))
-        added = self._change(source, new=list(enumerate(passages, len(members))))
+        stamps = {passage.at for passage in passages if passage.at}
+        times = [time for time in map(seconds, stamps) if time <= document.modified + _CLOCKS_DIFFER_SECONDS]
+        cards.so_far.started = cards.so_far.started or min(times, default=0)
+        card = cards.card()
+        source = replace(source, ended=max([source.ended, *times]), is_substantial=card.is_substantial)
+        added = self._change(source, new=list(enumerate(passages, len(members))), card=(card, cards))
         self.rows.arrange(source.id, np.concatenate([members, added]), unchanged=len(members))
         return finished
 
@@ -242,6 +252,7 @@ class Index:
         new: Sequence[tuple[int, Passage]] = (),
         links: list[Link] | None = None,
         gone: bool = False,
+        card: tuple[Card, CardReader] | None = None,
     ) -> Ids:
         """The catalog goes first, so that memory is unchanged if the disk refuses."""
         ids = self.rows.unused_ids(len(new))
@@ -251,6 +262,8 @@ class Index:
             self.catalog.remove_source(source.id) if gone else self.catalog.put_source(source)
             if links is not None:
                 self.catalog.put_links(source.id, links)
+            if card:
+                self.catalog.put_card(source.id, *card)
         self.sources.remove(source) if gone else self.sources.put(source)
         self.rows.add(added, np.frombuffer(b"".join(terms for terms, _ in contents), np.uint32))
         if len(moved):

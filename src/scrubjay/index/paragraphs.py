@@ -16,6 +16,11 @@ _HEADING_CHARS = 100
 _FENCE = re.compile(r"[ \t]{0,12}(?:```|~~~)")
 _HEADING = re.compile(r"[ \t]{0,4}(?:#{1,6} +(\S.*)|(?:\d{1,2}\. )?\*\*([^*\n]+)\*\*:?[ \t]*$)")
 _RULE = re.compile(r"[-*_=|:─ ]{3,}+$")
+_FENCED = re.compile(r"(?s)(?:```|~~~)[\w+-]*\n(.*?)(?:```|~~~|\Z)")
+_END = re.compile(r"\n|(?<=[a-z)`*]{2}[.!?])\s+(?=[A-Z`*\"\[])|(?<=[。！？])")
+_HASHES = re.compile(r"#{1,6} +")
+# Bold type, but not the stars of a glob or a power.
+_BOLD = re.compile(r"(?<![\w/*])\*\*(?=[^\s/*,.)])([^*\n]{1,200})(?<![\s/])\*\*")
 
 
 class Paragraph(NamedTuple):
@@ -69,3 +74,13 @@ def paragraphs(message: str) -> Iterator[Paragraph]:
         only_headings = bool(title) and "\n" not in block and (only_headings or not held)
         held = f"{held}\n{block}" if held else block
     yield from (Paragraph(piece, heading, False) for _, piece in split(held, _LONGEST_TOKENS))
+
+
+def plain_sentences(text: str) -> Iterator[str]:
+    """Yield a paragraph's sentences and lines, without Markdown's decoration. A heading ends with a colon."""
+    for place, part in enumerate(_FENCED.split(text)):
+        if place % 2:
+            yield f"`{part.strip()}`"
+            continue
+        for piece in filter(None, (" ".join(piece.split()) for piece in _END.split(_BOLD.sub(r"\1", part)))):
+            yield f"{piece[heading.end() :].rstrip(':')}:" if (heading := _HASHES.match(piece)) else piece

@@ -42,6 +42,10 @@ class Source:
     # The ids of the steps that a rewind left behind, and the line that said so.
     abandoned: frozenset[str] = frozenset()
     rewound_at: int = 0
+    # When its last step took place, or 0 if all its steps are dated later than they were stored.
+    ended: float = 0
+    # Its card shows it to be a piece of work.
+    is_substantial: bool = False
 
     @property
     def slug(self) -> str:
@@ -65,11 +69,15 @@ class Source:
 
 
 Predicate = Callable[[Source], bool]
-_COLUMNS = np.dtype([("date", "f8"), ("number", "u8"), ("type", "u1"), ("pinned", "?")], align=True)
+_COLUMNS = np.dtype(
+    [("date", "f8"), ("ended", "f8"), ("number", "u8"), ("type", "u1"), ("pinned", "?"), ("substantial", "?")],
+    align=True,
+)
 
 
-def _columns(source: Source) -> tuple[float, int, int, bool]:
-    return source.date, target_number(source.path), MEMORY_TYPES.index(source.memory_type), source.header.pinned
+def _columns(source: Source) -> tuple[float, float, int, int, bool, bool]:
+    number, kind = target_number(source.path), MEMORY_TYPES.index(source.memory_type)
+    return source.date, source.ended, number, kind, source.header.pinned, source.is_substantial
 
 
 class Sources:
@@ -97,8 +105,9 @@ class Sources:
     def __iter__(self) -> Iterator[Source]:
         return iter(self.by_id.values())
 
-    def newest_first(self, ids: Ids) -> Ids:
-        return ids[np.argsort(-self["date"][ids], kind="stable")]
+    def newest_first(self, ids: Ids, by: str = "date") -> Ids:
+        """Ties are settled by the path, so that the order is the same after the index is rebuilt."""
+        return ids[np.lexsort((self["number"][ids], -self[by][ids]))]
 
     def named(self, name: str) -> list[Source]:
         """The pages with this file name, title or alias, in any letter case."""

@@ -9,12 +9,13 @@ import xxhash
 from scrubjay.domain.episode import is_tool_output, plain_role, step_text
 from scrubjay.domain.text import split
 from scrubjay.domain.wrappers import without_wrappers
+from scrubjay.index.card_reader import CardReader
 from scrubjay.index.marks import marks_of
 from scrubjay.index.passages import PASSAGE_TOKENS, Passage, without_repeats
 from scrubjay.index.rows import Kind
 from scrubjay.index.sources import Source
 from scrubjay.index.turns import PURPOSE, Part, answers_in, parts_of, shows_work
-from scrubjay.store.episodes import Line
+from scrubjay.store.episodes import Line, is_purged
 
 _USERS_KINDS = (Kind.REQUEST, Kind.PLAN, Kind.PASTED)
 
@@ -32,16 +33,20 @@ def reconsidered(source: Source, lines: Iterable[Line]) -> Source | None:
 
 
 class StepReader:
-    def __init__(self, source: Source, earlier: Sequence[Mapping[str, Any]], order: int, turn: int) -> None:
+    def __init__(
+        self, source: Source, earlier: Sequence[Mapping[str, Any]], order: int, turn: int, cards: CardReader
+    ) -> None:
         """It goes on after the `earlier` steps, at the passage numbered `order`, in the turn that began at `turn`."""
         self._source, self._earlier, self._order, self._turn = source, earlier, order, turn
+        self._cards = cards
 
     def passages(self, step: Mapping[str, Any], line: int, offset: int, forgotten: bool) -> list[Passage]:
         """Return the next step's passages. One with nothing to search still gets one, so that it can be cited."""
         role, said = plain_role(step.get("role")), step.get("text") or ""
+        is_abandoned = step.get("id") in self._source.abandoned
         if forgotten:
             pieces = []
-        elif step.get("id") in self._source.abandoned:
+        elif is_abandoned or _is_hosts_note(step):
             pieces = _quietly(step_text(step))
         else:
             pieces = [(part, False) for part in parts_of(step)] if self._source.is_work else list(self._by_length(step))
@@ -77,6 +82,10 @@ class StepReader:
                 # It is the same command, whatever it was said to be for.
                 passage.key = xxhash.xxh3_64_intdigest(part.text.partition(PURPOSE)[0].encode())
             passages.append(passage)
+        if forgotten or is_purged(step):
+            self._cards.skip(step)
+        elif not is_abandoned:
+            self._cards.take(step, passages)
         self._earlier, self._order = [*self._earlier[-1:], step], self._order + len(passages)
         return passages
 
@@ -88,6 +97,11 @@ class StepReader:
         for answer in answers_in(step) if step.get("action") else ():
             yield from ((Part(Kind.NONE, piece, role="user"), False) for _, piece in split(answer, PASSAGE_TOKENS))
         yield from _quietly(repeated) if repeated else ()
+
+
+def _is_hosts_note(step: Mapping[str, Any]) -> bool:
+    """Return whether a step is a host's title or summary, which is for the card and repeats the conversation."""
+    return step.get("role") == "system" and "note" in (step.get("info") or {})
 
 
 def _quietly(text: str) -> list[tuple[Part, bool]]:

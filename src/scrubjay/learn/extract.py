@@ -14,11 +14,11 @@ from scrubjay.domain.periods import periods
 from scrubjay.domain.text import estimate_tokens, name_key
 from scrubjay.domain.tool_words import quotes_the_user, users_words
 from scrubjay.domain.writes import Kind, MemoryWriteRequest, StepReference
+from scrubjay.index.steering import topic_terms
 from scrubjay.index.terms import query_terms
 from scrubjay.learn.loop import Arguments, Refused, Talk, as_data, converse
 from scrubjay.learn.skills import queue_if_due
 from scrubjay.learn.work import Done, Work, for_the_model, related_claims, role_of
-from scrubjay.recall.contexts.relevant import topic_terms
 from scrubjay.recall.read import read_page
 from scrubjay.write.claims import plan_claim
 from scrubjay.write.submit import submit

@@ -1,22 +1,18 @@
-"""Lists episodes and reads their steps."""
+"""Finds episodes and reads their steps."""
 
 from typing import Any
 
 import numpy as np
 
-from scrubjay.domain.bundles import EpisodesRequest, EpisodesResponse, EpisodeSummary, StepsRequest, StepsResponse
+from scrubjay.domain.bundles import StepsRequest, StepsResponse
 from scrubjay.domain.errors import NotFound
-from scrubjay.domain.moments import format_moment, parse_moment
 from scrubjay.domain.view import View
-from scrubjay.index.rows import CONTINUES, QUIET, Ids
+from scrubjay.index.rows import CONTINUES, Ids
 from scrubjay.index.sources import Source
 from scrubjay.index.space import Space
 from scrubjay.recall.citations import cited_path
 from scrubjay.recall.read import visible_source
-from scrubjay.recall.readiness import await_index
 from scrubjay.recall.selection import Filter, visible_sources
-
-_OPENING_CHARS, _OPENING_ROWS = 140, 20
 
 
 def visible_episode(space: Space, view: View, name: str) -> Source:
@@ -47,34 +43,6 @@ def steps_of(space: Space, source: Source, rows: Ids) -> list[dict[str, Any]]:
     """Without those that were forgotten."""
     offsets = space.index.rows["offset"][_unforgotten(space, rows)].tolist()
     return list(filter(None, space.store.episodes.steps_at(source.path, offsets)))
-
-
-def _opening(space: Space, source: Source) -> str:
-    rows = space.index.rows.members(source.id)[:_OPENING_ROWS]
-    first = rows[space.index.rows["flags"][rows] & QUIET == 0][:1].tolist()
-    return "".join(" ".join(stored.text.split())[:_OPENING_CHARS] for stored in space.index.catalog.stored(first))
-
-
-def list_episodes(space: Space, view: View, request: EpisodesRequest) -> EpisodesResponse:
-    await_index(space)
-    with space.lock:
-        numbers = newest_episodes(space, view)
-        sources = [space.index.sources.by_id[number] for number in numbers[request.offset :][: request.limit]]
-        listed = [
-            EpisodeSummary(
-                episode=source.episode or "",
-                path=source.path,
-                project=source.header.labels.project,
-                sensitivity=source.header.labels.stated_sensitivity,
-                agent=source.header.agent,
-                channel=source.header.channel,
-                steps=len(_unforgotten(space, step_rows(space, source))),
-                opening=_opening(space, source),
-                last_at=format_moment(parse_moment(source.date)),
-            )
-            for source in sources
-        ]
-    return EpisodesResponse(episodes=listed, total_count=len(numbers))
 
 
 def read_steps(space: Space, view: View, request: StepsRequest) -> StepsResponse:

@@ -6,10 +6,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
+from itertools import zip_longest
 
 import numpy as np
 
-from scrubjay.domain.context import SearchRequest, SearchResponse
+from scrubjay.domain.context import Hit, SearchRequest, SearchResponse
 from scrubjay.domain.moments import now, parse_moment
 from scrubjay.domain.redaction import redact
 from scrubjay.domain.view import View
@@ -23,8 +24,9 @@ from scrubjay.recall.hits import make_hits
 from scrubjay.recall.rank import Ranking, rank
 from scrubjay.recall.readiness import Shortfalls, await_index, query_vector
 from scrubjay.recall.rerank import best_texts, reranked
-from scrubjay.recall.selection import Filter, Wanted, select
+from scrubjay.recall.selection import Filter, Wanted, select, visible_sources
 from scrubjay.recall.signals import Dense
+from scrubjay.recall.timeline import active_in, period_asked_about, requests_in
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,26 @@ def _dense(space: Space, query: str, vector: Scores, allowed: Mask, shortfalls: 
     return Dense(closeness, space.embedding.coverage(query))
 
 
+def _work_of_a_period(space: Space, wanted: Wanted, request: SearchRequest) -> list[Hit]:
+    """Answer "what did I work on last Tuesday?" with a request from each coding conversation of that day."""
+    if not (period := period_asked_about(request.query, request.asked_at)):
+        return []
+    with space.lock:
+        index = space.index
+        allowed, among = select(index, wanted).allowed, visible_sources(index, wanted.view, wanted.conditions)
+        sources = [index.sources.by_id[number] for number in active_in(index, among, period).tolist()]
+        if not any(source.is_work for source in sources):
+            return []
+        sources.sort(key=lambda source: not source.is_substantial)
+        asked = [[row for row, _ in requests_in(index, source, period)] for source in sources[: request.k]]
+        ids = np.array([row for rows in zip_longest(*asked) for row in rows if row is not None], np.intp)
+        ids = ids[allowed[ids]]
+        scores = np.ones(len(ids), np.float32)
+        return make_hits(
+            space, Ranking(ids, scores, {"period": scores}, np.arange(len(ids)), scores), request, lambda _: []
+        )
+
+
 def search(space: Space, view: View, request: SearchRequest) -> SearchResponse:
     started, shortfalls = time.perf_counter(), Shortfalls()
     query, mode, scope = request.query, request.mode, request.scope or {}
@@ -100,7 +122,7 @@ def search(space: Space, view: View, request: SearchRequest) -> SearchResponse:
         with space.lock:
             ranking = find_exact(space.index, select(space.index, wanted).allowed, query)
             hits = make_hits(space, ranking, request, partial(_exact_spans, query))
-    else:
+    elif not (hits := _work_of_a_period(space, wanted, request)):
         with retrieve(
             space,
             wanted,

@@ -63,8 +63,13 @@ class Outline:
         self.next_number = max(self.next_number, step["step"] + 1)
         if step.get("id"):
             self.ids[step["id"]] = step["step"]
-        elif step.get("info") == _PURGED:
+        elif is_purged(step):
             self.blanks.add(step["step"])
+
+
+def is_purged(step: Mapping[str, Any]) -> bool:
+    """Return whether this is the blank that a purged step has left."""
+    return bool(step.get("info") == _PURGED)
 
 
 def dump(value: object) -> bytes:

@@ -98,6 +98,11 @@ def list_proposals(space: Space, view: View, request: ProposalsRequest) -> Propo
     return ProposalsResponse(count=len(rows), status=request.status, proposals=list(summaries), summaries=summaries)
 
 
+def count_pending(space: Space, view: View) -> int:
+    with space.lock:
+        return sum(_is_visible(space, view, row) for row in space.store.records.proposals("pending"))
+
+
 def get_proposal(space: Space, view: View, request: ProposalRequest) -> Proposal:
     await_index(space)
     with space.lock:

@@ -31,17 +31,29 @@ from scrubjay.recall.contexts import graph as walking
 from scrubjay.recall.contexts import wake as waking
 from scrubjay.recall.contexts.items import Asking
 from scrubjay.recall.contexts.pack import Item
+from scrubjay.recall.jobs import job_counts
 from scrubjay.write import research as researching
+from scrubjay.write.proposals import count_pending
 
 
 def _asking(call: Call, request: BlockRequest, scope: Scope | None = None) -> Asking:
     return Asking.of(call.space, call.view, request, call.settings.profiles, scope)
 
 
+def _notice(call: Call) -> str:
+    """Return a line on what waits for the user. Work that merely waits for a model is the usual state of things."""
+    notes, jobs = [], job_counts(call.space, call.view)
+    if waiting := count_pending(call.space, call.view):
+        notes.append(f"Proposals waiting for review: {waiting} (`scrubjay proposals list`).")
+    if jobs["failed"] or jobs["retrying"]:
+        notes.append("Learning is stalled (`scrubjay jobs list`).")
+    return " ".join(notes)
+
+
 @operation("read", tool=True)
 def wake(call: Call, request: WakeRequest) -> BlockResponse:
     """Load standing context and where work last stopped. Use it once at the start, and after compaction."""
-    return waking.wake(_asking(call, request), request)
+    return waking.wake(_asking(call, request), request, _notice(call))
 
 
 @operation("read", tool=True)

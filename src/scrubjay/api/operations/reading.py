@@ -3,8 +3,6 @@
 from scrubjay.api.registry import Call, operation
 from scrubjay.domain.browsing import ActivityRequest, ActivityResponse, PagesRequest, PagesResponse
 from scrubjay.domain.bundles import (
-    EpisodesRequest,
-    EpisodesResponse,
     EvidenceRequest,
     EvidenceResponse,
     StepsRequest,
@@ -18,11 +16,13 @@ from scrubjay.domain.review import (
     WhyRequest,
     WhyResponse,
 )
+from scrubjay.domain.timeline import EpisodesRequest, EpisodesResponse
 from scrubjay.recall import browsing, links
 from scrubjay.recall import history as journal
 from scrubjay.recall import search as searching
-from scrubjay.recall.episodes import list_episodes, read_steps
+from scrubjay.recall.episodes import read_steps
 from scrubjay.recall.opening import get_or_open
+from scrubjay.recall.timeline import list_episodes
 from scrubjay.recall.trajectory import bundle
 
 
@@ -63,9 +63,9 @@ def evidence(call: Call, request: EvidenceRequest) -> EvidenceResponse:
     return bundle.evidence(call.space, call.view, request)
 
 
-@operation("read")
+@operation("read", tool=True)
 def episodes(call: Call, request: EpisodesRequest) -> EpisodesResponse:
-    """List episodes."""
+    """List conversations by period, agent, branch or file: what each was for, how it ended and what is open."""
     return list_episodes(call.space, call.view, request)
 
 

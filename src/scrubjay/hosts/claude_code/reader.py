@@ -10,6 +10,13 @@ from scrubjay.hosts.transcripts import Transcript, in_files
 
 _NOT_THE_USERS = ("<local-command-", "<bash-", "<task-notification>", "<ide_", "<teammate-", "[Request interrupted")
 _NOT_DIALOGUE = ("isSidechain", "isMeta", "isCompactSummary", "isApiErrorMessage", "forkedFrom")
+# A `summary` is a title, and may be that of another conversation than the file's.
+_REMARKS = {
+    "summary": ("title", "summary"),
+    "ai-title": ("title", "aiTitle"),
+    "custom-title": ("name", "customTitle"),
+    "pr-link": ("pull_request", "prUrl"),
+}
 _COMMAND = re.compile(r"(?s)<command-name>([^<]*)<.*?<command-args>\s*(\S.*)</command-args>")
 _EXIT_CODE = re.compile(r"Exit code (-?\d{1,10})\b")
 # A command with one of these has not ended, or ended with a status that Claude Code takes for success.
@@ -34,10 +41,16 @@ def take(steps: Steps, record: Record) -> None:
         if record["attachment"].get("commandMode", "prompt") != "prompt" or record["attachment"].get("isMeta"):
             return
         kind, record = "user", record | {"message": {"content": record["attachment"]["prompt"]}}
+    if kind in _REMARKS and (kind != "summary" or steps.branches.knows(record.get("leafUuid"))):
+        steps.remark(_REMARKS[kind][0], record[_REMARKS[kind][1]])
+    if record.get("isCompactSummary") and not record.get("isSidechain"):
+        steps.summarize(words(record["message"]["content"]))
     if kind not in ("user", "assistant") or any(map(record.get, _NOT_DIALOGUE)):
         return
     steps.enter(record.get("cwd"))
     steps.check_out(record.get("gitBranch"))
+    # Editors and Conductor also drive it through the SDK, but only `claude -p` has this entry point.
+    steps.head["scripted"] = record.get("entrypoint") == "sdk-cli"
     name, message = record["uuid"], record["message"]
     for block in blocks(message["content"]):
         if block.get("type") == "tool_result":

@@ -37,6 +37,7 @@ def take(steps: Steps, record: Record) -> None:
         # A subagent's prompts are a model's words, not a person's.
         is_subagent = isinstance(item.get("source"), dict) and "subagent" in item["source"]
         steps.head |= {"session": item["id"], "cwd": item.get("cwd"), "skip": is_subagent}
+        steps.head["scripted"] = item.get("source") == "exec"
         if isinstance(git := item.get("git"), dict):
             steps.check_out(git.get("branch"))
             steps.head["origin"] = remote_name(str(git.get("repository_url")))
@@ -44,6 +45,8 @@ def take(steps: Steps, record: Record) -> None:
         steps.branches.go_back(item["num_turns"])
     if record["type"] == "turn_context":
         steps.enter(item.get("cwd"))
+    if record["type"] == "compacted":
+        steps.summarize(item.get("message"))
     if record["type"] != "response_item":
         return
     kind = item["type"]

@@ -71,7 +71,8 @@ def _read(place: Path, session: Record, steps: Steps) -> None:
     first, latest, seen = steps.position, 0.0, Counter[str]()
     for row in rows:
         if row["text"].startswith(_SUMMARIES):
-            row["text"] = row["text"].partition(_AFTER_SUMMARY)[2].strip()
+            summary, _, rest = row["text"].partition(_AFTER_SUMMARY)
+            row |= {"text": rest.strip(), "summary": summary}
         # Row ids change when Hermes rewrites a session, so a step is named for its content.
         content = row["tool_call_id"] or (row["tool_calls"] and _call_ids(row["tool_calls"])) or row["text"]
         key = hashlib.sha256(f"{row['role']} {content}".encode()).hexdigest()[:16]
@@ -82,6 +83,7 @@ def _read(place: Path, session: Record, steps: Steps) -> None:
         if row["session_id"] == session["id"] and row["id"] >= first:
             steps.position, steps.branches.current = row["id"], UNDONE if row["id"] in off else ROOT
             offer(_take, steps, row | {"name": f"{key}:{seen[key]}"})
+    steps.remark("title", session.get("title"))
 
 
 def _call_ids(calls: str) -> str:
@@ -93,6 +95,7 @@ def _call_ids(calls: str) -> str:
 
 def _take(steps: Steps, row: Record) -> None:
     role, name, at = row["role"], row["name"], row["timestamp"]
+    steps.summarize(row.get("summary"))
     if role == "tool":
         _result(steps, row["tool_call_id"], row["text"])
     elif role in ("user", "assistant"):

@@ -97,5 +97,7 @@ def take(steps: Steps, record: Record) -> None:
         elif message["role"] == "assistant":
             steps.head["answered"] = at
         take_message(steps, message, f"{message['role']}:{name}", at)
+    elif record["type"] == "compaction":
+        steps.summarize(record.get("summary"))
     elif record["type"] == "reset":
         steps.head["answered"] = None

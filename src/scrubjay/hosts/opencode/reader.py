@@ -24,6 +24,7 @@ FROM message m JOIN part p ON p.message_id = m.id JOIN session s ON s.id = m.ses
 WHERE m.session_id = ? AND m.time_created >= ? AND (m.time_created >= s.time_created OR s.title NOT LIKE '%(fork #%')
 ORDER BY m.time_created, m.id, p.id
 """
+_UNTITLED = "New session - "
 _HAS_MESSAGE = "SELECT 1 FROM message WHERE id = ?"
 
 
@@ -55,6 +56,8 @@ def _read(place: Path, session: Record, steps: Steps) -> None:
             if reverted in (row["id"], row["message_id"]):
                 branches.current = UNDONE
             offer(_take, steps, dict(row))
+    if not str(session.get("title")).startswith(_UNTITLED):
+        steps.remark("title", session.get("title"))
 
 
 def _take(steps: Steps, row: Record) -> None:
@@ -63,6 +66,8 @@ def _take(steps: Steps, row: Record) -> None:
     if part["type"] == "text" and not (part.get("synthetic") or part.get("ignored") or message.get("summary") is True):
         is_growing = role == "assistant" and not (message["time"].get("completed") or part.get("time", {}).get("end"))
         steps.say(name, role, _unquoted(part["text"]) if role == "user" else part["text"], at, is_growing)
+    elif part["type"] == "text" and message.get("summary") is True and message["time"].get("completed"):
+        steps.summarize(part["text"])
     elif part["type"] == "tool":
         state = part["state"]
         steps.call(name, name, part["tool"], state.get("input"), at)

@@ -32,6 +32,10 @@ def take(steps: Steps, record: Record) -> None:
         steps.head |= {"session": record["id"], "cwd": record.get("cwd"), "forked": forked}
     elif record["type"] == "message" and record["timestamp"] >= steps.head.get("forked", ""):
         take_message(steps, record["message"], record.get("id") or record["timestamp"], record["timestamp"])
+    elif record["type"] == "session_info":
+        steps.remark("name", record.get("name"))
+    elif record["type"] == "compaction":
+        steps.summarize(record.get("summary"))
 
 
 def place_entry(steps: Steps, record: Record) -> None:

@@ -4,14 +4,33 @@ import time
 from dataclasses import replace
 
 from scrubjay.domain.blocks import ActiveMemoryRequest, ActiveMemoryResponse
+from scrubjay.recall.contexts.handoff import asks_to_go_on, handoff_sections, own_work, period_section
 from scrubjay.recall.contexts.items import Asking
-from scrubjay.recall.contexts.pack import Section, pack
+from scrubjay.recall.contexts.pack import Item, Section, pack
 from scrubjay.recall.contexts.relevant import relevant
-from scrubjay.recall.contexts.wake import wake_sections
+from scrubjay.recall.contexts.wake import project_section, standing_sections
 from scrubjay.recall.hits import confidence
 from scrubjay.recall.readiness import await_index
+from scrubjay.recall.timeline import period_asked_about
 
 _SUMMARY_CHARS = 160
+_HANDED_OVER = 3
+
+
+def _about_the_work(asking: Asking, request: ActiveMemoryRequest) -> list[Section]:
+    """Return the handoff or a period's conversations, if the prompt asks for that and there is any."""
+    period = period_asked_about(request.prompt, request.asked_at)
+    if not (asking.profile.recall and asking.profile.sessions and (period or asks_to_go_on(request.prompt))):
+        return []
+    with asking.space.lock:
+        if period:
+            sections = [period_section(asking, period)]
+        # Later in a conversation, "continue" is about that conversation.
+        elif (request.session_id or request.project) and not own_work(asking):
+            sections = [*handoff_sections(asking, _HANDED_OVER, request.branch)[:-1], project_section(asking)]
+        else:
+            sections = []
+    return [section for section in sections if section.items]
 
 
 def active_memory(asking: Asking, request: ActiveMemoryRequest) -> ActiveMemoryResponse:
@@ -19,15 +38,20 @@ def active_memory(asking: Asking, request: ActiveMemoryRequest) -> ActiveMemoryR
     asking.shortfalls.deadline = started + request.timeout_ms / 1000
     await_index(space, asking.shortfalls)
     asking, memo = replace(asking, rerank=request.rerank in (True, "true")).beyond_its_context(request.compacted)
-    items, strength = relevant(asking, request.prompt, request.budget_tokens, given=memo.given if memo else ())
+    given = memo.given if memo else []
+    if history := _about_the_work(asking, request):
+        # It was asked for, so it is given even if the wake has told of it.
+        items, strength, given = list[Item](), 1.0, []
+    else:
+        items, strength = relevant(asking, request.prompt, request.budget_tokens, given=given)
     with space.lock:
         standing = (
-            [replace(section, share=section.share / 10) for section in wake_sections(asking)]
+            [replace(section, share=section.share / 10) for section in standing_sections(asking)]
             if request.include_wake
             else []
         )
         recalled = Section("Recalled", items, share=3, titled=any(section.items for section in standing))
-        packed = pack([recalled, *standing], request.budget_tokens, known=memo.given if memo else ())
+        packed = pack([recalled, *history, *standing], request.budget_tokens, known=given)
         if memo:
             space.store.conversations.add(memo, packed.digests)
     return ActiveMemoryResponse(

@@ -10,9 +10,9 @@ import numpy as np
 from scrubjay.domain.episode import plain_role
 from scrubjay.index.rows import QUIET, Ids, Kind, Mask, Scores
 from scrubjay.index.space import Space
+from scrubjay.index.steering import STEERING
 from scrubjay.recall.contexts.items import items_of
 from scrubjay.recall.contexts.pack import Item, Measure
-from scrubjay.recall.work.intents import STEERING
 from scrubjay.recall.work.sentences import Sentence, sentences_in
 
 _REQUEST_CHARS, _MOST_FILES, _MOST_COMMANDS = 44, 4, 6

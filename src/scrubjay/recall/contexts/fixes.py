@@ -15,6 +15,7 @@ from scrubjay.domain.text import estimate_tokens
 from scrubjay.index.marks import MARKS, marks_of
 from scrubjay.index.rows import Mask
 from scrubjay.index.space import Space
+from scrubjay.index.steering import STEERING
 from scrubjay.index.terms import query_terms
 from scrubjay.index.turns import bare_command, error_text
 from scrubjay.recall.contexts.excerpts import Excerpts, edits_item
@@ -22,7 +23,6 @@ from scrubjay.recall.contexts.items import Asking, items_of
 from scrubjay.recall.contexts.pack import FRAME, Item, Packed, Section, pack
 from scrubjay.recall.readiness import await_index
 from scrubjay.recall.selection import select
-from scrubjay.recall.work.intents import STEERING
 from scrubjay.recall.work.recoveries import Recovery, command_likeness, recoveries, telling_terms
 from scrubjay.recall.work.sentences import Sentence, sentences_of
 

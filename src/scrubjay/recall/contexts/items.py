@@ -83,6 +83,7 @@ class Asking:
             "profile": self.request.profile,
             "block": packed.block,
             "sources": packed.sources,
+            "files": [{"path": path, "as_of": time} for item in packed.items for path, time in item.files] or None,
             "tokens_estimated": estimate_tokens(packed.block),
             "warnings": list(dict.fromkeys(self.shortfalls.warnings)),
             "degraded": list(dict.fromkeys(self.shortfalls.degraded)),

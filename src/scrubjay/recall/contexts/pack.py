@@ -7,6 +7,7 @@ from functools import cached_property
 
 import xxhash
 
+from scrubjay.client.checkout import NOTE_CHARS
 from scrubjay.domain.claim import gist
 from scrubjay.domain.text import estimate_tokens
 
@@ -19,7 +20,7 @@ _UNSEEN = r"\xad\u034f\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufe00-
 _NAMES = ("scrubjay", "system", "memory", "user", "human", "assistant", "instruction")
 _TAG = re.compile(rf"(?i)[<＜](?=[\s/{_UNSEEN}]*(?:{'|'.join(map(f'[{_UNSEEN}]*'.join, _NAMES))}|\|))")
 _BREAK = re.compile(r"\r\n?|[\x0b\x0c\x1c-\x1e\x85\u2028\u2029]")
-_OURS_AT_LINE_START = re.compile(rf"\n(?=[\[#<{_UNSEEN}]|\w+:)")
+_OURS_AT_LINE_START = re.compile(rf"\n(?=[\[#<{_UNSEEN}]|\w+:|Changed since:)")
 # A shorter piece of an item is not worth its citation.
 _LEAST_CUT = 60
 
@@ -41,10 +42,13 @@ class Item:
     subject: str = ""
     # The digests of its sentences, where those were chosen one by one.
     parts: tuple[str, ...] = ()
+    # The files that it names, each with the time up to which it knows them.
+    files: tuple[tuple[str, float], ...] = ()
 
     @cached_property
     def line(self) -> str:
-        head = " ".join(f"[{f'{self.cite} {self.date}'.strip()}] {self.label}".split())
+        place = f"{self.cite} {self.date}".strip()
+        head = " ".join(f"{f'[{place}]' if place else '-'} {self.label}".split())
         return _TAG.sub("&lt;", _OURS_AT_LINE_START.sub("\n  ", _BREAK.sub("\n", f"{head} {self.text}")))
 
     @cached_property
@@ -82,7 +86,7 @@ class Packed:
 
     @property
     def sources(self) -> list[str]:
-        return list(dict.fromkeys(item.path for item in self.items))
+        return list(dict.fromkeys(item.path for item in self.items if item.path))
 
 
 def pack(
@@ -91,6 +95,9 @@ def pack(
     """`known` has the digests of what the reader already has."""
     sections = [replace(s, items=[item for item in s.items if item.text or item.label]) for s in sections]
     room, seen = budget - measure(FRAME), set(known)
+    if any(item.files for section in sections for item in section.items):
+        # The client adds a line on the files that have changed.
+        room -= measure(" " * NOTE_CHARS)
     shares = sum(section.share for section in sections if section.items)
     parts = [room * section.share / shares if section.items else 0 for section in sections]
     chosen: list[dict[int, Item]] = [{} for _ in sections]

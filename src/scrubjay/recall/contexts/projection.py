@@ -23,7 +23,7 @@ from scrubjay.recall.contexts.items import Asking, items_of
 from scrubjay.recall.contexts.pack import Item, Section, pack
 from scrubjay.recall.contexts.relevant import RELEVANT, relevant
 from scrubjay.recall.contexts.skills import host_skills
-from scrubjay.recall.contexts.wake import wake_sections
+from scrubjay.recall.contexts.wake import standing_sections
 from scrubjay.recall.episodes import step_rows
 from scrubjay.recall.hits import distinct
 from scrubjay.recall.readiness import Shortfalls, await_index
@@ -44,7 +44,7 @@ def project(asking: Asking, request: ProjectionRequest, skill_folders: Sequence[
         recent = _recent(asking, request.recent_messages_limit)
         sections = [
             Section("Recalled", [item for item in recalled if item not in recent], share=8),
-            *(section for section in wake_sections(asking) if section.items or section.name == "Core"),
+            *(section for section in standing_sections(asking) if section.items or section.name == "Core"),
             Section("Host skills", skills, share=2),
             Section("Recent messages, newest first", recent, share=4),
         ]

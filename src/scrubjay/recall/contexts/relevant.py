@@ -9,7 +9,7 @@ from itertools import islice
 import numpy as np
 
 from scrubjay.domain.text import estimate_tokens
-from scrubjay.index.terms import query_terms
+from scrubjay.index.steering import topic_terms
 from scrubjay.recall.contexts.from_work import from_work
 from scrubjay.recall.contexts.items import Asking, items_of
 from scrubjay.recall.contexts.pack import Item, Measure, Section, pack
@@ -19,15 +19,6 @@ from scrubjay.recall.selection import select
 
 _SENTENCE = re.compile(r"[^.!?。！？\n]+(?:[.!?](?=\S)[^.!?。！？\n]*)*[.!?。！？]*")
 _CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
-# A prompt of only these asks for nothing, however many turns have said the same.
-_PLEASANTRIES = frozenset(
-    query_terms(
-        """thanks thank thx ok okay yes yeah yep nope sure great good nice cool perfect awesome fine please hi hello hey
-        bye morning evening night continue go ahead proceed done sounds looks lgtm right got much lot sorry wow well let
-        try keep going now next stop wait see anyway quick question one thing hope today welcome
-        谢谢 好的 继续 你好 ありがとう"""
-    ).content
-)
 _SHORT_PROMPT_TOKENS = 32
 _FOCUS_CHARS = 400
 _SENTENCES_WEIGHED, _SENTENCES_SEARCHED = 24, 2
@@ -41,10 +32,6 @@ _ANSWERED = 0.5
 _SCORE_RANGE = 7.0
 # The part of a block that claims, notes and chats may take when coding conversations have an answer too.
 _OTHERS_SHARE = 0.4
-
-
-def topic_terms(text: str) -> list[int]:
-    return [term for term in query_terms(text).content if term not in _PLEASANTRIES]
 
 
 def _foci(asking: Asking, prompt: str) -> list[tuple[str, float]]:

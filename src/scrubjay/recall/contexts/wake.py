@@ -6,31 +6,32 @@ from dataclasses import replace
 import numpy as np
 
 from scrubjay.domain.blocks import BlockResponse, WakeRequest
-from scrubjay.domain.episode import plain_role
 from scrubjay.domain.text import name_key
-from scrubjay.index.rows import ASSISTANT, CLAIM, PINNED, PREFERENCE, Ids, Mask
+from scrubjay.index.rows import CLAIM, PINNED, PREFERENCE, Ids, Mask
 from scrubjay.index.sources import Source
+from scrubjay.recall.contexts.handoff import handoff_sections, in_a_project
 from scrubjay.recall.contexts.items import Asking, items_of
 from scrubjay.recall.contexts.pack import Item, Section, pack
-from scrubjay.recall.contexts.relevant import topic_terms
-from scrubjay.recall.episodes import step_rows
 from scrubjay.recall.readiness import await_index
 from scrubjay.recall.selection import select, times, visible_sources
 
-_MOST_ITEMS, _STEPS_PASSED_OVER = 40, 4
-_STEP_CHARS, _SESSION_CHARS = 320, 120
+_MOST_ITEMS, _USUAL_TOKENS = 40, 600
 _BOUNDARY = re.compile(
     r"(?i)priva|boundar|confidential|sensitive|off.limits|(never|not|n't) (share|mention|reveal|disclose|discuss|send)"
 )
 
 
-def wake(asking: Asking, request: WakeRequest) -> BlockResponse:
+def wake(asking: Asking, request: WakeRequest, notice: str) -> BlockResponse:
+    """`notice` tells of what needs the user's attention."""
     space = asking.space
     await_index(space, asking.shortfalls)
     with space.lock:
-        sections = wake_sections(
-            asking, request.include_recent_sessions, request.include_pinned_decisions, request.compacted
-        )
+        sections = standing_sections(asking, request.include_pinned_decisions)
+        if asking.profile.recall and asking.profile.sessions and request.include_recent_sessions:
+            scale = min(max(request.budget_tokens / _USUAL_TOKENS, 0.6), 2)
+            sections += handoff_sections(asking, request.include_recent_sessions, request.branch, scale)
+        if notice and asking.profile.recall:
+            sections.append(Section("Needs attention", [Item("notice", "", "", "", notice)], share=1.5))
         packed = pack(sections, request.budget_tokens)
         if request.session_id:
             memo = space.conversation(asking.wanted.view, request.session_id, request.compacted)
@@ -38,8 +39,8 @@ def wake(asking: Asking, request: WakeRequest) -> BlockResponse:
     return BlockResponse(**asking.answer(packed))
 
 
-def wake_sections(asking: Asking, sessions: int = 0, pinned: bool = True, own_too: bool = False) -> list[Section]:
-    """The caller holds the space's lock."""
+def standing_sections(asking: Asking, pinned: bool = True) -> list[Section]:
+    """Return what holds whatever the work is. The caller holds the space's lock."""
     space, index = asking.space, asking.space.index
     allowed = select(index, asking.wanted).allowed
     core = [row for path in asking.profile.pages for row in _rows_of(asking, _with_siblings(asking, path), allowed)]
@@ -51,15 +52,17 @@ def wake_sections(asking: Asking, sessions: int = 0, pinned: bool = True, own_to
     pins = marked[index.rows["flags"][marked] & PINNED > 0].tolist()
     pins += _rows_of(asking, _sources(asking, index.sources["pinned"], corpus="durable"), allowed)
     preferences = marked[:_MOST_ITEMS][index.rows["flags"][marked[:_MOST_ITEMS]] & PREFERENCE > 0]
-    sections += [
-        Section("Project", items_of(space, _project_rows(asking, allowed)), share=3),
+    return [
+        Section("Preferences", items_of(space, preferences), share=3),
+        *sections,
+        project_section(asking),
         Section("Pinned", items_of(space, pins[:_MOST_ITEMS] if pinned else []), share=2),
-        Section("Preferences", items_of(space, preferences), share=1.5),
     ]
-    exchanges = _last_exchanges(asking, allowed, sessions, own_too) if asking.profile.sessions else []
-    last = [_shortened(item, _STEP_CHARS) for item in (exchanges[0] if exchanges else ())]
-    earlier = [_shortened(exchange[0], _SESSION_CHARS) for exchange in exchanges[1:]]
-    return [*sections, Section("Where work last stopped", last, share=3.5), Section("Earlier conversations", earlier)]
+
+
+def project_section(asking: Asking) -> Section:
+    allowed = select(asking.space.index, asking.wanted).allowed
+    return Section("Project", items_of(asking.space, _project_rows(asking, allowed)), share=3)
 
 
 def _sources(asking: Asking, among: Mask | bool = True, most: int = _MOST_ITEMS, **conditions: object) -> list[Source]:
@@ -101,54 +104,15 @@ def _boundaries(asking: Asking, allowed: Mask) -> list[Item]:
     return [replace(item, text=line) for item, line in lines if _BOUNDARY.search(line)]
 
 
-def _in_a_project(asking: Asking) -> Mask:
-    return asking.space.index.sources.select(
-        ("project", asking.wanted.view), lambda s: s.header.labels.project is not None
-    )
-
-
 def _project_rows(asking: Asking, allowed: Mask) -> list[int]:
     """Unfinished work and the project's own page, then the latest claims that were made in it."""
     index, project = asking.space.index, asking.request.project
     if not project:
         return []
-    ours = _in_a_project(asking)
+    ours = in_a_project(asking)
     pages = [s for s in _sources(asking, ours, type=frozenset(["working", "project"])) if s.header.status != "done"]
     for name in dict.fromkeys((name_key(project), name_key(project.rpartition("/")[2]))):
         pages += [s for s in index.sources.named(name) if s.header.type == "project" or s.path.startswith("projects/")]
     claims = np.flatnonzero(index.rows["flags"] & CLAIM)
     claims = claims[allowed[claims] & ours[index.rows["source"][claims]]]
     return list(dict.fromkeys([*_rows_of(asking, pages, allowed), *_newest(asking, claims)[:_MOST_ITEMS].tolist()]))
-
-
-def _last_exchanges(asking: Asking, allowed: Mask, count: int, own_too: bool) -> list[list[Item]]:
-    """For each of the latest conversations, its last request and the last that was said after it."""
-    request, exchanges = asking.request, []
-    ours = _in_a_project(asking) if request.project else True
-    for source in _sources(asking, ours, 2 * count + 1, corpus="sessions") if count else ():
-        members = step_rows(asking.space, source)
-        members = members[allowed[members]]
-        if len(members) and (own_too or source.episode != request.session_id):
-            if not (items := items_of(asking.space, _request_and_outcome(asking, members))):
-                continue
-            agent = f"({source.header.agent})" if source.header.agent else ""
-            exchanges.append([replace(items[0], label=f"{agent} {items[0].label}"), *items[1:]])
-    return exchanges[:count]
-
-
-def _request_and_outcome(asking: Asking, members: Ids) -> list[int]:
-    """Passing over the thanks and goodbyes that often come last."""
-    index = asking.space.index
-
-    def last_telling(rows: Ids) -> list[int]:
-        latest = rows[-_STEPS_PASSED_OVER:].tolist()
-        steps = zip(latest, index.catalog.stored(latest), strict=True)
-        said = {row: step.text for row, step in steps if plain_role(step.role) != "system"}
-        return ([row for row, text in said.items() if topic_terms(text)] or list(said))[-1:]
-
-    asked = last_telling(members[index.rows["flags"][members] & ASSISTANT == 0])
-    return asked + last_telling(members[members.tolist().index(asked[0]) + 1 :] if asked else members)
-
-
-def _shortened(item: Item, length: int) -> Item:
-    return replace(item, text=" ".join(item.text.split())).shortened(length)

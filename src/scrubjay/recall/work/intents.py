@@ -41,14 +41,6 @@ _FRAMING = np.array(
     np.uint32,
 )
 _FRAMING_WEIGHT = 0.25
-# A sentence of only these, such as "commit and push" or "All tests pass. Now lint:", holds no answer.
-STEERING = frozenset(
-    query_terms(
-        """yes yeah ok okay sure please thanks great good perfect done continue go ahead let now next first change
-        commit push create pr test lint check build run pass clean green fix verify everything look work summary
-        noted"""
-    ).content
-)
 
 
 def intents_of(query: str) -> list[str]:

@@ -1,7 +1,6 @@
 """Cuts the best passages into sentences, and measures which of those carry the answer."""
 
 import re
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +10,12 @@ from scrubjay.domain.claim import gist
 from scrubjay.index.index import Index
 from scrubjay.index.keywords import Match
 from scrubjay.index.marks import MARKS, marks_of
+from scrubjay.index.paragraphs import plain_sentences
 from scrubjay.index.rows import Ids, Kind, Mask, Scores
+from scrubjay.index.steering import STEERING
 from scrubjay.index.terms import text_terms
 from scrubjay.index.turns import PURPOSE
-from scrubjay.recall.work.intents import STEERING, topic_weights
+from scrubjay.recall.work.intents import topic_weights
 from scrubjay.recall.work.pool import turn_around
 from scrubjay.recall.work.signals import Signals
 
@@ -22,11 +23,6 @@ from scrubjay.recall.work.signals import Signals
 _LEAD_IN_CHARS = 50
 # The user's sentences lean on each other, so a short message stays whole.
 _WHOLE_REQUEST_CHARS = 180
-_FENCED = re.compile(r"(?s)(?:```|~~~)[\w+-]*\n(.*?)(?:```|~~~|\Z)")
-_END = re.compile(r"\n|(?<=[a-z)`*]{2}[.!?])\s+(?=[A-Z`*\"\[])|(?<=[。！？])")
-_HEADING = re.compile(r"#{1,6} +")
-# Bold type, but not the stars of a glob or a power.
-_BOLD = re.compile(r"(?<![\w/*])\*\*(?=[^\s/*,.)])([^*\n]{1,200})(?<![\s/])\*\*")
 _LOOKING = re.compile(
     r"(?i)(?:now,? |first,? )?(?:let me|i'll) (?:\w+ )?(?:look|check|read|see|start|search"
     r"|find|run|verify|investigate|explore|examine|understand|trace|dig)\b"
@@ -51,15 +47,6 @@ class Sentence(NamedTuple):
         return xxhash.xxh3_64_hexdigest(gist(self.text).encode())[:12]
 
 
-def _pieces(text: str) -> Iterator[str]:
-    for place, part in enumerate(_FENCED.split(text)):
-        if place % 2:
-            yield f"`{part.strip()}`"
-            continue
-        for piece in filter(None, (" ".join(piece.split()) for piece in _END.split(_BOLD.sub(r"\1", part)))):
-            yield f"{piece[heading.end() :].rstrip(':')}:" if (heading := _HEADING.match(piece)) else piece
-
-
 def sentences_in(text: str, kind: int) -> list[str]:
     """Return a passage's sentences, lines and short code blocks, without Markdown's decoration."""
     if kind == Kind.COMMAND:
@@ -69,7 +56,7 @@ def sentences_in(text: str, kind: int) -> list[str]:
     if kind == Kind.REQUEST and len(text) <= _WHOLE_REQUEST_CHARS:
         return [" ".join(text.split())]
     found: list[str] = []
-    for piece in _pieces(text):
+    for piece in plain_sentences(text):
         if found and found[-1].endswith(":") and (len(found[-1]) <= _LEAD_IN_CHARS or piece.startswith("`")):
             found[-1] += f" {piece}"
         else:

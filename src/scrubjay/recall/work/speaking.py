@@ -13,10 +13,11 @@ from scrubjay.index.embedders import DEFAULT_MODEL
 from scrubjay.index.marks import MARKS
 from scrubjay.index.rows import Ids, Kind, Mask, Scores
 from scrubjay.index.space import Space
-from scrubjay.index.terms import query_terms, text_terms
+from scrubjay.index.steering import CHORES
+from scrubjay.index.terms import text_terms
 from scrubjay.index.turns import is_document
 from scrubjay.recall.search import Found
-from scrubjay.recall.work.intents import STEERING, intents_of, topic_weights
+from scrubjay.recall.work.intents import intents_of, topic_weights
 from scrubjay.recall.work.pool import turn_around
 from scrubjay.recall.work.weights import total
 
@@ -31,13 +32,6 @@ _LEAST_COSINE = 0.3
 # Gives cosines about the range of the other signals.
 _COSINE_SCALE = 3
 _RULE = MARKS["prescribes"] | MARKS["corrects"]
-_CHORES = [
-    *STEERING,
-    *query_terms(
-        """review branch workspace address comment feedback open fail failure ci log attach implement plan follow merge
-        rebase main draft update debug investigate issue pull github com https file code read mark help"""
-    ).content,
-]
 
 
 def _share(terms: NDArray[np.uint32], known: ArrayLike) -> float:
@@ -81,7 +75,7 @@ def measure_evidence(
     # A match on "review the changes on this branch" is a match on the chore, and not on its subject.
     # But to ask how a chore is done makes it the subject.
     asks_how = {"how", "question"} <= set(intents_of(found.cues.topic))
-    subject = weights * (asks_how | ~np.isin(match.asked, _CHORES))
+    subject = weights * (asks_how | ~np.isin(match.asked, CHORES))
     contents = [rows.content(row) for row in best.tolist()]
     marks, is_request = rows["marks"][best], rows["kind"][best] == Kind.REQUEST
     told = np.unique(text_terms(prompt).content)

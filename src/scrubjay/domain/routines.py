@@ -1,0 +1,79 @@
+"""Knows the commands that build, test and lint a project, and those that record a change."""
+
+import re
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+Purpose = Literal["test", "lint", "format", "typecheck", "build"]
+
+_LONGEST = 160
+_BETWEEN = re.compile(r"&&|;|\n|\|\|")
+_OUTPUT_HANDLING = re.compile(r" +(?:\d?>|\|).*")
+_LAUNCHERS = re.compile(
+    r"(?:\w+=\S* +|(?:timeout +\S+|time|env|rtk|npx|bunx|uvx|bundle exec|(?:pnpm|npm) exec|(?:uv|poetry|pdm) run"
+    r"|(?:\S*/)?python[\d.]* -m|(?:ba|z)?sh(?: -l?c)?) +)*(?:\S*/)?"
+)
+_PROGRAMS: dict[Purpose, str] = {
+    "test": "pytest|unittest|tox|nox|jest|vitest|mocha|rspec|phpunit|ctest|gotestsum|playwright test|node --test",
+    "format": "(?:ruff|biome) format|prettier|black|gofmt|rustfmt",
+    "lint": "ruff|eslint|biome|golangci-lint|flake8|pylint|rubocop|shellcheck|oxlint|pre-commit",
+    "typecheck": "tsc|mypy|pyright",
+}
+_RUNNER = re.compile(
+    r"(?:npm|pnpm|yarn|bun|deno|make|just|mise|task|cargo|go|gradlew?|mvnw?|dotnet|turbo|nx|composer|rake|rails|mix"
+    r"|swift|zig|bazel|sbt|flutter|dart|uv|vite|manage\.py)"
+    r"(?: +(?:run|turbo|task|(?:--filter|--cwd|-C) \S+|-\S+))* +([\w:-]+)"
+)
+_TASKS: dict[Purpose, str] = {
+    "test": "(?:next)?test|e2e|spec|verify",
+    "typecheck": "type-?check|tsc",
+    "lint": "lint|vet|clippy|check",
+    "format": "fmt|format",
+    "build": "build|compile|package|assemble",
+}
+_SCRIPT = re.compile(r"(?:run[_-]?)?(\w+)\.sh\b")
+_COMMITS = re.compile(r"\bgit (?:-[Cc] \S+ )*commit\b")
+_COMMITTED = re.compile(r"(?m)^\[(\S{1,200}) (?:\(root-commit\) |HEAD )?([0-9a-f]{7,40})\] ")
+_OPENS_A_REQUEST = re.compile(r"\b(?:gh pr|glab mr) create\b")
+_REQUEST_URL = re.compile(r"https://[\w.-]{1,80}(?:/[\w.-]{1,80}){2,6}/(?:pull|merge_requests)/\d{1,9}")
+
+
+class Routine(NamedTuple):
+    purpose: Purpose
+    command: str
+
+
+def _purpose(stage: str) -> Purpose | None:
+    launchers = _LAUNCHERS.match(stage)
+    words = stage[launchers.end() if launchers else 0 :]
+    if task := _RUNNER.match(words) or _SCRIPT.match(words):
+        return next((purpose for purpose, names in _TASKS.items() if re.match(rf"(?:{names})s?\b", task[1])), None)
+    return next((purpose for purpose, names in _PROGRAMS.items() if re.match(rf"(?:{names})(?: |$)", words)), None)
+
+
+def routines_in(command: str) -> Iterator[Routine]:
+    """Yield the stages of a command line that build, test or lint, without what handles their output."""
+    script, folder = command.partition("<<")[0], ""
+    for stage in () if _COMMITS.search(script) and "\n" in script else map(str.strip, _BETWEEN.split(script)[:8]):
+        if stage.startswith("cd "):
+            # An absolute folder is the project's own as a rule, and holds for one machine only.
+            folder = "" if stage[3:].lstrip("\"'")[:1] in "/~$" else f"{stage} && "
+        elif len(stage := _OUTPUT_HANDLING.sub("", stage[: 2 * _LONGEST])) <= _LONGEST and (purpose := _purpose(stage)):
+            # A `|` or a `;` inside quotes has cut it short.
+            is_cut = stage.count('"') % 2 or stage.count("'") % 2
+            yield Routine(purpose, f"{folder}{stage}{'…' if is_cut else ''}")
+
+
+def commit_made(command: str, output: str, failed: bool) -> tuple[str, str] | None:
+    """Return the branch and the hash of the commit that a command made, each "" if git did not say."""
+    if not _COMMITS.search(command.partition("<<")[0]):
+        return None
+    if said := _COMMITTED.search(output):
+        return "" if said[1] == "detached" else said[1], said[2]
+    return None if failed else ("", "")
+
+
+def pull_request_opened(command: str, output: str) -> str | None:
+    """Return the address of the pull request that a command opened."""
+    found = _OPENS_A_REQUEST.search(command) and _REQUEST_URL.search(output)
+    return found[0] if found else None
