@@ -54,7 +54,10 @@ def run(options):
 
 def replay(user, history, transcripts, starts):
     (folder := user / ".claude/projects" / history).mkdir(parents=True)
-    with daemon(user / ".scrubjay", embedding_model="off"):
+    (home := user / ".scrubjay").mkdir()
+    # A wake uses no vectors.
+    (home / "config.toml").write_text('embeddings = "off"\n', encoding="utf-8")
+    with daemon(home):
         for start, branch in starts:
             past = {name: [record for at, record in timed if at < start] for name, timed in transcripts.items()}
             steps = {name: of_records("claude-code", records) for name, records in past.items()}

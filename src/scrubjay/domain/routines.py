@@ -10,7 +10,8 @@ _LONGEST = 160
 _BETWEEN = re.compile(r"&&|;|\n|\|\|")
 _OUTPUT_HANDLING = re.compile(r" +(?:\d?>|\|).*")
 _LAUNCHERS = re.compile(
-    r"(?:\w+=\S* +|(?:timeout +\S+|time|env|rtk|npx|bunx|uvx|bundle exec|(?:pnpm|npm) exec|(?:uv|poetry|pdm) run"
+    r"(?:\w+=\S* +|(?:timeout +\S+|time|env|rtk(?: test| lint)?|npx|bunx|uvx|--\w+|\w+ run .{0,80}? --"
+    r"|bundle exec|(?:pnpm|npm) exec|(?:uv|poetry|pdm) run"
     r"|(?:\S*/)?python[\d.]* -m|(?:ba|z)?sh(?: -l?c)?) +)*(?:\S*/)?"
 )
 _PROGRAMS: dict[Purpose, str] = {
@@ -22,7 +23,7 @@ _PROGRAMS: dict[Purpose, str] = {
 _RUNNER = re.compile(
     r"(?:npm|pnpm|yarn|bun|deno|make|just|mise|task|cargo|go|gradlew?|mvnw?|dotnet|turbo|nx|composer|rake|rails|mix"
     r"|swift|zig|bazel|sbt|flutter|dart|uv|vite|manage\.py)"
-    r"(?: +(?:run|turbo|task|(?:--filter|--cwd|-C) \S+|-\S+))* +([\w:-]+)"
+    r"(?: +(?:run|turbo|task|(?:--filter|--cwd|-C) \S+|-\S+))* +([\w:-]++)(?![./])"
 )
 _TASKS: dict[Purpose, str] = {
     "test": "(?:next)?test|e2e|spec|verify",
@@ -32,7 +33,10 @@ _TASKS: dict[Purpose, str] = {
     "build": "build|compile|package|assemble",
 }
 _SCRIPT = re.compile(r"(?:run[_-]?)?(\w+)\.sh\b")
+_TALLY, _TALLY_CHARS = re.compile(r"\b(\d{1,9}) fail(?:s|ed|ing|ures?)?\b"), 600
+_TARGET = re.compile(r"(?<= )(?:\./)?([\w@][\w@/:.-]*[/.][\w/:-]*)")
 _COMMITS = re.compile(r"\bgit (?:-[Cc] \S+ )*commit\b")
+_IN_A_SCRATCH_REPOSITORY = re.compile(r"\bmktemp\b|(?:\bcd|git -C) \W?(?:/tmp/[^/\s]+/?\s|\$)")
 _COMMITTED = re.compile(r"(?m)^\[(\S{1,200}) (?:\(root-commit\) |HEAD )?([0-9a-f]{7,40})\] ")
 _OPENS_A_REQUEST = re.compile(r"\b(?:gh pr|glab mr) create\b")
 _REQUEST_URL = re.compile(r"https://[\w.-]{1,80}(?:/[\w.-]{1,80}){2,6}/(?:pull|merge_requests)/\d{1,9}")
@@ -64,9 +68,21 @@ def routines_in(command: str) -> Iterator[Routine]:
             yield Routine(purpose, f"{folder}{stage}{'…' if is_cut else ''}")
 
 
+def tally_fails(output: str) -> bool | None:
+    """Return whether a test runner's last count has failures, or None if the output has no count."""
+    counts = _TALLY.findall(output[-_TALLY_CHARS:])
+    return int(counts[-1]) > 0 if counts else None
+
+
+def targets_of(command: str) -> list[str]:
+    """Return the files and folders that a check is limited to."""
+    return [target.rstrip("./") for target in _TARGET.findall(command)]
+
+
 def commit_made(command: str, output: str, failed: bool) -> tuple[str, str] | None:
     """Return the branch and the hash of the commit that a command made, each "" if git did not say."""
-    if not _COMMITS.search(command.partition("<<")[0]):
+    line = command.partition("<<")[0]
+    if not _COMMITS.search(line) or _IN_A_SCRATCH_REPOSITORY.search(line):
         return None
     if said := _COMMITTED.search(output):
         return "" if said[1] == "detached" else said[1], said[2]

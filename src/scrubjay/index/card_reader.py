@@ -7,7 +7,7 @@ from typing import Any
 
 from scrubjay.domain.coding import command_line, failed, is_shell, tool_call
 from scrubjay.domain.episode import field_text, plain_role
-from scrubjay.domain.routines import commit_made, pull_request_opened, routines_in
+from scrubjay.domain.routines import Purpose, commit_made, pull_request_opened, routines_in, tally_fails, targets_of
 from scrubjay.domain.todos import updated_todos
 from scrubjay.domain.tool_words import plan_of, was_refused
 from scrubjay.domain.wrappers import without_wrappers
@@ -16,8 +16,8 @@ from scrubjay.index.gists import GIST_CHARS, cut, read_reply, read_request
 from scrubjay.index.marks import MARKS, marks_of
 from scrubjay.index.passages import Passage
 from scrubjay.index.rows import Kind
-from scrubjay.index.steering import is_goodbye, is_steering, subject_terms
-from scrubjay.index.turns import PURPOSE
+from scrubjay.index.steering import is_a_chore, is_goodbye, is_steering, subject_terms
+from scrubjay.index.turns import PURPOSE, change_message
 
 _MOST_FILES, _MOST_COMMITS, _MOST_COMMANDS, _MOST_ROUTINES, _MOST_LEFT = 200, 30, 10, 40, 4
 _OPENING_CHARS, _SUBJECT_CHARS, _LEFT_CHARS, _REPLY_CHARS = 140, 120, 220, 10_000
@@ -29,7 +29,7 @@ _TODOS_LAST_TURNS = 2
 _NARRATION_CHARS = 300
 # An agent's own notes and scratch files.
 _NOT_THE_PROJECTS = re.compile(r"/\.claude/(?:plans|projects)/|^(?:/private)?/tmp/(?:claude[^/]*/.*|[^/]*)$|^/dev/")
-_TARGET = re.compile(r"(?<= )(?:\./)?([\w@][\w@/:.-]*[/.][\w/:-]*)")
+_HIDES_STATUS = re.compile(r"[|;\n]")
 
 
 @dataclass(slots=True)
@@ -42,6 +42,8 @@ class Turn:
     reply: str = ""
     reply_step: int = -1
     calls: int = 0
+    # The open work of a compaction summary, which holds if the turn gets no further.
+    pending: list[str] = field(default_factory=list)
     # It edited a file or made a plan; it made a commit or a pull request.
     changed: bool = False
     recorded: bool = False
@@ -56,7 +58,8 @@ class CardReader:
     turn: Turn = field(default_factory=Turn)
     # The latest request with a subject of its own. "Yes" and "go on" continue it.
     asked: Exchange = field(default_factory=Exchange)
-    talks_since_work: int = 0
+    # One question after the work may be an aside. A second one is what the conversation has moved on to.
+    has_talked: bool = False
     turns_since_todos: int = 0
     is_named_by_user: bool = False
     # A step was forgotten or purged, and the host's title or summary may repeat it.
@@ -108,7 +111,7 @@ class CardReader:
         elif note == "name" or (note == "title" and not self.is_named_by_user):
             card.named, self.is_named_by_user = cut(text, _SUBJECT_CHARS), note == "name"
         elif note == "open_work":
-            card.left = [cut(line, _LEFT_CHARS) for line in text.split("\n")[:_MOST_LEFT]]
+            self.turn.pending = [cut(line, _LEFT_CHARS) for line in text.split("\n")[:_MOST_LEFT]]
 
     def _take_request(self, text: str, number: int) -> None:
         self._end_turn()
@@ -142,15 +145,13 @@ class CardReader:
         for passage in passages:
             if passage.kind == Kind.EDIT and not _NOT_THE_PROJECTS.search(passage.text):
                 card.files = _with_latest(card.files, passage.text, _MOST_FILES)
-                card.edited_since_commit = turn.changed = True
+                card.uncommitted, turn.changed = _with_latest(card.uncommitted, passage.text, _MOST_FILES), True
             elif passage.kind == Kind.COMMAND:
                 card.commands = _with_latest(card.commands, passage.text.partition(PURPOSE)[0], _MOST_COMMANDS)
         if tool and is_shell(tool) and (command := command_line(arguments)):
-            # A pipe hides the exit status. Without one, a passing test may well print errors.
-            has_errors = "|" in command and any(passage.kind == Kind.ERROR for passage in passages)
-            self._take_command(command, output, has_errors or failed(step), passages)
+            self._take_command(command, output, _went_wrong(step, command, output, passages))
 
-    def _take_command(self, command: str, output: str, went_wrong: bool, passages: Sequence[Passage]) -> None:
+    def _take_command(self, command: str, output: str, went_wrong: bool) -> None:
         card = self.so_far
         routines = list(routines_in(command))
         if went_wrong and routines:
@@ -163,11 +164,13 @@ class CardReader:
             if len(card.routines) < _MOST_ROUTINES:
                 card.routines[stage] = purpose
         if made := commit_made(command, output, went_wrong):
-            message = next((passage.text for passage in passages if passage.kind == Kind.COMMIT), "")
+            message = (change_message(command) or "").strip()
             commits = card.commits[:-1] if "--amend" in command else card.commits
             card.commits = [*commits, Commit(made[1], cut(message.partition("\n")[0], _SUBJECT_CHARS))][-_MOST_COMMITS:]
             self._check_out(made[0])
-            card.edited_since_commit, self.turn.recorded = False, True
+            card.uncommitted, self.turn.recorded = [], True
+            # Tests may be committed failing. A build or a linter that failed was got past in some other way.
+            card.failing = {check: purpose for check, purpose in card.failing.items() if purpose == "test"}
         if address := pull_request_opened(command, output):
             card.pull_requests, self.turn.recorded = _with_latest(card.pull_requests, address, _MOST_COMMITS), True
 
@@ -182,22 +185,23 @@ class CardReader:
             turn.reply.endswith(":") or marks_of(turn.reply) & MARKS["narrates"]
         )
         is_cut_off = not turn.is_answered or bool(is_narration and turn.calls and not reply.question)
-        is_work = turn.changed or (turn.calls >= _WORKING_CALLS and not turn.recorded)
+        if reply.clears_checks and not is_cut_off:
+            card.failing = {}
         if turn.asks == "goodbye" and not turn.changed:
             card.left = (read_reply(turn.request).left + reply.left or card.left)[:_MOST_LEFT]
             return
-        if is_work or (turn.asks == "subject" and (self.talks_since_work or not card.last.outcome)):
-            card.last, card.follow_up = exchange, Exchange()
-            card.left = reply.left or (card.left if is_cut_off or not turn.changed else [])
-            self.talks_since_work = 0 if is_work else 1
-        elif turn.asks == "subject":
-            self.talks_since_work = 1
-            about = subject_terms(f"{card.goal} {card.last.request} {card.last.outcome}")
+        wraps_up = turn.recorded and card.last.outcome and is_a_chore(turn.request)
+        is_work = (turn.changed or turn.calls >= _WORKING_CALLS) and not wraps_up
+        is_talk = turn.asks == "subject" and not (is_work or wraps_up)
+        if is_work or (is_talk and (self.has_talked or not card.last.outcome)):
+            card.last, card.follow_up, card.left = exchange, Exchange(), []
+        elif is_talk:
+            self.has_talked, about = True, subject_terms(f"{card.goal} {card.last.request} {card.last.outcome}")
             if not (turn.calls or about & subject_terms(turn.request)):
                 return
-            card.follow_up, card.left = exchange, reply.left or card.left
-        else:
-            card.left = reply.left or card.left
+            card.follow_up = exchange
+        self.has_talked = is_talk or (self.has_talked and not is_work)
+        card.left = reply.left or (turn.pending if is_cut_off or not turn.calls else []) or card.left
         card.question = "" if is_cut_off else reply.question
         card.is_cut_off = is_cut_off and bool(turn.calls or turn.asks == "subject")
         self.turns_since_todos += turn.changed or self.turns_since_todos < 0
@@ -205,16 +209,30 @@ class CardReader:
             card.todos = {}
 
 
+def _went_wrong(step: Mapping[str, Any], command: str, output: str, passages: Sequence[Passage]) -> bool:
+    """A pipe hides the exit status, and tests that pass may well print errors."""
+    status = (step.get("info") or {}).get("exit")
+    if status or (status == 0 and not _HIDES_STATUS.search(command)):
+        return failed(step)
+    if (tally := tally_fails(output)) is not None:
+        return tally
+    return failed(step) or (
+        _HIDES_STATUS.search(command) is not None and any(passage.kind == Kind.ERROR for passage in passages)
+    )
+
+
 def _with_latest(items: list[str], item: str, most: int) -> list[str]:
     return [*(other for other in items if other != item), item][-most:]
 
 
-def _still_failing(card: Card, purpose: str, command: str) -> dict[str, Any]:
+def _still_failing(card: Card, purpose: Purpose, command: str) -> dict[str, Purpose]:
     """Return the failed checks that a new run of this command has no word on: those of other kinds or other files."""
-    ours = [target.rstrip("./") for target in _TARGET.findall(command)]
+    ours = targets_of(command)
+
+    covered = (purpose, "build") if purpose == "test" else (purpose,)
 
     def is_rerun(earlier: str) -> bool:
-        theirs = [target.rstrip("./") for target in _TARGET.findall(earlier)]
+        theirs = targets_of(earlier)
         return not (ours and theirs) or any(a.startswith(b) or b.startswith(a) for a in ours for b in theirs)
 
-    return {earlier: kind for earlier, kind in card.failing.items() if not (kind == purpose and is_rerun(earlier))}
+    return {earlier: kind for earlier, kind in card.failing.items() if not (kind in covered and is_rerun(earlier))}

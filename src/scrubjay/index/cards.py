@@ -4,12 +4,10 @@ from dataclasses import dataclass, field
 
 from scrubjay.domain.routines import Purpose
 from scrubjay.domain.timeline import CardState
-from scrubjay.index.gists import cut
-from scrubjay.index.steering import subject_terms
+from scrubjay.index.gists import cut, headline
+from scrubjay.index.steering import is_a_chore
 
 _TITLE_CHARS = 90
-# A request with fewer words of its own, such as "address the PR comment", names the work worse than a commit does.
-_TITLE_TERMS = 4
 # With no edit, plan or commit, it takes so many tool calls or requests to be more than a side question.
 _WORK_CALLS, _WORK_REQUESTS = 5, 3
 
@@ -64,7 +62,8 @@ class Card:
     files: list[str] = field(default_factory=list)
     commits: list[Commit] = field(default_factory=list)
     pull_requests: list[str] = field(default_factory=list)
-    edited_since_commit: bool = False
+    # The files that it edited after its last commit.
+    uncommitted: list[str] = field(default_factory=list)
 
     @property
     def branch(self) -> str:
@@ -74,9 +73,11 @@ class Card:
     def title(self) -> str:
         if title := self.named or self.planned:
             return cut(title, _TITLE_CHARS)
-        is_vague = len(subject_terms(self.goal[:_TITLE_CHARS])) < _TITLE_TERMS
-        subject = next((commit.subject for commit in self.commits if commit.subject), "") if is_vague else ""
-        return cut(subject or self.goal or self.opening, _TITLE_CHARS)
+        subject = next((commit.subject for commit in self.commits if not is_a_chore(commit.subject)), "")
+        # The first commit names the work better than a request that rambles, or that could be made of any work.
+        if subject and (len(self.goal) > _TITLE_CHARS or is_a_chore(self.goal)):
+            return cut(subject, _TITLE_CHARS)
+        return cut(headline(self.goal or self.opening), _TITLE_CHARS)
 
     @property
     def open_items(self) -> list[str]:

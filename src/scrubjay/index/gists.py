@@ -4,16 +4,20 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from scrubjay.index.marks import CHECKS_PASS
 from scrubjay.index.paragraphs import paragraphs, plain_sentences
 from scrubjay.index.steering import subject_terms
-from scrubjay.index.turns import is_document
 
 GIST_CHARS = 500
 # Only so much of either end of a message is read.
-_READ_CHARS = 4000
+_READ_CHARS, _BEFORE_TITLE_CHARS = 4000, 200
 _MOST_LEFT, _LEFT_CHARS = 4, 220
 _TITLE = re.compile(r"(?m)^#{1,2} +(?:(?:Implementation )?Plan[:-] *)?(\S.*)")
 _NO_TITLE = re.compile(r"(?i)(?:context|overview|summary|background|problem|goal|plan|task|instructions?)\W*$")
+_LEAD_IN = re.compile(
+    r"(?i)(?:(?:hi|hey|ok(?:ay)?|so|now|please|(?:can|could|would) (?:you|we)|let'?s|i(?: would|'d) like (?:you )?to"
+    r"|i (?:want|need) (?:you )?to|help me)[ ,:]+)+"
+)
 _BULLET = re.compile(r"(?:[-*•]|\d{1,2}[.)]) +(?:\[[ x]\] )?")
 _ANNOUNCES = re.compile(
     r"(?i)(?:here(?:'s| is| are) (?:a |the |my )?(?:\w+ )?(?:summary|what|changes)"
@@ -34,7 +38,17 @@ _LEAVES_OPEN = re.compile(
     r"|\b(?:tomorrow|next (?:time|session))\b.{0,20}\b(?:we|i)\b|\b(?:we|i)\b.{0,80}\btomorrow\b"
     r"|^you(?:'ll| will) need to\b"
 )
-_OFFERS = re.compile(r"(?i)[?？][*)\"]*$|^(?:let me know (?:which|when|how|what)|ready (?:to|for|when))\b")
+_FAILS = re.compile(
+    r"(?i)\b[1-9]\d* (?:\w+ )?fail|\b(?:still|is|are) (?:fail|red)|\bfails\b"
+    r"|(?:not|n't) (?:\w+ )?pass|\bexcept\b"
+)
+_NOT_OURS = re.compile(
+    r"(?i)(?:pre-?existing|unrelated).{0,60}(?:fail|error)"
+    r"|(?:fail|error).{0,80}(?:pre-?existing|unrelated)"
+)
+_OFFERS = re.compile(
+    r"(?i)[?？][*)\"]*$|^(?:let me know (?:which|when|how|what)|ready (?:to (?:commit|push)|for (?:your|review)))\b"
+)
 _COURTESY = re.compile(
     r"(?i)anything else|(?:how|what) (?:can|may) i (?:help|do)|what would you like|what(?:'s| is) next"
 )
@@ -46,6 +60,8 @@ class Reply(NamedTuple):
     left: list[str]
     # What it ends by asking or offering.
     question: str
+    # It says that the checks pass, or that what fails is no fault of this work.
+    clears_checks: bool
 
 
 def cut(text: str, length: int) -> str:
@@ -55,6 +71,12 @@ def cut(text: str, length: int) -> str:
         return text
     whole_words = text[:length].rpartition(" ")[0]
     return f"{(whole_words if len(whole_words) > length // 2 else text[: length - 1]).rstrip(' ,;:.')}…"
+
+
+def headline(request: str) -> str:
+    """Return a request without the words that lead up to it."""
+    words = request[lead_in.end() :] if (lead_in := _LEAD_IN.match(request)) else request
+    return words[0].upper() + words[1:] if words.partition(" ")[0].rstrip(":,").isalpha() else words or request
 
 
 def _prose(message: str) -> Iterator[tuple[str, bool]]:
@@ -74,7 +96,8 @@ def _joined(sentences: list[str]) -> str:
 def read_request(message: str) -> tuple[str, str]:
     """Return a plan's title or "", and what the message asks for."""
     message = message[:_READ_CHARS]
-    if not (is_document(message) and (title := _TITLE.search(message))):
+    # A comment in pasted code looks like a heading, but is not near the start with another below it.
+    if not ((title := _TITLE.search(message)) and title.start() < _BEFORE_TITLE_CHARS and "\n## " in message):
         return "", cut(message, GIST_CHARS)
     body = [sentence for sentence, _ in _prose(message[title.end() :]) if not _NO_TITLE.match(sentence)]
     return "" if _NO_TITLE.match(title[1]) else cut(title[1], GIST_CHARS // 4), _joined(body)
@@ -95,6 +118,7 @@ def read_reply(message: str) -> Reply:
             left.append(cut(text, _LEFT_CHARS))
         elif not _ANNOUNCES.match(text):
             told.append(text)
+    clears = bool(_NOT_OURS.search(message) or (CHECKS_PASS.search(message) and not _FAILS.search(message)))
     # "All done. Tests pass." opens many a report, and says nothing of this one.
     first = next((place for place, text in enumerate(told) if subject_terms(text)), 0)
-    return Reply(_joined(told[first:]), left[:_MOST_LEFT], cut(asks[0], _LEFT_CHARS) if asks else "")
+    return Reply(_joined(told[first:]), left[:_MOST_LEFT], cut(asks[0], _LEFT_CHARS) if asks else "", clears)

@@ -34,6 +34,7 @@ _HEADINGS = {
     "under_a_checklist": re.compile(r"(?i)verif|test|files?\b|step"),
 }
 MARKS = {name: 1 << bit for bit, name in enumerate((*_WORDS, *_PATTERNS, *_HEADINGS, "asks", "introduces"))}
+CHECKS_PASS = re.compile(r"(?i)\b(?:tests?|lint|checks?|builds?)\b.{0,30}\b(?:pass|clean|green|succe)")
 
 _WORD = re.compile(r"[a-z']+")
 _MARKS_OF_WORD = {

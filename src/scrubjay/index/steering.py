@@ -30,6 +30,7 @@ CHORES = [
     ).content,
 ]
 _NO_SUBJECT = _PLEASANTRIES | STEERING
+_PAPERWORK = query_terms("changelog changeset readme docs release version ticket description new").content
 _GOODBYE = re.compile(
     r"(?i)\b(?:(?:good)?bye|good ?night|i'?m (?:off|out|done|leaving|heading)|(?:sign|logg)(?:ing)? off"
     r"|got(?:ta| to) (?:go|run)|call(?:ing)? it a (?:day|night)|(?:see|talk to) (?:you|ya)"
@@ -49,6 +50,11 @@ def topic_terms(text: str) -> list[int]:
 def subject_terms(text: str) -> set[int]:
     """Return the terms that tell this piece of work from any other."""
     return set(query_terms(text).content) - _NO_SUBJECT
+
+
+def is_a_chore(text: str) -> bool:
+    """Return whether a request could be made of any work, as "review this branch" and "update the changelog" can."""
+    return len(subject_terms(text[:_STEERING_CHARS]).difference(CHORES, _PAPERWORK)) < 2
 
 
 def is_goodbye(text: str) -> bool:

@@ -106,6 +106,14 @@ def bare_command(command: str) -> str:
     return _TRIMMING.sub("", command.partition(PURPOSE)[0].partition("<<")[0].strip())
 
 
+def change_message(command: str) -> str | None:
+    """Return the message of the commit or pull request that a command makes, or None if it makes neither."""
+    if not (change := _STATES_A_CHANGE.search(command)):
+        return None
+    parts = (found["document"] or found["quoted"] or "" for found in _MESSAGE.finditer(command, change.end()))
+    return _SIGNATURE.sub("", "\n".join(parts))
+
+
 def _stored(step: Mapping[str, Any]) -> Iterator[Part]:
     return (Part(Kind.OUTPUT, piece) for _, piece in split(step_text(step), _OUTPUT_TOKENS))
 
@@ -157,11 +165,8 @@ def _of_a_command(step: Mapping[str, Any], command: str, output: str, purpose: s
     # A pipe hides a command's exit status, so its output has a say.
     if (errors := error_lines(output)) or failed(step):
         yield Part(Kind.ERROR, error_text(output, errors))
-    elif change := _STATES_A_CHANGE.search(command):
-        message = "\n".join(
-            found["document"] or found["quoted"] or "" for found in _MESSAGE.finditer(command, change.end())
-        )
-        yield from _prose(_SIGNATURE.sub("", message), Kind.COMMIT)
+    elif (message := change_message(command)) is not None:
+        yield from _prose(message, Kind.COMMIT)
     elif not _TIDIES.match(line) and line == command and len(command) <= _COMMAND_CHARS:
         # Its output was trimmed for the agent's own eyes, which is no part of how the thing is done.
         command = bare_command(command)

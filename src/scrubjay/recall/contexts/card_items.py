@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from scrubjay.domain.moments import day
 from scrubjay.index.cards import Card
-from scrubjay.index.gists import cut
+from scrubjay.index.gists import cut, headline
 from scrubjay.index.index import Index
 from scrubjay.index.sources import Source
 from scrubjay.recall.contexts.pack import Item
@@ -57,10 +57,16 @@ def _item(index: Index, work: Work, text: str, remark: str, files: tuple[str, ..
     return Item(name, source.path, cite, day(source.ended), text, f"({about})" if about else "", files=cited)
 
 
-def line_item(index: Index, work: Work, is_open: bool = False, remark: str = "") -> Item:
+def _result(card: Card) -> str:
+    if card.pull_requests:
+        return f"pull request #{card.pull_requests[-1].rpartition('/')[2]}"
+    return f"committed {card.commits[-1].hash[:8]}".strip() if card.commits else ""
+
+
+def line_item(index: Index, work: Work, is_open: bool = False) -> Item:
     card = work.card
-    left = f" — open: {_open(card, _LINE_OPEN_CHARS)}" if is_open else ""
-    return _item(index, work, f"{card.title}{left}", remark)
+    ending = f"open: {_open(card, _LINE_OPEN_CHARS)}" if is_open else _result(card)
+    return _item(index, work, " — ".join(filter(None, (card.title, ending))), "")
 
 
 def full_item(index: Index, work: Work, remark: str, scale: float = 1, with_commands: bool = False) -> Item:
@@ -72,22 +78,24 @@ def full_item(index: Index, work: Work, remark: str, scale: float = 1, with_comm
         return cut(text, int(length * scale))
 
     # A title that is the start of the goal gives way to it.
-    is_goal = card.goal.startswith(title.rstrip("…"))
-    files = card.files[::-1][: round(_FILES * scale)]
-    more = f" (+{len(card.files) - len(files)} more)" if len(card.files) > len(files) else ""
+    is_goal = headline(card.goal).startswith(title.rstrip("…"))
+    every = card.uncommitted or card.files
+    files = every[::-1][: round(_FILES * scale)]
+    more = f" (+{len(every) - len(files)} more)" if len(every) > len(files) else ""
     edited = ", ".join(short_path(file, source.header.labels.project) for file in files) + more
     commits = [f"{commit.hash[:8]} {cut(commit.subject, 60)}".strip() for commit in card.commits[-_COMMITS:]]
     follow_up = card.follow_up
     lines = {
         "Last request": sized(last.request, _REQUEST_CHARS) if last.request_step != card.goal_step else "",
-        "Outcome": sized(last.outcome, _OUTCOME_CHARS),
+        "Stopped at" if card.is_cut_off and not follow_up.request else "Outcome": sized(last.outcome, _OUTCOME_CHARS),
         "Then asked": sized(follow_up.request, _REQUEST_CHARS * 2 // 3),
+        "Answer": sized(follow_up.outcome, _OUTCOME_CHARS // 2),
         "Open": _open(card, int(_OPEN_CHARS * scale)),
         "Ran": ", ".join(f"`{cut(line, _COMMAND_CHARS)}`" for line in card.commands[-_COMMANDS:] if with_commands),
         "Committed": "; ".join(filter(None, [*commits, *card.pull_requests[-1:]])),
-        "Edited, not committed" if card.edited_since_commit else "Edited": edited,
+        "Edited, and not committed by the agent" if card.uncommitted else "Edited": edited,
         "Goal": "" if is_goal or card.planned else sized(card.goal, _GOAL_CHARS),
     }
-    head = sized(card.goal, _GOAL_CHARS) if is_goal and card.goal else title
+    head = sized(headline(card.goal), _GOAL_CHARS) if is_goal and card.goal else title
     text = "\n".join([head, *(f"  {name}: {value}" for name, value in lines.items() if value)])
     return _item(index, work, text, remark, tuple(files))

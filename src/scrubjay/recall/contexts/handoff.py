@@ -8,7 +8,8 @@ import numpy as np
 
 from scrubjay.domain.episode import episode_path
 from scrubjay.domain.periods import Period
-from scrubjay.domain.routines import Purpose
+from scrubjay.domain.routines import Purpose, targets_of
+from scrubjay.index.cards import Card
 from scrubjay.index.gists import cut
 from scrubjay.index.rows import Mask
 from scrubjay.recall.contexts.card_items import Work, full_item, line_item
@@ -21,6 +22,8 @@ from scrubjay.recall.timeline import active_in, goes_beyond, requests_in
 _PIECES_READ = 40
 # Work on another branch that has lain so long, while other work went on, is no longer waiting.
 _OPEN_SECONDS = 14 * 86_400
+# Anything less than a to-do or a failed check waits through so many other pieces of work.
+_OUTLASTS = 3
 _MOST_OPEN, _COMMAND_CHARS, _MOST_IN_A_PERIOD = 3, 70, 20
 _TRUNKS = ("", "main", "master", "trunk", "develop")
 _ASKS_TO_GO_ON = re.compile(
@@ -79,36 +82,48 @@ def _latest(asking: Asking, branch: str | None) -> list[Work]:
     return works
 
 
-def _takes_over(later: Work, earlier: Work) -> bool:
+def _implements(later: Card, earlier: Card) -> bool:
+    """Hosts begin a new conversation to carry out a plan."""
+    return bool(later.planned) and (later.planned == earlier.planned or later.planned in earlier.last.outcome)
+
+
+def _takes_over(later: Card, earlier: Card) -> bool:
     """Return whether a later conversation went on with an earlier one's work, whose open items are then stale."""
-    new, old = later.card, earlier.card
-    shared = len(set(new.files) & set(old.files))
-    if (shared and 2 * shared >= min(len(new.files), len(old.files))) or (old.planned and old.planned == new.planned):
+    shared = len(set(later.files) & set(earlier.files))
+    if _implements(later, earlier) or (shared and 2 * shared >= min(len(later.files), len(earlier.files))):
         return True
-    if new.branch != old.branch:
+    if later.branch != earlier.branch:
         return False
-    if old.todos or any(command not in new.routines for command in old.failing):
-        return not old.files and old.branch not in _TRUNKS
+    if earlier.todos or any(command not in later.routines for command in earlier.failing):
+        return not earlier.files and earlier.branch not in _TRUNKS
     # A remark in a report may outlast other work on a trunk. A question or a broken-off turn does not.
-    return not old.left or old.branch not in _TRUNKS
+    return not earlier.left or earlier.branch not in _TRUNKS
 
 
-def _still_open(works: list[Work], branch: str | None) -> list[Work]:
-    return [
-        work
-        for place, work in enumerate(works)
-        if work.card.is_unfinished
-        and (work.card.branch == branch not in _TRUNKS or works[0].source.ended - work.source.ended < _OPEN_SECONDS)
-        and not any(_takes_over(later, work) for later in works[:place])
-    ]
+def _is_waiting(works: list[Work], place: int, branch: str | None) -> bool:
+    """Return whether a piece of work is unfinished, and has been neither taken over nor left behind."""
+    source, card = works[place]
+    if not card.is_unfinished or any(_takes_over(later.card, card) for later in works[:place]):
+        return False
+    if not place or card.branch == branch not in _TRUNKS:
+        return True
+    if card.todos or card.failing:
+        return works[0].source.ended - source.ended < _OPEN_SECONDS
+    # People often answer a closing offer by doing the thing themselves.
+    return place <= _OUTLASTS and bool(card.left or card.is_cut_off)
 
 
 def _commands(works: list[Work]) -> list[Item]:
     """Return, for each purpose, the command that passed in the most conversations."""
     used = Counter(routine for work in works for routine in work.card.routines.items())
     best: dict[Purpose, str] = {}
-    # Of two that are used as much, the shorter is the more general.
-    for command, purpose in sorted(used, key=lambda routine: (-used[routine], len(routine[0]), routine)):
+
+    def rank(routine: tuple[str, Purpose]) -> tuple[bool, int, int, str]:
+        """One that is for a single file comes last. Of two that are used as much, the shorter is the more general."""
+        is_narrow = any("." in target.rpartition("/")[2] for target in targets_of(routine[0]))
+        return is_narrow, -used[routine], len(routine[0]), routine[0]
+
+    for command, purpose in sorted(used, key=rank):
         if len(command) <= _COMMAND_CHARS and not command.endswith("…"):
             best.setdefault(purpose, command)
     if not best:
@@ -121,20 +136,26 @@ def _commands(works: list[Work]) -> list[Item]:
 def handoff_sections(asking: Asking, count: int, branch: str | None, scale: float = 1) -> list[Section]:
     """Return at most `count` other conversations, after the asker's own. The caller holds the space's lock."""
     index, own, works = asking.space.index, own_work(asking), _latest(asking, branch)
-    waiting = _still_open(works, branch)
+    waiting = [work for place, work in enumerate(works) if _is_waiting(works, place, branch)]
     here = [work for work in waiting if not branch or work.card.branch in (branch, "")]
     ranked = [*here[:_MOST_OPEN], *[work for work in waiting if work not in here][: _MOST_OPEN - 1]]
     on_branch = [work for work in works if work.card.branch == branch not in _TRUNKS][:1]
     shown: list[Work] = []
     for work in [*works[:1], *ranked[:1], *on_branch, *ranked, *works]:
-        shown += [work] * (len(shown) < count and work not in shown)
+        if len(shown) < count and not any(work is other or _implements(other.card, work.card) for other in shown):
+            shown.append(work)
     # The latest work and this branch's are told in full, unless the conversation has its own to go on with.
     full = [] if own else [work for work in shown if work is works[0] or work in (here[:1] or on_branch)]
     scale *= 0.7 if len(full) > 1 else 1
 
     def section(name: str, members: list[Work], is_open: bool) -> Section:
         items = [
-            full_item(index, work, "latest" * (work is works[0]), scale)
+            full_item(
+                index,
+                work,
+                ", ".join(["latest"] * (work is works[0]) + ["finished"] * (work.card.state == "finished")),
+                scale,
+            )
             if work in full
             else line_item(index, work, is_open)
             for work in members

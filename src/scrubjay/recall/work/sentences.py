@@ -9,7 +9,7 @@ import xxhash
 from scrubjay.domain.claim import gist
 from scrubjay.index.index import Index
 from scrubjay.index.keywords import Match
-from scrubjay.index.marks import MARKS, marks_of
+from scrubjay.index.marks import CHECKS_PASS, MARKS, marks_of
 from scrubjay.index.paragraphs import plain_sentences
 from scrubjay.index.rows import Ids, Kind, Mask, Scores
 from scrubjay.index.steering import STEERING
@@ -31,7 +31,6 @@ _LOOKING = re.compile(
 _RIVAL = 0.3
 _FORBIDS = MARKS["prescribes"] | MARKS["negates"]
 _LEAD_IN_TERMS = 5
-_CHECKS_PASS = re.compile(r"(?i)\b(?:tests?|lint|checks?|builds?)\b.{0,30}\b(?:pass|clean|green|succe)")
 
 
 class Sentence(NamedTuple):
@@ -130,7 +129,7 @@ def measure_sentences(index: Index, ids: Ids, chances: Scores, match: Match) -> 
         "last": np.array([sentence.is_last for sentence in sentences]),
         "terse": np.array([len(sentence.terms) < 3 for sentence in sentences]),
         "only_echoes": np.array([len(sentence.terms - shares.keys()) < 2 for sentence in sentences]),
-        "checks_pass": np.array([bool(_CHECKS_PASS.search(sentence.text)) for sentence in sentences]),
+        "checks_pass": np.array([bool(CHECKS_PASS.search(sentence.text)) for sentence in sentences]),
         "idle": np.array([_is_idle(sentence, mark) for sentence, mark in zip(sentences, marks.tolist(), strict=True)]),
         "overtaken": _overtaken(index, ids, chances, owners, signals["guesses"]),
         "request": is_users,
