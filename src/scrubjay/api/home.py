@@ -17,7 +17,7 @@ from scrubjay.api.settings import configured_model, load_settings, start_embeddi
 from scrubjay.api.spaces import DEFAULT_SPACE, Spaces
 from scrubjay.api.tokens import Tokens
 from scrubjay.client.home import HomeLock
-from scrubjay.client.project import project_of
+from scrubjay.client.project import ALL_PROJECTS, project_of
 from scrubjay.domain import limits
 from scrubjay.domain.blocks import ResearchRequest
 from scrubjay.domain.errors import Forbidden, Invalid, Unavailable
@@ -166,6 +166,8 @@ def _in_project(view: View, request: ProjectRequest, known: dict[str, str], writ
     project = request.project
     if project is None and request.cwd:
         project = project_of(Path(request.cwd)) or ""
+    if ALL_PROJECTS in (project, request.fallback_project):
+        project = None
     if project is None and writes and view.projects and len(view.projects) == 1:
         (project,) = view.projects
     ceiling = request.max_sensitivity if isinstance(request, ReadRequest) else None

@@ -9,7 +9,7 @@ CATALOGUE_FILE = Path(__file__).with_name("operations.json")
 # Fields for programs. A tool accepts them, but does not spend an agent's context on them.
 _NOT_SHOWN_TO_AGENTS = frozenset(
     """space asked_at max_sensitivity highlight rerank wait origin_surface cwd debug min_score soft source agent
-    session_id compacted timeout_ms whole_file""".split()  # noqa: SIM905
+    session_id compacted timeout_ms whole_file fallback_project""".split()  # noqa: SIM905
 )
 
 
@@ -27,6 +27,8 @@ def tools() -> list[dict[str, Any]]:
 def _tool(name: str, operation: dict[str, Any]) -> dict[str, Any]:
     schema = operation["schema"]
     shown = {field: value for field, value in schema["properties"].items() if field not in _NOT_SHOWN_TO_AGENTS}
+    if operation["permission"] != "write":
+        shown.pop("new_project", None)
     # search has spelt these out.
     if name != "search" and "properties" in shown.get("scope", ()):
         shown["scope"] = {"type": "object", "description": "Filters, as for search."}

@@ -1,13 +1,84 @@
-"""Names the project of a folder by reading .git, without running git."""
+"""Names the project of a folder by reading .git, without running git, and says which project a call is about."""
 
+import os
 import re
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
+from typing import Any
 
+from scrubjay.client.catalogue import catalogue
+
+ALL_PROJECTS = "*"
+# What these return goes into a prompt, so it comes from one project.
+INJECTING = frozenset(["wake", "active_memory", "known_fix", "prompt_build", "cues", "graph", "project", "inspect"])
+_SEARCHING = frozenset(["search", "evidence", "episodes", "pages", "activity"])
+# These open what a search has cited, which may be in any project.
+_OPENING = frozenset(["get", "steps", "replay", "why", "history", "link"])
+_RELATIVE = re.compile(r"(\.\.?|~)([/\\]|$)")
 _SECTION = re.compile(r'^\s*\[\s*remote\s+"([^"]*)"\s*\]([^\[]*)', re.MULTILINE | re.IGNORECASE)
 _URL = re.compile(r'^\s*url\s*=\s*"?([^"\r\n]*?)"?\s*$', re.MULTILINE | re.IGNORECASE)
 _REMOTE = re.compile(r"(?:[a-z+]+://(?:[^/]*@)?([^/:]+)(?::\d*)?/|(?:[^/]*@)?([^/:]{2,}):(?!//))/*(.+)", re.IGNORECASE)
+
+
+def project_fields(operation: str, given: dict[str, Any], here: str | None, *, person: bool = False) -> dict[str, Any]:
+    """Return the fields to lay over those that an agent or a person gave. `here` is the project that they are in.
+
+    A name that they typed must be known, unless they say that it is new. With no name, searches and injection are
+    about `here`, and searches from outside any project are about all. An agent's other calls are about `here` too,
+    while a person's name no project.
+    """
+    fields = catalogue()[operation]["schema"]["properties"]
+    if "new_project" not in fields:
+        return {}
+    if given.get("project") or given.get("projects"):
+        return {"new_project": given.get("new_project") or False} | _typed_folder(operation, given.get("project"))
+    if "project" not in fields or given.get("project") == "" or given.get("cwd"):
+        return {}
+    if operation in _OPENING or (operation == "evidence" and given.get("episodes")):
+        return {"project": ALL_PROJECTS}
+    if operation in _SEARCHING:
+        # A folder that is no repository counts as a project once it has memory.
+        is_plain = here and os.path.isabs(here) and not _is_repository(Path(here))
+        return {"project": here or ALL_PROJECTS} | ({"fallback_project": ALL_PROJECTS} if is_plain else {})
+    if person and operation not in INJECTING:
+        return {}
+    return {"project": here if here and here != ALL_PROJECTS else ""}
+
+
+def _typed_folder(operation: str, name: object) -> dict[str, Any]:
+    """Return the fields for a typed name that is a folder on this machine."""
+    if not isinstance(name, str) or operation == "alias":
+        return {}
+    if is_relative(name):
+        return {"project": absolute_name(name)} | ({"new_project": None} if _is_folder(name) else {})
+    # One word is more likely a short name than some folder that happens to be here.
+    if _is_folder(name) and (os.path.dirname(name) or git_folder(Path(name))):
+        return {"fallback_project": project_of(Path(name)) or ""}
+    return {}
+
+
+def is_relative(name: str) -> bool:
+    """Return whether a name is a path that only the client can follow, such as `.` or `~/api`."""
+    return bool(_RELATIVE.match(name))
+
+
+def absolute_name(name: str) -> str:
+    """Return the project of a relative folder, or its whole path if it is gone. Any other name stays as it is."""
+    if not is_relative(name):
+        return name
+    if _is_folder(name):
+        return project_of(Path(name)) or ""
+    return Path(os.path.realpath(os.path.expanduser(name))).as_posix()
+
+
+def _is_folder(name: str) -> bool:
+    return os.path.isdir(os.path.expanduser(name))
+
+
+def _is_repository(folder: Path) -> bool:
+    """Return whether this is the top of a checkout, or a bare repository."""
+    return os.path.exists(folder / ".git") or os.path.exists(folder / "HEAD")
 
 
 def project_of(folder: Path) -> str | None:

@@ -16,7 +16,7 @@ from mcp.server.stdio import stdio_server
 from scrubjay import __version__
 from scrubjay.client.catalogue import catalogue, tools
 from scrubjay.client.connection import Connection
-from scrubjay.client.project import project_of
+from scrubjay.client.project import project_fields, project_of
 from scrubjay.domain.errors import ScrubjayError
 
 _INSTRUCTIONS = (
@@ -58,10 +58,8 @@ def serve_stdio(connection: Connection, space: str | None, project: str | None, 
     project = project or project_of(Path.cwd())
 
     def run(context: ServerRequestContext[Any], name: str, arguments: dict[str, Any]) -> Any:
-        defaults = {"space": space}
-        if "project" in catalogue()[name]["schema"]["properties"] and not arguments.get("cwd"):
-            defaults["project"] = project or ""
-        return connection.call(name, defaults | {key: value for key, value in arguments.items() if value is not None})
+        given = {key: value for key, value in arguments.items() if value is not None}
+        return connection.call(name, {"space": space} | given | project_fields(name, given, project))
 
     def allowed(_: object) -> Container[str]:
         """A token that the user gave may allow less. The home's own daemon is never waited for."""

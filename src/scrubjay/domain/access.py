@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from scrubjay.domain import limits
-from scrubjay.domain.messages import Name, Request, Response, message
+from scrubjay.domain.messages import Name, NewProject, Request, Response, message
 from scrubjay.domain.view import Permission, Sensitivity
 
 TokenName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]{0,63}$", description="The agent's name.")]
@@ -17,6 +17,7 @@ class NewTokenRequest(Request):
     name: TokenName
     _: KW_ONLY
     projects: list[Name] = Field(default_factory=list, description="Only these projects. Default: all.")
+    new_project: NewProject = None
     personal: bool | None = Field(default=None, description="With projects: personal memory too.")
     max_sensitivity: Sensitivity = Field(default="low", description="The most that it may see.")
     read_only: bool = Field(default=False, description="It may not write.")
@@ -66,6 +67,7 @@ class AliasRequest(Request):
     alias: Name = Field(description="Its new name, after it moved or gained a remote.")
     _: KW_ONLY
     remove: bool = Field(default=False, description="Part the two again.")
+    new_project: NewProject = None
 
 
 class AliasResponse(Response):

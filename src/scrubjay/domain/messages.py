@@ -17,6 +17,9 @@ Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max
 ProjectName = Annotated[str, StringConstraints(strip_whitespace=True, max_length=limits.NAME_CHARS)]
 PathName = Annotated[str, StringConstraints(min_length=1, max_length=4096)]
 SpaceName = Annotated[str, StringConstraints(min_length=1, max_length=128)]
+NewProject = Annotated[
+    bool | None, Field(description="True starts a project under exactly this name. False refuses an unknown name.")
+]
 _ERRORS_SHOWN = 3
 
 
@@ -35,8 +38,14 @@ class Request:
 @message
 class ProjectRequest(Request):
     _: KW_ONLY
-    project: ProjectName | None = Field(default=None, description='The project; "" for none.')
+    project: ProjectName | None = Field(
+        default=None, description='A name, short name or folder; "" for none, "*" for all.'
+    )
     cwd: PathName | None = Field(default=None, description="A folder that stands for its project.")
+    new_project: NewProject = None
+    fallback_project: ProjectName | None = Field(
+        default=None, description="The project to use if `project` is not the exact name of one."
+    )
 
 
 @message
