@@ -19,9 +19,10 @@ from pydantic_core import PydanticSerializationError, to_json
 from scrubjay.client import daemon, packing, step_files
 from scrubjay.client.adapters import adapt
 from scrubjay.client.catalogue import catalogue
-from scrubjay.client.connection import Connection, with_project
+from scrubjay.client.connection import Connection
 from scrubjay.client.home import HomeLock, home_folder, home_in_use
-from scrubjay.domain import access, blocks, browsing, bundles, job, review, transfer, writes
+from scrubjay.client.project import with_project
+from scrubjay.domain import access, blocks, browsing, bundles, job, places, review, transfer, writes
 from scrubjay.domain.context import SearchRequest, SearchResponse
 from scrubjay.domain.episode import IngestRequest, IngestResponse
 from scrubjay.domain.errors import Conflict, Malformed, Unavailable
@@ -147,6 +148,8 @@ class _Operations:
     compact = _Method(job.CompactRequest, job.CompactResponse)
     skill_outcome = _Method(job.SkillOutcomeRequest, writes.ChangeResponse)
     pages = _Method(browsing.PagesRequest, browsing.PagesResponse)
+    projects = _Method(places.ProjectsRequest, places.ProjectsResponse)
+    spaces = _Method(places.SpacesRequest, places.SpacesResponse)
     activity = _Method(browsing.ActivityRequest, browsing.ActivityResponse)
     replay = _Method(transfer.ReplayRequest, transfer.ReplayResponse)
     _export: Any = _Method(transfer.ExportRequest, transfer.Manifest, "export")

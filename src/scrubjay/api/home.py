@@ -10,18 +10,16 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from scrubjay.api.operations import OPERATIONS
-from scrubjay.api.projects import aliases, narrowed
 from scrubjay.api.rates import Rates
 from scrubjay.api.registry import Call, Operation
+from scrubjay.api.scoping import scope
 from scrubjay.api.settings import configured_model, load_settings, start_embedding
 from scrubjay.api.spaces import DEFAULT_SPACE, Spaces
 from scrubjay.api.tokens import Tokens
 from scrubjay.client.home import HomeLock
-from scrubjay.client.project import ALL_PROJECTS, project_of
 from scrubjay.domain import limits
-from scrubjay.domain.blocks import ResearchRequest
 from scrubjay.domain.errors import Forbidden, Invalid, Unavailable
-from scrubjay.domain.messages import ProjectRequest, ReadRequest, Request, Response
+from scrubjay.domain.messages import Request, Response
 from scrubjay.domain.redaction import redact_value
 from scrubjay.domain.transfer import ImportRequest
 from scrubjay.domain.view import View
@@ -113,13 +111,14 @@ class Home:
             request = _redacted(request)
 
         def run_in(space: Space, request: Request) -> Response:
-            within = view
-            if isinstance(request, ProjectRequest):
-                within, request = _in_project(view, request, aliases(space), writes)
-            call = Call(self.folder, self.settings, self.tokens, self.learner, space, within, file)
+            within, resolved, resolver = scope(space, view, operation, request)
+            call = Call(self.folder, self.settings, self.tokens, self.learner, self.stores, space, view, within, file)
             # A write checks the index under the lock, and status may wait for minutes.
             with nullcontext() if writes or operation.name == "status" else space.readers.joined():
-                return operation.handler(call, request)
+                response = operation.handler(call, _changed(request, **resolved))
+            if (said := resolver.warnings()) and hasattr(response, "warnings"):
+                return response.model_copy(update={"warnings": response.warnings + said})
+            return response
 
         if isinstance(request, ImportRequest) and not self.spaces.exists(name):
             # Neither a dry run nor a refusal leaves a new space behind.
@@ -159,18 +158,3 @@ def _redacted(request: Request) -> Request:
     kept = (*_ADDRESSES, "content") if replaces else _ADDRESSES
     fields = {name: value for name, value in vars(request).items() if value and name not in kept}
     return _changed(request, **{name: redact_value(value, name) for name, value in fields.items()})
-
-
-def _in_project(view: View, request: ProjectRequest, known: dict[str, str], writes: bool) -> tuple[View, Request]:
-    """A request narrows its view, and never widens it."""
-    project = request.project
-    if project is None and request.cwd:
-        project = project_of(Path(request.cwd)) or ""
-    if ALL_PROJECTS in (project, request.fallback_project):
-        project = None
-    if project is None and writes and view.projects and len(view.projects) == 1:
-        (project,) = view.projects
-    ceiling = request.max_sensitivity if isinstance(request, ReadRequest) else None
-    within = (project or None) if writes and not isinstance(request, ResearchRequest) else project
-    view = narrowed(view, known, within, ceiling)
-    return view, _changed(request, project=project and known.get(project, project), cwd=None)

@@ -17,6 +17,7 @@ from scrubjay.domain.messages import Request, Response, malformed
 from scrubjay.domain.view import Permission, View
 from scrubjay.index.space import Space
 from scrubjay.learn.learner import Learner
+from scrubjay.store.stores import Stores
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,10 @@ class Call:
     settings: Settings
     tokens: Tokens
     learner: Learner
+    stores: Stores
     space: Space
+    # The token's own view, and the one that the request has narrowed it to.
+    caller: View
     view: View
     # Where an export goes, or an import is.
     file: Path | None = None

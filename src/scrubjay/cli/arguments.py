@@ -10,6 +10,7 @@ from typing import Any
 from scrubjay import __version__
 from scrubjay.cli import commands
 from scrubjay.client.catalogue import catalogue
+from scrubjay.client.project import ALL_PROJECTS, INJECTING
 from scrubjay.hosts import HOSTS
 
 _TYPES: dict[str, Callable[[str], Any]] = {"integer": int, "number": float, "object": json.loads, "array": json.loads}
@@ -28,6 +29,7 @@ _SHORT_FLAGS = {
     "path_glob": ["--path"],
     "tags": ["--tag"],
 }
+_LAST_FLAGS = ("project", "cwd", "new_project", "max_sensitivity", "asked_at", "debug")
 # Commands whose subcommands are operations.
 _GROUPS = {
     "auth": ("Manage tokens.", {"new": "auth_new", "list": "auth_list", "revoke": "auth_revoke"}),
@@ -56,7 +58,7 @@ _SKIPS = {
 }
 SECTIONS = {
     "Set up": "install backfill init open doctor pause resume uninstall",
-    "Find": "search get pages episodes steps evidence neighbors backlinks link research",
+    "Find": "search get projects spaces pages episodes steps evidence neighbors backlinks link research",
     "Remember": "remember forget memory-write revise record candidates write ingest",
     "Review": "proposals activity history why undo replay lint purge",
     "Contexts": "wake active-memory known-fix cues graph project inspect",
@@ -141,14 +143,20 @@ def _add_operation(
 ) -> None:
     operation = catalogue()[name]
     fields = operation["schema"]["properties"]
-    hidden, positional = ("space", "highlight", *preset, *omit), operation["positional"]
+    hidden, positional = ("space", "highlight", "fallback_project", *preset, *omit), operation["positional"]
+    only_reads = operation["permission"] == "read" or name == "export"
     if preset.get("action") == "forget":
         positional = ["claim_id"]
-    for field in sorted(fields, key=lambda field: field in ("project", "cwd", "max_sensitivity", "asked_at", "debug")):
+    for field in sorted(fields, key=lambda field: field in _LAST_FLAGS):
         schema, required = fields[field], field in operation["schema"].get("required", ())
-        if field in hidden:
+        if field in hidden or (field == "new_project" and only_reads):
             continue
-        if field == "scope" and "properties" in schema:
+        if field == "project" and only_reads and name not in INJECTING:
+            _add_project_flags(parser, schema)
+        elif field == "new_project":
+            about = "Start a project under exactly this name."
+            parser.add_argument("--new-project", dest="field.new_project", action="store_const", const=True, help=about)
+        elif field == "scope" and "properties" in schema:
             for inner, inner_schema in schema["properties"].items():
                 _add_flag(
                     parser,
@@ -172,6 +180,12 @@ def _add_operation(
         about = "The zip to write." if name == "export" else "An archive, another system's folder, or mem0's JSON."
         parser.add_argument("file", metavar="FILE", help=about)
     parser.set_defaults(run=commands.operate, operation=name, preset=preset)
+
+
+def _add_project_flags(parser: argparse.ArgumentParser, schema: dict[str, Any]) -> None:
+    either, about = parser.add_mutually_exclusive_group(), "Cover every project that the token may read."
+    either.add_argument("--project", dest="field.project", metavar="PROJECT", help=_help(schema))
+    either.add_argument("--all-projects", dest="field.project", action="store_const", const=ALL_PROJECTS, help=about)
 
 
 def _help(schema: dict[str, Any]) -> str:

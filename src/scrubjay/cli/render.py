@@ -42,6 +42,7 @@ def _search(body: Body) -> Iterator[str]:
         first, _, last = hit["lines"].partition("-")
         where = f"{hit['path']}:{first if first == last else hit['lines']}"
         about = [hit.get("title"), hit.get("speaker") or hit.get("role"), hit.get("at", "")[:10], hit.get("claim_id")]
+        about.append(hit.get("project"))
         if "step" in hit:
             about.insert(0, f"step {hit['step']}")
         if place > 1:
@@ -213,6 +214,23 @@ def _episodes(body: Body) -> Iterator[str]:
         yield f"{style(item['episode'], PATH)}  {style(about, DIM)}"
 
 
+def _pages(body: Body) -> Iterator[str]:
+    for page in body["pages"]:
+        yield f"{style(page['path'], PATH)}  {plain(page['title'])}  {style(page['project'] or '', DIM)}".rstrip()
+
+
+def _projects(body: Body) -> Iterator[str]:
+    width = max((len(item["short_name"]) for item in body["projects"]), default=0)
+    for item in body["projects"]:
+        held = _counts({kind: item[kind] for kind in ("episodes", "pages", "claims")})
+        about = " · ".join(filter(None, ((item["last_at"] or "")[:10], held)))
+        name = "" if item["name"] == item["short_name"] else f"{plain(item['name'])}  "
+        yield f"{style(item['short_name'].ljust(width), PATH)}  {name}{style(about, DIM)}"
+        yield from (style(f"{'':<{width}}  also {alias}", DIM) for alias in item["aliases"])
+    if not body["projects"]:
+        yield "No projects."
+
+
 def _jobs(body: Body) -> Iterator[str]:
     for job in body["jobs"]:
         state = "running" if job["running"] else job["status"]
@@ -301,7 +319,9 @@ _RENDERERS: dict[str, Callable[[Body], Iterable[str]]] = {
     "import": _imported,
     "replay": _replay,
     "activity": _activity,
-    "pages": lambda body: (f"{style(page['path'], PATH)}  {plain(page['title'])}" for page in body["pages"]),
+    "pages": _pages,
+    "projects": _projects,
+    "spaces": lambda body: map(plain, body["spaces"]),
     "write": _written,
     "purge": _purged,
     "history": _history,

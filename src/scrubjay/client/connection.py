@@ -1,7 +1,6 @@
 """HTTP to a daemon, over connections that stay open."""
 
 import json
-import os
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 from scrubjay.client.catalogue import catalogue
-from scrubjay.client.project import project_of
+from scrubjay.client.project import with_project
 from scrubjay.client.wire import FarWire, Wire
 from scrubjay.domain import limits
 from scrubjay.domain.errors import Invalid, ScrubjayError, TooLarge, Unavailable
@@ -31,16 +30,6 @@ def remote(url: str, token: str, ca_file: str | None = None) -> Link:
         return Link(FarWire(url, ca_file), token)
     except OSError as error:
         raise Unavailable("daemon_unreachable", f"No daemon answers at {url}: {error}.") from None
-
-
-def with_project(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """A folder means something only on the client's machine, so its project is named here."""
-    fields = dict(fields)
-    if isinstance(cwd := fields.get("cwd"), str | os.PathLike) and cwd:
-        del fields["cwd"]
-        if fields.get("project") is None:
-            fields["project"] = project_of(Path(cwd)) or ""
-    return fields
 
 
 class Connection:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Container, Mapping
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
@@ -12,7 +13,7 @@ from scrubjay.client.catalogue import catalogue
 ALL_PROJECTS = "*"
 # What these return goes into a prompt, so it comes from one project.
 INJECTING = frozenset(["wake", "active_memory", "known_fix", "prompt_build", "cues", "graph", "project", "inspect"])
-_SEARCHING = frozenset(["search", "evidence", "episodes", "pages", "activity"])
+_SEARCHING = frozenset(["search", "evidence", "episodes", "pages"])
 # These open what a search has cited, which may be in any project.
 _OPENING = frozenset(["get", "steps", "replay", "why", "history", "link"])
 _RELATIVE = re.compile(r"(\.\.?|~)([/\\]|$)")
@@ -31,49 +32,62 @@ def project_fields(operation: str, given: dict[str, Any], here: str | None, *, p
     fields = catalogue()[operation]["schema"]["properties"]
     if "new_project" not in fields:
         return {}
-    if given.get("project") or given.get("projects"):
-        return {"new_project": given.get("new_project") or False} | _typed_folder(operation, given.get("project"))
-    if "project" not in fields or given.get("project") == "" or given.get("cwd"):
+    if given.get("project") or given.get("projects") or given.get("cwd"):
+        return {"new_project": given.get("new_project") or False} | _typed_folder(fields, given.get("project"))
+    if "project" not in fields or given.get("project") == "":
         return {}
-    if operation in _OPENING or (operation == "evidence" and given.get("episodes")):
+    if operation in _OPENING or (operation == "evidence" and given.get("episode")):
         return {"project": ALL_PROJECTS}
     if operation in _SEARCHING:
-        # A folder that is no repository counts as a project once it has memory.
-        is_plain = here and os.path.isabs(here) and not _is_repository(Path(here))
-        return {"project": here or ALL_PROJECTS} | ({"fallback_project": ALL_PROJECTS} if is_plain else {})
+        # A folder is a project once it has memory. An agent in a repository stays within it from the start.
+        is_loose = here and (person or (os.path.isabs(here) and not _is_repository(Path(here))))
+        return {"project": here or ALL_PROJECTS} | ({"fallback_project": ALL_PROJECTS} if is_loose else {})
     if person and operation not in INJECTING:
         return {}
     return {"project": here if here and here != ALL_PROJECTS else ""}
 
 
-def _typed_folder(operation: str, name: object) -> dict[str, Any]:
-    """Return the fields for a typed name that is a folder on this machine."""
-    if not isinstance(name, str) or operation == "alias":
+def _typed_folder(fields: Container[str], name: object) -> dict[str, Any]:
+    """Name the project of a folder here, for the case that no project has the folder's path as its name."""
+    if "fallback_project" not in fields or not isinstance(name, str) or is_relative(name) or not os.path.isdir(name):
         return {}
-    if is_relative(name):
-        return {"project": absolute_name(name)} | ({"new_project": None} if _is_folder(name) else {})
     # One word is more likely a short name than some folder that happens to be here.
-    if _is_folder(name) and (os.path.dirname(name) or git_folder(Path(name))):
+    if os.path.dirname(name.rstrip("/")) or git_folder(Path(name)):
         return {"fallback_project": project_of(Path(name)) or ""}
     return {}
 
 
-def is_relative(name: str) -> bool:
+def with_project(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """A folder means something only on the client's machine, so its project is named here."""
+    fields = dict(fields)
+    if isinstance(cwd := fields.get("cwd"), str | os.PathLike) and cwd:
+        del fields["cwd"]
+        if fields.get("project") is None:
+            return fields | folder_fields(os.fspath(cwd)) | _relative_projects(fields.get("projects"))
+    if is_relative(fields.get("alias")):
+        fields["alias"] = folder_fields(fields["alias"])["project"]
+    if is_relative(fields.get("project")):
+        fields |= folder_fields(fields["project"])
+    return fields | _relative_projects(fields.get("projects"))
+
+
+def _relative_projects(names: object) -> dict[str, Any]:
+    if not isinstance(names, list) or not any(map(is_relative, names)):
+        return {}
+    named = [folder_fields(name) if is_relative(name) else {"project": name} for name in names]
+    all_exist = all("new_project" in fields for fields in named)
+    return {"projects": [fields["project"] for fields in named]} | ({"new_project": True} if all_exist else {})
+
+
+def folder_fields(folder: str) -> dict[str, Any]:
+    """Return the fields that name a folder's project. One that exists names it truly, whether it has memory or not."""
+    exists = os.path.isdir(os.path.expanduser(folder))
+    return {"project": project_of(Path(folder)) or ""} | ({"new_project": True} if exists else {})
+
+
+def is_relative(name: object) -> bool:
     """Return whether a name is a path that only the client can follow, such as `.` or `~/api`."""
-    return bool(_RELATIVE.match(name))
-
-
-def absolute_name(name: str) -> str:
-    """Return the project of a relative folder, or its whole path if it is gone. Any other name stays as it is."""
-    if not is_relative(name):
-        return name
-    if _is_folder(name):
-        return project_of(Path(name)) or ""
-    return Path(os.path.realpath(os.path.expanduser(name))).as_posix()
-
-
-def _is_folder(name: str) -> bool:
-    return os.path.isdir(os.path.expanduser(name))
+    return isinstance(name, str) and bool(_RELATIVE.match(name))
 
 
 def _is_repository(folder: Path) -> bool:

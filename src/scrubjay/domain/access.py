@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from scrubjay.domain import limits
-from scrubjay.domain.messages import Name, NewProject, Request, Response, message
+from scrubjay.domain.messages import Name, NewProject, Request, Response, Warned, message
 from scrubjay.domain.view import Permission, Sensitivity
 
 TokenName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]{0,63}$", description="The agent's name.")]
@@ -43,7 +43,7 @@ class Grant(Response):
     created_at: str
 
 
-class NewTokenResponse(Grant):
+class NewTokenResponse(Grant, Warned):
     token: str = Field(description="Shown only this once.")
 
 

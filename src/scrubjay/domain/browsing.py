@@ -4,7 +4,7 @@ from dataclasses import KW_ONLY
 
 from pydantic import Field
 
-from scrubjay.domain.messages import ReadRequest, Response, message
+from scrubjay.domain.messages import ReadRequest, Response, Warned, message
 
 
 @message
@@ -25,7 +25,7 @@ class PageSummary(Response):
     date: str
 
 
-class PagesResponse(Response):
+class PagesResponse(Warned):
     pages: list[PageSummary]
     total_count: int
     folders: dict[str, int] = Field(description="Those directly inside, with how many pages each has.")

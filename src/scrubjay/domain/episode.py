@@ -9,7 +9,7 @@ from pydantic_core import to_json
 from typing_extensions import TypedDict
 
 from scrubjay.domain import limits
-from scrubjay.domain.messages import Name, ProjectRequest, Response, message
+from scrubjay.domain.messages import Name, ProjectRequest, Warned, message
 from scrubjay.domain.moments import Moment
 from scrubjay.domain.text import portable_stem
 from scrubjay.domain.view import Labels, Sensitivity
@@ -113,7 +113,7 @@ class IngestRequest(ProjectRequest):
     sensitivity: Sensitivity | None = Field(default=None, description="Default: low.")
 
 
-class IngestResponse(Response):
+class IngestResponse(Warned):
     episode: str
     path: str
     added: int

@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 from scrubjay.domain import limits
 from scrubjay.domain.blocks import BlockRequest, Prompt
 from scrubjay.domain.episode import IngestRequest, Json, JsonObject
-from scrubjay.domain.messages import Name, ProjectRequest, ReadRequest, Request, Response, message
+from scrubjay.domain.messages import Name, ProjectRequest, ReadRequest, Request, Response, Warned, message
 from scrubjay.domain.view import Sensitivity
 
 JobKind = Literal["extract", "skill", "dream", "tidy", "digest"]
@@ -74,7 +74,7 @@ class CaptureRequest(ProjectRequest):
     sensitivity: Sensitivity | None = Field(default=None, description="Default: low.")
 
 
-class TurnEndResponse(Response):
+class TurnEndResponse(Warned):
     episode: str
     added: int
     duplicates: int

@@ -39,7 +39,7 @@ class Request:
 class ProjectRequest(Request):
     _: KW_ONLY
     project: ProjectName | None = Field(
-        default=None, description='A name, short name or folder; "" for none, "*" for all.'
+        default=None, description='A name or a folder; "" for none; in a search, "*" for all.'
     )
     cwd: PathName | None = Field(default=None, description="A folder that stands for its project.")
     new_project: NewProject = None
@@ -58,6 +58,12 @@ class ReadRequest(ProjectRequest):
 
 class Response(BaseModel):
     model_config = ConfigDict(defer_build=True, validate_by_name=True, serialize_by_alias=True)
+
+
+class Warned(Response):
+    """A response that seldom has warnings."""
+
+    warnings: list[str] = Field(default_factory=list, description="Absent if none.", exclude_if=lambda said: not said)
 
 
 def also(**spellings: str) -> BeforeValidator:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AliasChoices, Field
 
 from scrubjay.domain import limits
-from scrubjay.domain.messages import Name, PathName, ProjectRequest, ReadRequest, Response, message
+from scrubjay.domain.messages import Name, PathName, ProjectRequest, ReadRequest, Response, Warned, message
 from scrubjay.domain.writes import MemoryWriteRequest, Risk, Text
 
 ProposalStatus = Literal["pending", "applied", "rejected"]
@@ -38,7 +38,7 @@ class Proposal(Response):
     outcome: dict[str, str] = Field(description="The change that applied it, or who rejected it and why.")
 
 
-class ProposeResponse(Response):
+class ProposeResponse(Warned):
     proposal_id: str
     path: str = Field(description="The page that it would change.")
     proposal: Proposal

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from scrubjay.domain.bundles import StepsRequest
-from scrubjay.domain.messages import Name, ProjectRequest, Response, message
+from scrubjay.domain.messages import Name, ProjectRequest, Response, Warned, message
 from scrubjay.domain.page import Problem
 from scrubjay.domain.review import JournalEntry
 
@@ -54,7 +54,7 @@ class ImportRequest(ProjectRequest):
     keep_existing: bool = Field(default=False, description="Where there is a conflict, keep ours and import the rest.")
 
 
-class ImportResponse(Response):
+class ImportResponse(Warned):
     dry_run: bool
     source: SourceKind
     mode: str

@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 from scrubjay.domain import limits
 from scrubjay.domain.context import Confidence
 from scrubjay.domain.episode import JsonObject
-from scrubjay.domain.messages import Name, PathName, ProjectRequest, Response, also, message
+from scrubjay.domain.messages import Name, PathName, ProjectRequest, Response, Warned, also, message
 from scrubjay.domain.moments import Moment
 from scrubjay.domain.view import Sensitivity
 
@@ -125,7 +125,7 @@ class Preview(Response):
 Result = Literal["preview", "written", "replaced", "forgotten", "revised", "undone", "quarantined", "held", "rejected"]
 
 
-class ChangeResponse(Response):
+class ChangeResponse(Warned):
     result: Result
     message: str
     resolved: bool = False
@@ -183,7 +183,7 @@ class Decision(Response):
     proposal_id: str | None = None
 
 
-class CandidatesResponse(Response):
+class CandidatesResponse(Warned):
     accepted_count: int
     held_count: int
     rejected_count: int
@@ -225,7 +225,7 @@ class WriteRequest(ChangeRequest):
     )
 
 
-class WriteResponse(Response):
+class WriteResponse(Warned):
     path: str
     action: str = Field(description="created, appended, replaced, forgotten, held or quarantined; would_create etc.")
     proposal_id: str | None = None

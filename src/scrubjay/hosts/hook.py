@@ -43,6 +43,9 @@ class _Hook:
         self.state = home / FOLDER / host
 
     def call(self, name: str, **fields: Any) -> Any:
+        if fields.get("project") or fields.get("projects"):
+            # A host's project is never a short name for another.
+            fields["new_project"] = True
         return self.connection.call(name, {"space": self.installed.space, **fields})
 
     def _asking(self) -> dict[str, Any]:

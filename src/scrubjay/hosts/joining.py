@@ -10,7 +10,7 @@ from scrubjay.disk import replace_private
 from scrubjay.domain.errors import NotFound
 from scrubjay.hosts.clues import Origin, is_gone
 from scrubjay.hosts.installed import FOLDER, Installed
-from scrubjay.hosts.shipping import MOST_LISTED, Call
+from scrubjay.hosts.shipping import Call
 from scrubjay.hosts.strays import Stray, trace
 
 
@@ -26,19 +26,18 @@ def join_strays(home: Path, installed: Installed, origins: list[Origin]) -> list
 
 
 def _join(record: Path, call: Call, space: str, origins: list[Origin]) -> list[Stray]:
-    episodes = call("episodes", {"space": space, "limit": MOST_LISTED})["episodes"]
-    projects = {episode["project"] for episode in episodes if episode.get("project")}
-    if not (gone := set(filter(is_gone, projects))):
+    listed = call("projects", {"space": space})["projects"]
+    projects = {name for project in listed for name in (project["name"], *project["aliases"])}
+    alone = [project["name"] for project in listed if project["episodes"] and not project["aliases"]]
+    if not (gone := sorted(filter(is_gone, alone))):
         return []
-    # To remove an alias that is not there changes nothing, and lists the others.
-    aliases = call("alias", {"space": space, "project": "?", "alias": "?", "remove": True})["aliases"]
-    strays = trace(sorted(gone - {*aliases, *aliases.values()}), origins, projects)
+    strays = trace(gone, origins, projects)
     # A folder that was joined before, and is no alias now, was parted by the user.
     joined = _joined(record)
     strays = [stray._replace(settled=stray.settled and [space, stray.folder] not in joined) for stray in strays]
     for stray in strays:
         if stray.settled:
-            call("alias", {"space": space, "project": stray.project, "alias": stray.folder})
+            call("alias", {"space": space, "project": stray.project, "alias": stray.folder, "new_project": True})
             joined.append([space, stray.folder])
             replace_private(record, json.dumps(joined).encode())
     return strays

@@ -25,6 +25,8 @@ SPOOL = "spool"
 # A tool call with no result for this long belongs to a turn that crashed.
 QUIET_SECONDS = 3600
 MOST_LISTED = 100_000
+# A conversation's project is never a short name for another.
+_TRUE_NAME = {"new_project": True}
 _STEPS_PER_REQUEST, _CHARS_PER_REQUEST = 2000, 4 << 20
 # A hook reads this much in well under a tenth of a second.
 _REREAD_BYTES = 2 << 20
@@ -160,7 +162,7 @@ class Shipper:
 
     def _end_turn(self, turn: Record) -> int:
         try:
-            return int(self._call("turn_end", turn)["added"])
+            return int(self._call("turn_end", turn | _TRUE_NAME)["added"])
         except TooMany:
             time.sleep(1)
             return self._end_turn(turn)

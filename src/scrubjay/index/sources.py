@@ -1,6 +1,6 @@
 """The pages and episodes that the index knows, by id, by path and by name."""
 
-from collections import OrderedDict, defaultdict
+from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from scrubjay.domain.change import target_number
 from scrubjay.domain.page import MEMORY_TYPE_OF_PAGE, MEMORY_TYPES, Header, MemoryType, stem_of
 from scrubjay.domain.text import name_key
+from scrubjay.domain.view import Labels
 from scrubjay.index.rows import Ids, Mask, grown
 from scrubjay.store.episodes import Cursor
 
@@ -81,6 +82,10 @@ class Sources:
         self._columns[list(self.by_id)] = list(map(_columns, self))
         self._selections: OrderedDict[Hashable, tuple[Predicate, Mask]] = OrderedDict()
         self._free = [number for number in range(self.size) if number not in self.by_id]
+        # For each project, how many sources have each set of labels.
+        self.labels_by_project: dict[str, Counter[Labels]] = {}
+        for labels, count in Counter(source.header.labels for source in self).items():
+            self._count_labels(labels, count)
 
     def __getitem__(self, column: str) -> NDArray[Any]:
         return self._columns[column][: self.size]
@@ -121,6 +126,7 @@ class Sources:
         self.size = max(self.size, source.id + 1)
         self._columns = grown(self._columns, self.size)
         self._columns[source.id] = _columns(source)
+        self._count_labels(source.header.labels, 1)
         for name in source.names():
             self._by_name[name].add(source.id)
         for key, (predicate, chosen) in list(self._selections.items()):
@@ -135,7 +141,14 @@ class Sources:
         for _, chosen in self._selections.values():
             chosen[source.id] = False
 
+    def _count_labels(self, labels: Labels, change: int) -> None:
+        if labels.project:
+            counts = self.labels_by_project.pop(labels.project, Counter()) + Counter({labels: change})
+            if counts:
+                self.labels_by_project[labels.project] = counts
+
     def _unname(self, source: Source) -> None:
+        self._count_labels(source.header.labels, -1)
         for name in source.names():
             self._by_name[name].discard(source.id)
             if not self._by_name[name]:

@@ -1,11 +1,12 @@
 """Where a home's spaces are: in its own folders, or in a database."""
 
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import sqlalchemy as sql
 
-from scrubjay.disk import make_folders
+from scrubjay.disk import make_folders, replace_private
 from scrubjay.domain.errors import Invalid, Unavailable
 from scrubjay.domain.text import portable_stem
 from scrubjay.store.database import Database
@@ -15,10 +16,16 @@ from scrubjay.store.store import Store
 from scrubjay.store.tables import TableStore
 
 _OF_A_DATABASE = ".database"
+# In the folder of a space whose name is not fit to be the folder's.
+_NAME_FILE = "name"
 _DUE = """
 SELECT DISTINCT space FROM scrubjay_jobs
 WHERE status IN ('pending', 'retrying') AND not_before <= :now AND leased_until <= :now AND (:any OR kind = 'dream')
 """
+
+
+def _holds_a_space(folder: Path) -> bool:
+    return any((folder / part).exists() for part in (LEDGER_FILE, "pages", "episodes"))
 
 
 class Stores:
@@ -65,10 +72,32 @@ class Stores:
     def exists(self, name: str) -> bool:
         if self.database:
             return bool(self._ask("SELECT space FROM scrubjay_spaces WHERE space = :name", name=name))
-        return any((self.folder(name) / part).exists() for part in (LEDGER_FILE, "pages", "episodes"))
+        return _holds_a_space(self.folder(name))
+
+    def names(self) -> tuple[list[str], list[Path]]:
+        """Return the names of the spaces, and the folders of any whose name is not on record."""
+        if self.database:
+            return [space for (space,) in self._ask("SELECT space FROM scrubjay_spaces")], []
+        names, unnamed = [], []
+        for folder in filter(_holds_a_space, self._folder.glob("*")):
+            record = folder / _NAME_FILE
+            name = record.read_bytes().decode(errors="replace") if record.is_file() else folder.name
+            if self.folder(name) == folder:
+                names.append(name)
+            else:
+                unnamed.append(folder)
+        return names, unnamed
 
     def open(self, name: str) -> Store:
-        return TableStore(self.folder(name), self.database, name) if self.database else FolderStore(self.folder(name))
+        folder = self.folder(name)
+        if self.database:
+            return TableStore(folder, self.database, name)
+        if folder.name != name and not (folder / _NAME_FILE).exists():
+            # On a full disk the space must still open for reading.
+            with suppress(OSError):
+                make_folders(folder)
+                replace_private(folder / _NAME_FILE, name.encode())
+        return FolderStore(folder)
 
     def with_jobs(self, any_kind: bool) -> list[str]:
         """The spaces that may have a job due: of any kind, or else one that needs no model."""

@@ -1,7 +1,8 @@
 """Operations that look after a space and its access."""
 
-from scrubjay.api.projects import change_alias
+from scrubjay.api.projects import change_alias, list_projects
 from scrubjay.api.registry import Call, operation
+from scrubjay.api.spaces import DEFAULT_SPACE
 from scrubjay.domain.access import (
     AliasRequest,
     AliasResponse,
@@ -11,6 +12,7 @@ from scrubjay.domain.access import (
     TokensRequest,
     TokensResponse,
 )
+from scrubjay.domain.places import ProjectsRequest, ProjectsResponse, SpacesRequest, SpacesResponse
 from scrubjay.domain.status import InitRequest, ReindexRequest, StatusRequest, StatusResponse
 from scrubjay.recall import status as reporting
 from scrubjay.write import adopt
@@ -64,3 +66,19 @@ def auth_revoke(call: Call, request: RevokeRequest) -> TokensResponse:
 def alias(call: Call, request: AliasRequest) -> AliasResponse:
     """Keep a project whole after it has moved or gained a remote."""
     return AliasResponse(aliases=change_alias(call.space, request))
+
+
+@operation("read", also=["GET projects"])
+def projects(call: Call, request: ProjectsRequest) -> ProjectsResponse:
+    """List the projects that this token may read."""
+    return list_projects(call.space, call.view, call.caller)
+
+
+@operation("read", also=["GET spaces"])
+def spaces(call: Call, request: SpacesRequest) -> SpacesResponse:
+    """List the spaces that this token may use."""
+    if call.view.space:
+        return SpacesResponse(spaces=[call.view.space])
+    names, unnamed = call.stores.names()
+    warnings = [f"The space in {folder} is listed once it has been used by its name." for folder in unnamed]
+    return SpacesResponse(spaces=sorted({DEFAULT_SPACE, *names}), warnings=warnings)

@@ -1,0 +1,69 @@
+"""Puts a request in its project: resolves the names in it, and narrows the caller's view to them."""
+
+from typing import Any
+
+from scrubjay.api.projects import narrowed
+from scrubjay.api.registry import Operation
+from scrubjay.api.resolver import Resolver
+from scrubjay.client.project import ALL_PROJECTS, INJECTING, folder_fields
+from scrubjay.domain.access import AliasRequest, NewTokenRequest
+from scrubjay.domain.blocks import GraphRequest, ResearchRequest
+from scrubjay.domain.errors import Invalid
+from scrubjay.domain.messages import ProjectRequest, ReadRequest, Request
+from scrubjay.domain.view import View
+from scrubjay.index.space import Space
+
+
+def scope(space: Space, view: View, operation: Operation, request: Request) -> tuple[View, dict[str, Any], Resolver]:
+    """Return the view for the handler, the fields to change in the request, and the resolver, which has warnings."""
+    writes = operation.permission != "read" and operation.name != "export"
+    fields = {name: getattr(request, name, None) for name in ("project", "new_project")}
+    if isinstance(request, ProjectRequest) and request.project is None and request.cwd:
+        fields |= folder_fields(request.cwd)
+    resolver = Resolver(space, view, fields["new_project"], writes)
+    changes: dict[str, Any] = {}
+    if isinstance(request, GraphRequest | NewTokenRequest) and request.projects:
+        changes["projects"] = list(dict.fromkeys(map(resolver.resolve, request.projects)))
+        if not all(changes["projects"]):
+            raise Invalid("no_project", "projects: the home folder is no project.")
+    if isinstance(request, AliasRequest):
+        changes |= _alias_names(resolver, request)
+    if isinstance(request, ProjectRequest):
+        may_span = not writes and operation.name not in INJECTING
+        view, name = _narrow(view, request, _project(resolver, fields["project"], request, may_span), resolver)
+        # A proposal keeps its request, so nothing is left in it that would be resolved again.
+        changes |= {"project": name, "cwd": None, "new_project": None, "fallback_project": None}
+    return view, changes, resolver
+
+
+def _alias_names(resolver: Resolver, request: AliasRequest) -> dict[str, str]:
+    known = resolver.aliases
+    if request.remove:
+        # The two may be given in either order.
+        is_reversed = request.alias not in known and request.project in known
+        if is_reversed and resolver.resolve(request.alias) == known[request.project]:
+            return {"alias": request.project}
+        return {}
+    project = resolver.resolve(request.project)
+    if not (project and (alias := resolver.resolve_alias(request.alias, project))):
+        raise Invalid("no_project", "The home folder is no project.")
+    return {"project": project, "alias": alias}
+
+
+def _project(resolver: Resolver, name: str | None, request: ProjectRequest, may_span: bool) -> str | None:
+    """Return the project, "" for none, or None for all that the view has."""
+    if name and name != ALL_PROJECTS:
+        name = resolver.resolve(name, request.fallback_project)
+    if name == ALL_PROJECTS:
+        return None if may_span else resolver.resolve(name)
+    return name
+
+
+def _narrow(view: View, request: ProjectRequest, project: str | None, resolver: Resolver) -> tuple[View, str | None]:
+    """A request narrows its view, and never widens it."""
+    reads = isinstance(request, ReadRequest)
+    if project is None and not reads and view.projects and len(view.projects) == 1:
+        (project,) = view.projects
+    ceiling = request.max_sensitivity if isinstance(request, ReadRequest) else None
+    within = project if reads or isinstance(request, ResearchRequest) else project or None
+    return narrowed(view, resolver.aliases, within, ceiling), project and resolver.aliases.get(project, project)
