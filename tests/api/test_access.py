@@ -86,6 +86,8 @@ def probes(secret):
         "replay": [{"episode": "secret"}],
         "activity": [{}],
         "pages": [{}],
+        "projects": [{}, {"project": "*"}, {"project": "b"}],
+        "spaces": [{}],
         "export": [{"file": "all.zip"}],
         "import": [{"file": __file__}],
         "init": [{}],
@@ -195,8 +197,8 @@ def test_namesake_repositories_share_nothing_and_an_alias_keeps_a_project_whole(
 
 
 def test_tokens_are_issued_listed_and_revoked_from_the_command_line(cli, home):
-    cli("remember", "Walrus.", "--project", "a")
-    (token,) = cli("auth", "new", "ci", "--project", "a", "--project", "b", "--read-only").splitlines()
+    cli("remember", "Walrus.", "--project", "a", "--new-project")
+    (token,) = cli("auth", "new", "ci", "--project", "a", "--project", "b", "--new-project", "--read-only").splitlines()
     assert "ci  default: a, b; up to low; read" in cli("auth", "list")
     cli("stop")
     assert files_holding(home, token) == []

@@ -200,7 +200,10 @@ def test_a_pause_holds_through_a_late_answer_and_a_new_remote(user, served, hook
     assert cli("resume", "--project", user / "new") == "Capture is on.\n"
     cli("backfill", "--again")
     assert captured(served) == []
-    assert "no project's folder" in cli.fails("pause", "--project", "api")
+    assert "no project's folder" in cli.fails("pause", "--project", user)
+    served.alias("example.com/a/shop", "/gone/old-shop")
+    assert cli.json("pause", "--project", "shop")["paused"] == ["example.com/a/shop", "/gone/old-shop"]
+    assert "Did you mean example.com/a/shop?" in cli.fails("resume", "--project", "shpo")
 
 
 def test_words_typed_with_a_skill_are_kept_and_a_forks_copies_are_not(user, repository, served, cli):

@@ -41,6 +41,8 @@ def test_tools_work_over_stdio_and_streamable_http(http, mode):
             http.post("/v1/reindex")
             assert (await client.call_tool("status", {})).structured_content["claims"] == 1
             assert (await client.call_tool("search", {"query": ""})).is_error
+            stranded = await client.call_tool("memory_write", {"content": "Typo.", "project": "api"})
+            assert stranded.structured_content["detail"]["code"] == "project_not_found"
 
     asyncio.run(use())
     assert http.get("/v1/tools").json() == {"tools": tools()}
@@ -49,7 +51,7 @@ def test_tools_work_over_stdio_and_streamable_http(http, mode):
 def test_the_stdio_server_is_an_agent_in_its_own_project(cli, tmp_path):
     cli("remember", "Walrus for all.")
     cli("remember", "Walrus that is secret.", "--sensitivity", "high")
-    cli("remember", "Walrus elsewhere.", "--project", "other")
+    cli("remember", "Walrus elsewhere.", "--project", "other", "--new-project")
     cli("remember", "Walrus here.", "--cwd", tmp_path)
     cli("remember", "Walrus at work.", "--space", "work")
 
@@ -58,6 +60,9 @@ def test_the_stdio_server_is_an_agent_in_its_own_project(cli, tmp_path):
             found = (await client.call_tool("search", {"query": "walrus"})).structured_content
             assert sorted(hit["snippet"] for hit in found["results"]) == ["Walrus for all.", "Walrus here."]
             assert (await client.call_tool("search", {"query": "walrus", "space": "work"})).is_error
+            found = (await client.call_tool("search", {"query": "elsewhere", "project": "*"})).structured_content
+            assert not (await client.call_tool("get", {"path": found["results"][0]["path"]})).is_error
+            assert (await client.call_tool("memory_write", {"content": "Typo.", "project": "othre"})).is_error
 
     asyncio.run(use())
 

@@ -67,7 +67,7 @@ def list_projects(space: Space, view: View, caller: View) -> ProjectsResponse:
             members[listed.get(source.header.labels.project or "")].append(source)
         holding = select(index, Wanted(view)).allowed & (index.rows["flags"] & CLAIM > 0)
         claims = np.bincount(index.rows["source"][holding], minlength=index.sources.size)
-    others = defaultdict(list)
+    others: defaultdict[str, list[str]] = defaultdict(list)
     for name, project in sorted(listed.items()):
         others[project] += [name] if name != project else []
 

@@ -54,17 +54,33 @@ class Resolver:
             return name
         return name if self._is_known(name) else self._guess(name)
 
-    def resolve_alias(self, name: str, project: str) -> str:
-        """Resolve the second name of `alias`, which may be another project's or a new one."""
+    def resolve_pair(self, project: str, alias: str) -> tuple[str, str]:
+        """Resolve the two names of `alias`. Either may be a new name for the other, so one need not be known."""
+        await_index(self._space)
+        project = self._beside(project, alias)
+        # From a program, the alias is the new name, and to guess at it could join two projects.
+        if self._new_project is False or alias == ALL_PROJECTS or is_relative(alias) or is_folder_name(alias):
+            alias = self._beside(alias, project)
+        if self._new_project is False and not (self._is_known(project) or self._is_known(alias)):
+            names = self._names()
+            raise self._refusal(alias, names.nearest(alias) or names.nearest(project), names)
+        return project, alias
+
+    def _beside(self, name: str, other: str) -> str:
         if name == ALL_PROJECTS or is_relative(name):
             return self.resolve(name)
-        await_index(self._space)
         if self._is_known(name) or self._new_project:
             return name
         if is_folder_name(name):
-            return self._of_folder(name) or name
-        matches = self._names().ending_in(name) if self._new_project is False else []
-        return self.resolve(name) if matches and self.aliases.get(project, project) not in matches else name
+            # Only a checkout itself is sure enough to join its whole project to another.
+            return (project_of(Path(name)) or "") if git_folder(Path(name)) else Path(name).as_posix()
+        names = self._names()
+        own = [self.aliases.get(other, other)] if self._is_known(other) else names.ending_in(other)[:1]
+        matches = names.ending_in(name)
+        is_like_another = self._new_project is False and set(names.nearest(name)) - set(own)
+        if is_full_name(name) or set(own) & set(matches) or not (matches or is_like_another):
+            return name
+        return self._guess(name)
 
     def warnings(self) -> list[str]:
         """Call this after the operation, which may have started a project."""
@@ -106,15 +122,12 @@ class Resolver:
 
     def _guess(self, name: str) -> str:
         is_program, names = self._new_project is None, self._names()
-        if self._is_taken(name):
-            # It is the exact name of something out of view, and must not be taken for another project.
-            matches = []
-        elif is_folder_name(name):
-            if (project := self._of_folder(name)) is not None:
-                return project and self._accept(project)
-            matches = []
-        else:
-            matches = [] if is_program and is_full_name(name) else names.ending_in(name)
+        # The exact name of something that is out of view must not be taken for another project.
+        is_free = not self._is_taken(name)
+        if is_free and is_folder_name(name) and (project := self._of_folder(name)) is not None:
+            return project and self._accept(project)
+        may_be_short = is_free and not (is_full_name(name) if is_program else is_folder_name(name))
+        matches = names.ending_in(name) if may_be_short else []
         if len(matches) > 1:
             message = f"{name!r} fits several projects: {_listed(matches)}. Give more of its name."
             raise Invalid("project_ambiguous", message)
@@ -123,7 +136,7 @@ class Resolver:
             return matches[0]
         near = names.nearest(name)
         if is_program:
-            may_start = not self._writes or is_full_name(name) or self._is_taken(name) or not names.has_typo(name)
+            may_start = not (self._writes and may_be_short and names.has_typo(name))
         else:
             # A remote's whole name that is like no other is no typo, and a repository has it before it has memory.
             may_start = self._writes and is_full_name(name) and not is_folder_name(name) and not near

@@ -10,6 +10,7 @@ from scrubjay.domain.access import AliasRequest, NewTokenRequest
 from scrubjay.domain.blocks import GraphRequest, ResearchRequest
 from scrubjay.domain.errors import Invalid
 from scrubjay.domain.messages import ProjectRequest, ReadRequest, Request
+from scrubjay.domain.project_names import ProjectNames
 from scrubjay.domain.view import View
 from scrubjay.index.space import Space
 
@@ -37,15 +38,12 @@ def scope(space: Space, view: View, operation: Operation, request: Request) -> t
 
 
 def _alias_names(resolver: Resolver, request: AliasRequest) -> dict[str, str]:
-    known = resolver.aliases
     if request.remove:
-        # The two may be given in either order.
-        is_reversed = request.alias not in known and request.project in known
-        if is_reversed and resolver.resolve(request.alias) == known[request.project]:
-            return {"alias": request.project}
-        return {}
-    project = resolver.resolve(request.project)
-    if not (project and (alias := resolver.resolve_alias(request.alias, project))):
+        found = ProjectNames({name: name for name in resolver.aliases}).ending_in(request.alias)
+        is_short = request.new_project is False and request.alias not in resolver.aliases and len(found) == 1
+        return {"alias": found[0]} if is_short else {}
+    project, alias = resolver.resolve_pair(request.project, request.alias)
+    if not (project and alias):
         raise Invalid("no_project", "The home folder is no project.")
     return {"project": project, "alias": alias}
 

@@ -235,7 +235,7 @@ def _add_for_hosts(parser: argparse.ArgumentParser, name: str) -> None:
 
     parser.set_defaults(run=run, paused=name == "pause", skip=[])
     if name in ("pause", "resume"):
-        parser.add_argument("--project", nargs="?", const=".", metavar="DIR", help="Its folder. Alone: this one.")
+        parser.add_argument("--project", nargs="?", const=".", help="Its folder or name. Alone: this one.")
         return
     parser.add_argument("hosts", metavar="HOST", nargs="*", help=f"Any of {', '.join(HOSTS)}.")
     if name in ("install", "uninstall"):

@@ -8,11 +8,13 @@ import time
 from argparse import Namespace
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from scrubjay.cli import progress, render
 from scrubjay.cli.terminal import ADDED, BOLD, DIM, REMOVED, WARNING, plain, style
+from scrubjay.client import daemon
 from scrubjay.client.home import home_folder
 from scrubjay.client.project import project_of
 from scrubjay.domain.errors import Invalid, ScrubjayError, Unauthenticated, Unavailable
@@ -121,13 +123,26 @@ def doctor(arguments: Namespace) -> int:
     return int(broken)
 
 
+def _names_of_project(arguments: Namespace) -> list[str]:
+    """Return all the names of a project, as a host may know it by any of them."""
+    asked = {"space": arguments.space or os.environ.get("SCRUBJAY_SPACE") or None, "project": arguments.project}
+    with closing(daemon.connect(home_folder(arguments.home))) as connection:
+        found = connection.call("projects", asked | {"new_project": False})["projects"]
+    return [name for project in found for name in (project["name"], *project["aliases"])]
+
+
 def pause(arguments: Namespace) -> int:
     pauses, where, folder = Pauses(home_folder(arguments.home)), arguments.project or EVERYWHERE, None
-    if arguments.project and where not in pauses.current:
-        folder = Path(where).expanduser().resolve()
-        if not (folder.is_dir() and (where := project_of(folder))):
+    names = [where]
+    if arguments.project and where not in (EVERYWHERE, *pauses.current):
+        if not os.path.isdir(os.path.expanduser(where)):
+            names = _names_of_project(arguments)
+        elif name := project_of(folder := Path(where).expanduser().resolve()):
+            names = [name]
+        else:
             raise Invalid("no_project", f"{folder} is no project's folder. Leave --project out to mean everywhere.")
-    pauses.set(where, folder, arguments.paused)
+    for name in names:
+        pauses.set(name, folder, arguments.paused)
     places = ["everywhere" if place == EVERYWHERE else f"in {place}" for place in pauses.current]
     said = plain(f"Capture is paused {' and '.join(places)}.") if places else "Capture is on."
     print(json.dumps({"paused": pauses.current}, ensure_ascii=False) if arguments.json else said)

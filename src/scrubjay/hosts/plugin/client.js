@@ -62,6 +62,8 @@ export class Client {
    * @returns {Promise<any>}
    */
   async call(operation, fields = {}) {
+    // A host's project is never a short name for another.
+    if ("project" in fields || "projects" in fields) fields = { ...fields, new_project: true };
     const answer = await (this.address.endpoint
       ? this.post(ROUTES[operation] ?? operation.replaceAll("_", "-"), fields)
       : this.run({ hook_event_name: "Call", operation, fields }));
