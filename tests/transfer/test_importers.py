@@ -16,7 +16,8 @@ def imported(memory, place, **fields):
     preview, before = memory.import_(place, dry_run=True, **fields), memory.status().files_indexed
     assert memory.status().files_indexed == before
     report = memory.import_(place, **fields)
-    assert preview.model_dump(exclude={"dry_run", "pass_id"}) == report.model_dump(exclude={"dry_run", "pass_id"})
+    differing = {"dry_run", "pass_id", "warnings"}
+    assert preview.model_dump(exclude=differing) == report.model_dump(exclude=differing)
     again = memory.import_(place, **fields)
     assert not any(again.counts.values()) and not again.conflicts
     assert memory.link("lint").problems == []

@@ -27,7 +27,8 @@ def tools() -> list[dict[str, Any]]:
 def _tool(name: str, operation: dict[str, Any]) -> dict[str, Any]:
     schema = operation["schema"]
     shown = {field: value for field, value in schema["properties"].items() if field not in _NOT_SHOWN_TO_AGENTS}
-    if operation["permission"] != "write":
+    # The others' refusal of an unknown project names this field.
+    if name != "memory_write":
         shown.pop("new_project", None)
     # search has spelt these out.
     if name != "search" and "properties" in shown.get("scope", ()):

@@ -38,9 +38,7 @@ class Request:
 @message
 class ProjectRequest(Request):
     _: KW_ONLY
-    project: ProjectName | None = Field(
-        default=None, description='A name or a folder; "" for none; in a search, "*" for all.'
-    )
+    project: ProjectName | None = Field(default=None, description='Name or folder; "" for none, "*" for all.')
     cwd: PathName | None = Field(default=None, description="A folder that stands for its project.")
     new_project: NewProject = None
     fallback_project: ProjectName | None = Field(
