@@ -12,6 +12,7 @@ from scrubjay.client import daemon
 from scrubjay.client.checkout import block_with_changes, branch_of
 from scrubjay.client.connection import Connection
 from scrubjay.client.home import home_folder, read_daemon_url, read_owner_token, sign_in_code
+from scrubjay.client.project import project_fields, project_of
 from scrubjay.domain.errors import Forbidden, ScrubjayError
 
 _LONG_WORK = ("init", "reindex")
@@ -35,7 +36,7 @@ def _fields(arguments: Namespace) -> dict[str, Any]:
             (fields.setdefault(outer[0], {}) if outer else fields)[inner] = value
     if fields.get("pages"):
         fields["pages"] = os.path.abspath(os.path.expanduser(fields["pages"]))
-    return fields
+    return fields | project_fields(arguments.operation, fields, project_of(Path()), person=True)
 
 
 def _watched(arguments: Namespace) -> bool:

@@ -9,7 +9,7 @@ from pydantic_core import to_json
 from typing_extensions import TypedDict
 
 from scrubjay.domain import limits
-from scrubjay.domain.messages import Name, ProjectRequest, Response, message
+from scrubjay.domain.messages import Name, ProjectRequest, Warned, message
 from scrubjay.domain.moments import Moment
 from scrubjay.domain.text import portable_stem
 from scrubjay.domain.view import Labels, Sensitivity
@@ -83,6 +83,11 @@ def is_tool_output(step: Mapping[str, Any]) -> bool:
     return bool(step.get("observation")) or plain_role(step.get("role")) == "tool"
 
 
+def is_hosts_note(step: Mapping[str, Any]) -> bool:
+    """Return whether a step is a host's title or summary, which is for the card and repeats the conversation."""
+    return step.get("role") == "system" and "note" in (step.get("info") or {})
+
+
 def episode_path(episode: str) -> str:
     return f"{EPISODES}/{portable_stem(episode)}.jsonl"
 
@@ -113,7 +118,7 @@ class IngestRequest(ProjectRequest):
     sensitivity: Sensitivity | None = Field(default=None, description="Default: low.")
 
 
-class IngestResponse(Response):
+class IngestResponse(Warned):
     episode: str
     path: str
     added: int

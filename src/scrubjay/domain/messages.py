@@ -17,6 +17,9 @@ Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max
 ProjectName = Annotated[str, StringConstraints(strip_whitespace=True, max_length=limits.NAME_CHARS)]
 PathName = Annotated[str, StringConstraints(min_length=1, max_length=4096)]
 SpaceName = Annotated[str, StringConstraints(min_length=1, max_length=128)]
+NewProject = Annotated[
+    bool | None, Field(description="True starts a project under exactly this name. False refuses an unknown name.")
+]
 _ERRORS_SHOWN = 3
 
 
@@ -35,8 +38,12 @@ class Request:
 @message
 class ProjectRequest(Request):
     _: KW_ONLY
-    project: ProjectName | None = Field(default=None, description='The project; "" for none.')
+    project: ProjectName | None = Field(default=None, description='Name or folder; "" for none, "*" for all.')
     cwd: PathName | None = Field(default=None, description="A folder that stands for its project.")
+    new_project: NewProject = None
+    fallback_project: ProjectName | None = Field(
+        default=None, description="The project to use if `project` is not the exact name of one."
+    )
 
 
 @message
@@ -49,6 +56,12 @@ class ReadRequest(ProjectRequest):
 
 class Response(BaseModel):
     model_config = ConfigDict(defer_build=True, validate_by_name=True, serialize_by_alias=True)
+
+
+class Warned(Response):
+    """A response that seldom has warnings."""
+
+    warnings: list[str] = Field(default_factory=list, description="Absent if none.", exclude_if=lambda said: not said)
 
 
 def also(**spellings: str) -> BeforeValidator:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from scrubjay.domain.messages import Name, PathName, ReadRequest, Response, message
+from scrubjay.domain.messages import Name, PathName, ReadRequest, Response, Warned, message
 from scrubjay.domain.moments import EndMoment, Moment
 from scrubjay.domain.view import Sensitivity
 
@@ -63,7 +63,7 @@ class EpisodeSummary(Response):
     card: EpisodeCard | None
 
 
-class EpisodesResponse(Response):
+class EpisodesResponse(Warned):
     episodes: list[EpisodeSummary]
     total_count: int
     since: str | None = Field(description="The period, as it was understood.")

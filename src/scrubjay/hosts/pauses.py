@@ -55,5 +55,9 @@ class Pauses:
             inside = any(pause["start"] <= (step["at"] or written) <= pause.get("end", math.inf) for pause in pauses)
             if step["role"] == "user":
                 head["paused"] = inside
-            kept += [] if inside or head.get("paused") else [step]
+            if inside or head.get("paused"):
+                head["has_gaps"] = True
+            # The host's title or summary may tell of what was left out.
+            elif not (head.get("has_gaps") and "note" in step.get("info", ())):
+                kept.append(step)
         return kept

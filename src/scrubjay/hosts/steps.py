@@ -81,6 +81,7 @@ class Steps:
         self.branches = Branches(self.head.get("leaf"), from_start=not position)
         self._steps: list[_Placed] = []
         self._waiting: dict[str, int] = {}
+        self._remarked: set[str] = set()
 
     def _add(self, name: Any, role: str, at: Any) -> Record:
         step: Record = {"id": str(name)[:200], "role": role, "at": moment(at)}
@@ -121,8 +122,8 @@ class Steps:
         """
         if isinstance(text, str) and (text := clipped(text.strip(), _REMARK_CHARS)) and self.head.get("at"):
             name = f"{note}-{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:16]}"
-            if self.head.get(note) != name:
-                self.head[note] = name
+            if name not in self._remarked:
+                self._remarked.add(name)
                 _note(step := self._add(name, "system", self.head["at"]), note=note)
                 step["text"] = text
 

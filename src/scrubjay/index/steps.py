@@ -6,7 +6,7 @@ from typing import Any
 
 import xxhash
 
-from scrubjay.domain.episode import is_tool_output, plain_role, step_text
+from scrubjay.domain.episode import is_hosts_note, is_tool_output, plain_role, step_text
 from scrubjay.domain.text import split
 from scrubjay.domain.wrappers import without_wrappers
 from scrubjay.index.card_reader import CardReader
@@ -46,7 +46,7 @@ class StepReader:
         is_abandoned = step.get("id") in self._source.abandoned
         if forgotten:
             pieces = []
-        elif is_abandoned or _is_hosts_note(step):
+        elif is_abandoned or is_hosts_note(step):
             pieces = _quietly(step_text(step))
         else:
             pieces = [(part, False) for part in parts_of(step)] if self._source.is_work else list(self._by_length(step))
@@ -97,11 +97,6 @@ class StepReader:
         for answer in answers_in(step) if step.get("action") else ():
             yield from ((Part(Kind.NONE, piece, role="user"), False) for _, piece in split(answer, PASSAGE_TOKENS))
         yield from _quietly(repeated) if repeated else ()
-
-
-def _is_hosts_note(step: Mapping[str, Any]) -> bool:
-    """Return whether a step is a host's title or summary, which is for the card and repeats the conversation."""
-    return step.get("role") == "system" and "note" in (step.get("info") or {})
 
 
 def _quietly(text: str) -> list[tuple[Part, bool]]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from scrubjay.domain.change import target_number
 from scrubjay.domain.claim import Claim, escape, gist, is_claim_id, parse_claim
-from scrubjay.domain.episode import episode_path
+from scrubjay.domain.episode import episode_path, is_hosts_note
 from scrubjay.domain.errors import Invalid, NotFound, Rejected
 from scrubjay.domain.text import content_hash
 from scrubjay.domain.view import View
@@ -102,7 +102,10 @@ def _plan(plan: Plan, erasure: _Erasure, target: str) -> None:
         for cited in bury(plan, claim, with_steps=thorough):
             assert cited.source and cited.step
             erasure.steps[cited.source.path] = {cited.step["step"], *(erasure.steps.get(cited.source.path) or ())}
-
+    for path, steps in erasure.steps.items():
+        if steps:
+            # The host's title or summary may repeat them.
+            steps.update(step["step"] for step in space.store.episodes.steps(path) if is_hosts_note(step))
     if thorough:
         _plan_quotations(plan, erasure)
     for edit in plan.change.edits:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
-from scrubjay.domain.episode import step_text
+from scrubjay.domain.episode import is_hosts_note, step_text
 from scrubjay.domain.moments import seconds
 from scrubjay.domain.redaction import REDACTED
 from scrubjay.domain.view import Labels
@@ -35,6 +35,9 @@ def without_purged(store: Store, path: str, labels: Labels, steps: Steps) -> lis
                 purged.update(named if before < outline.next_number else named[:blanks])
         else:
             purged.update(_of_a_purged_episode(store, path, steps, run))
+    if purged or outline.blanks:
+        # The host's title or summary may repeat what was purged.
+        purged.update(place for place, step in enumerate(steps) if is_hosts_note(step))
     return [step for place, step in enumerate(steps) if place not in purged]
 
 

@@ -26,7 +26,7 @@ def _about_the_work(asking: Asking, request: ActiveMemoryRequest) -> list[Sectio
         if period:
             sections = [period_section(asking, period)]
         # Later in a conversation, "continue" is about that conversation.
-        elif (request.session_id or request.project) and not own_work(asking):
+        elif request.session_id and not own_work(asking):
             sections = [*handoff_sections(asking, _HANDED_OVER, request.branch)[:-1], project_section(asking)]
         else:
             sections = []
