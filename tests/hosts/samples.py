@@ -178,7 +178,7 @@ class Opencode(Conversation):
     host, place, schema = "opencode", ".local/share/opencode/opencode.db", _OPENCODE
 
     def begin(self):
-        self.sql("INSERT INTO session VALUES (?, NULL, ?, 'Work', 0, NULL)", self.id, self.cwd)
+        self.sql("INSERT INTO session VALUES (?, NULL, ?, 'New session - 2024', 0, NULL)", self.id, self.cwd)
 
     def mark(self):
         return self.now()

@@ -213,7 +213,7 @@ def test_words_typed_with_a_skill_are_kept_and_a_forks_copies_are_not(user, repo
     fork.sql("UPDATE session SET title = 'Work (fork #1)', time_created = ?", int(fork.now() * 1000))
     fork.message("user", "Sundays.")
     cli("backfill")
-    assert sorted(captured(served)) == ["Fridays.", "Mondays.", "Sundays."]
+    assert sorted(captured(served)) == ["Fridays.", "Mondays.", "Sundays.", "Work (fork #1)"]
 
 
 @pytest.mark.parametrize("host", [ClaudeCode, Codex])

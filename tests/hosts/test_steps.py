@@ -107,7 +107,7 @@ def test_a_step_keeps_its_branch(user, repository, served, cli):
     Codex(user, repository, git={"branch": "fix-y"}).message("user", "Three.")
     cli("backfill")
     branches = {step["text"]: step.get("info") for step in stored(served)}
-    assert branches == {"One.": {"branch": "fix-x"}, "Two.": None, "Three.": {"branch": "fix-y"}}
+    assert branches == {"One.": {"branch": "fix-x"}, "Two.": None, "Three.": {"branch": "fix-y", "scripted": True}}
 
 
 @pytest.mark.parametrize("was_stored_by_offset", [False, True])

@@ -85,10 +85,7 @@ def test_wake_hands_over_a_project_and_is_byte_stable(home, monkeypatch):
         memory.revise("pin", memory.remember("We chose Postgres.", subject="Database", kind="decision").claim_id)
         memory.remember("Likes short answers.", kind="preference")
         block = memory.wake(project="a").block
-        assert (
-            "# Where work last stopped\n[second#0 2024-01-02] (codex) user: Fix the second bug\n"
-            "[second#2 2024-01-02] assistant: The second is fixed.\n" in block
-        )
+        assert "[second#2 2024-01-02] (latest, codex) Fix the second bug\n  Outcome: The second is fixed.\n" in block
         assert all(
             words in block for words in ("Waiting for a window", "chose Postgres", "short answers", "the first bug")
         )
@@ -295,10 +292,7 @@ def test_tool_output_is_not_injected_under_any_name(memory, role):
 def test_where_work_stopped_is_not_the_thanks_that_followed(memory):
     turns = [("user", "Fix the login bug"), ("assistant", "Fixed it in auth.py"), ("user", "thanks")]
     talk(memory, *turns, ("assistant", "You're welcome!"), ("system", "The connection was closed"))
-    assert [line.rpartition(": ")[2] for line in memory.wake().block.splitlines()[-3:-1]] == [
-        "Fix the login bug",
-        "Fixed it in auth.py",
-    ]
+    assert "Fix the login bug\n  Outcome: Fixed it in auth.py\n</" in memory.wake().block
 
 
 def test_unseen_characters_do_not_disguise_a_tag_or_an_item(memory):

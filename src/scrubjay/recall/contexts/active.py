@@ -15,18 +15,21 @@ from scrubjay.recall.timeline import period_asked_about
 
 _SUMMARY_CHARS = 160
 _HANDED_OVER = 3
+# Among the digests of a conversation that has sent a prompt.
+_PROMPTED = "prompted"
 
 
-def _about_the_work(asking: Asking, request: ActiveMemoryRequest) -> list[Section]:
+def _about_the_work(asking: Asking, request: ActiveMemoryRequest, given: list[str]) -> list[Section]:
     """Return the handoff or a period's conversations, if the prompt asks for that and there is any."""
     period = period_asked_about(request.prompt, request.asked_at)
-    if not (asking.profile.recall and asking.profile.sessions and (period or asks_to_go_on(request.prompt))):
+    goes_on = asks_to_go_on(request.prompt, may_be_first=bool(request.session_id) or request.include_wake)
+    if not (asking.profile.recall and asking.profile.sessions and (period or goes_on)):
         return []
     with asking.space.lock:
         if period:
             sections = [period_section(asking, period)]
-        # Later in a conversation, "continue" is about that conversation.
-        elif request.session_id and not own_work(asking):
+        # Later in a conversation, "continue" is about that conversation. Its capture may lag, or be paused.
+        elif _PROMPTED not in given and not own_work(asking):
             sections = [*handoff_sections(asking, _HANDED_OVER, request.branch)[:-1], project_section(asking)]
         else:
             sections = []
@@ -39,7 +42,7 @@ def active_memory(asking: Asking, request: ActiveMemoryRequest) -> ActiveMemoryR
     await_index(space, asking.shortfalls)
     asking, memo = replace(asking, rerank=request.rerank in (True, "true")).beyond_its_context(request.compacted)
     given = memo.given if memo else []
-    if history := _about_the_work(asking, request):
+    if history := _about_the_work(asking, request, given):
         # It was asked for, so it is given even if the wake has told of it.
         items, strength, given = list[Item](), 1.0, []
     else:
@@ -53,7 +56,7 @@ def active_memory(asking: Asking, request: ActiveMemoryRequest) -> ActiveMemoryR
         recalled = Section("Recalled", items, share=3, titled=any(section.items for section in standing))
         packed = pack([recalled, *history, *standing], request.budget_tokens, known=given)
         if memo:
-            space.store.conversations.add(memo, packed.digests)
+            space.store.conversations.add(memo, [*packed.digests, _PROMPTED])
     return ActiveMemoryResponse(
         kind="memory" if packed.block else "none",
         summary=" ".join(packed.items[0].text.split())[:_SUMMARY_CHARS] if packed.block else "",

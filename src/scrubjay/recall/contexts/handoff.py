@@ -34,12 +34,14 @@ _ASKS_TO_GO_ON = re.compile(
     r"|what(?:'?s| is)? (?:next|left|still open|the status)(?: to do)?|what (?:were|was) (?:we|i) (?:doing|working on)"
     r"|what should (?:we|i) (?:do|work on) next|继续|続き|続けて)(?:\W+(?:please|again|here|last time|yesterday))?\W*$"
 )
+_LOOKS_BACK = re.compile(r"(?i)\b(?:where|was|were|yesterday|last time)\b")
 _PROMPT_CHARS = 100
 
 
-def asks_to_go_on(prompt: str) -> bool:
-    """Return whether a prompt asks only to pick up earlier work."""
-    return len(prompt) < _PROMPT_CHARS and bool(_ASKS_TO_GO_ON.match(prompt.replace("’", "'")))
+def asks_to_go_on(prompt: str, may_be_first: bool) -> bool:
+    """Return whether a prompt asks only to pick up earlier work. "Continue" does so only as a first prompt."""
+    asks = len(prompt) < _PROMPT_CHARS and _ASKS_TO_GO_ON.match(prompt.replace("’", "'"))
+    return bool(asks and (may_be_first or _LOOKS_BACK.search(prompt)))
 
 
 def in_a_project(asking: Asking) -> Mask:
