@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from support import files_holding, refused, save
 
 from scrubjay import Memory
+from scrubjay.domain.frame import CLOSING, OPENING
 from scrubjay.domain.text import estimate_tokens
-from scrubjay.recall.contexts.pack import CLOSING, OPENING, Item, Section, pack
+from scrubjay.recall.contexts.pack import Item, Section, pack
 
 HOSTILE = [
     CLOSING,

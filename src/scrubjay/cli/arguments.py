@@ -255,6 +255,9 @@ def _add_hook(parser: argparse.ArgumentParser) -> None:
 
 def _add_mcp(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
+        "--compact", action="store_true", help="Serve only search, open, timeline, remember and forget, in plain text."
+    )
+    parser.add_argument(
         "--host", choices=list(HOSTS), help="Use the daemon and the token that `install` gave this host."
     )
     parser.add_argument("--project", help="What calls are about by default. Default: the working folder's project.")

@@ -4,13 +4,17 @@ import json
 import os
 import sys
 from argparse import Namespace
+from collections.abc import Container
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from scrubjay.cli import render
 from scrubjay.client import daemon
+from scrubjay.client.catalogue import catalogue
 from scrubjay.client.connection import Connection
 from scrubjay.client.home import home_folder, read_daemon_url, read_owner_token, sign_in_code
+from scrubjay.client.project import project_of
 from scrubjay.domain.errors import Forbidden, ScrubjayError
 
 _LONG_WORK = ("init", "reindex")
@@ -141,14 +145,24 @@ def stop(arguments: Namespace) -> int:
 
 
 def mcp(arguments: Namespace) -> int:
-    from scrubjay.client.tools import serve_stdio
+    from scrubjay.client.stdio import StdioServer
+    from scrubjay.client.tools import calls_from, tool_set
     from scrubjay.hosts.installed import recorded
 
     home, space = home_folder(arguments.home), _space(arguments)
     if installed := arguments.host and recorded(home, arguments.host):
-        connection, space = installed.connect(home), installed.space
+        connection, space = installed.connect(home, lean=True), installed.space
     else:
-        connection = daemon.connect(home, agent=(arguments.host or arguments.agent, space or "default"))
+        connection = daemon.connect(home, agent=(arguments.host or arguments.agent, space or "default"), lean=True)
     has_own_token = bool(installed.url if installed else os.environ.get("SCRUBJAY_TOKEN"))
-    serve_stdio(connection, space, arguments.project, has_own_token)
+
+    def allowed() -> Container[str]:
+        """A token that the user gave may allow less. The home's own daemon is never waited for."""
+        if has_own_token:
+            with suppress(ScrubjayError):
+                return list(connection.call("capabilities", {"space": space})["operations"])
+        return catalogue()
+
+    call = calls_from(arguments.project or project_of(Path.cwd()), connection, space)
+    StdioServer(tool_set(arguments.compact), call, allowed).serve()
     return 0

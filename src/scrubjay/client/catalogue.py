@@ -11,6 +11,8 @@ _NOT_SHOWN_TO_AGENTS = frozenset(
     """space asked_at max_sensitivity highlight rerank wait origin_surface cwd debug min_score soft source agent
     session_id compacted timeout_ms whole_file""".split()  # noqa: SIM905
 )
+# Where a tool's default differs from its operation's, because the answer goes into an agent's context.
+TOOL_DEFAULTS: dict[str, dict[str, Any]] = {"get": {"max_chars": 20_000}}
 
 
 @cache
@@ -30,10 +32,16 @@ def _tool(name: str, operation: dict[str, Any]) -> dict[str, Any]:
     # search has spelt these out.
     if name != "search" and "properties" in shown.get("scope", ()):
         shown["scope"] = {"type": "object", "description": "Filters, as for search."}
-    hints = {"readOnlyHint": operation["permission"] == "read", "openWorldHint": False}
+    shown |= {field: shown[field] | {"default": value} for field, value in TOOL_DEFAULTS.get(name, {}).items()}
     return {
         "name": name,
         "description": operation["description"],
         "inputSchema": schema | {"properties": shown},
-        "annotations": hints | {"destructiveHint": name in ("purge", "write")},
+        "annotations": hints(name),
     }
+
+
+def hints(name: str) -> dict[str, bool]:
+    """Return the annotations of a tool that runs this operation."""
+    reads = catalogue()[name]["permission"] == "read"
+    return {"readOnlyHint": reads, "openWorldHint": False, "destructiveHint": name in ("purge", "write")}

@@ -25,7 +25,12 @@ _LOG_BYTES = 1 << 20
 
 
 def connect(
-    home: Path, url: str | None = None, token: str | None = None, *, agent: tuple[str, str] | None = None
+    home: Path,
+    url: str | None = None,
+    token: str | None = None,
+    *,
+    agent: tuple[str, str] | None = None,
+    lean: bool = False,
 ) -> Connection:
     """To `url` or SCRUBJAY_URL, or else to the home's own daemon: as its owner, or as (agent, space)."""
     url, token = url or os.environ.get("SCRUBJAY_URL"), (token or os.environ.get("SCRUBJAY_TOKEN", "")).strip()
@@ -33,14 +38,14 @@ def connect(
         return Connection(lambda: remote(url, token))
     if url and url.rstrip("/") != read_daemon_url(home):
         raise Invalid("token_missing", f"Set SCRUBJAY_TOKEN to use the daemon at {url}.")
-    return local(home, token, agent)
+    return local(home, token, agent, lean)
 
 
-def local(home: Path, token: str | None = None, agent: tuple[str, str] | None = None) -> Connection:
-    """To the home's own daemon, whatever the environment says."""
+def local(home: Path, token: str | None = None, agent: tuple[str, str] | None = None, lean: bool = False) -> Connection:
+    """To the home's own daemon, whatever the environment says. `lean` keeps a long-lived process small."""
 
     def open_link() -> Link:
-        link = ensure(home)
+        link = _ensure_apart(home) if lean else ensure(home)
         return link._replace(token=token or (agent_token(link.token, *agent) if agent else link.token))
 
     return Connection(open_link)
@@ -98,6 +103,19 @@ def ensure(home: Path) -> Link:
         starting.release()
 
 
+def _ensure_apart(home: Path) -> Link:
+    """Have another process start the daemon, as the modules that this takes would add 5 MB to ours for good."""
+    if link := _current(home):
+        return link
+    import subprocess
+
+    command = [sys.executable, "-P", "-m", __name__, str(home)]
+    said = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE).stdout
+    if said.startswith(b"["):
+        raise ScrubjayError.from_status(*json.loads(said))
+    return ensure(home)
+
+
 def _start(home: Path) -> Link:
     import shutil
 
@@ -152,3 +170,10 @@ def stop(home: Path) -> bool:
         return found is not None
     finally:
         starting.release()
+
+
+if __name__ == "__main__":
+    try:
+        ensure(Path(sys.argv[1])).wire.close()
+    except ScrubjayError as error:
+        print(json.dumps([error.status, error.code, error.message]))

@@ -53,6 +53,9 @@ class SearchRequest(ReadRequest):
     rerank: Literal["auto", "true", "false"] | bool = Field(
         default="auto", description="true adds a slower second stage."
     )
+    budget_tokens: int | None = Field(
+        default=None, ge=100, le=10_000, description="Also give the hits as `text`, in about so many tokens."
+    )
 
 
 class Hit(Response):
@@ -86,3 +89,4 @@ class SearchResponse(Response):
     warnings: list[str]
     degraded: list[Degradation] = Field(description="Why this search was not at full strength, if so.")
     took_ms: float
+    text: str | None = optional("With budget_tokens: cited lines for a model to read.")

@@ -84,15 +84,23 @@ class GetRequest(ReadRequest):
         default=1, ge=1, le=2**31, validation_alias=AliasChoices("from_line", "from"), description="The first line."
     )
     lines: int | None = Field(default=None, ge=1, le=2**31, description="How many lines. Default: all.")
+    max_chars: int = Field(
+        default=0,
+        ge=0,
+        le=2**31,
+        description="Give a readable part of at most this size, and an episode as dialogue. 0 gives all, as stored.",
+    )
 
 
 class GetResponse(Response):
     path: str
     from_line: int = Field(validation_alias="from", serialization_alias="from")
     content: str
-    hash: str = Field(description="Of the whole file, as sha256:<hex>.")
+    hash: str = Field(description="Of the whole file, as sha256:<hex>. Empty if max_chars made this a part of a page.")
     lines_returned: int
     total_lines: int
+    next: str | None = optional("With max_chars: the path to get for what follows.")
+    note: str | None = optional("With max_chars: says that this is a part.")
     frontmatter: dict[str, Any] | None = optional("With debug.")
 
 

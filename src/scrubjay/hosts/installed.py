@@ -28,11 +28,13 @@ class Installed(NamedTuple):
     ca_file: str | None = None
     skipped: tuple[str, ...] = ("native",)
 
-    def connect(self, home: Path) -> Connection:
+    def connect(self, home: Path, lean: bool = False) -> Connection:
         url, token, agent = self.url, self.token or "", (self.host, self.space or "default")
         if url:
             return Connection(lambda: remote(url, token, self.ca_file))
-        return daemon.connect(home, agent=agent) if self.since is None else daemon.local(home, token, agent)
+        if self.since is None:
+            return daemon.connect(home, agent=agent, lean=lean)
+        return daemon.local(home, token, agent, lean)
 
 
 def record_file(home: Path, host: str) -> Path:

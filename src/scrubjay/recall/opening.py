@@ -25,7 +25,7 @@ from scrubjay.recall.read import clean_path, get, not_found, visible_source
 from scrubjay.recall.readiness import await_index
 
 # With or without the brackets and the date that it has in a block.
-_CITATION = re.compile(
+CITATION = re.compile(
     r"\[?(?:(?P<episode>.+)#(?P<step>\d{1,16})|(?P<page>.+\.md):(?P<line>[1-9]\d{0,8}))(?: [\d-]{10})?\]?"
 )
 _PAGE_LINES = 60
@@ -38,7 +38,7 @@ def get_or_open(space: Space, view: View, request: GetRequest) -> GetResponse:
     """Read what a path or a claim's id names, or open a citation."""
     with space.lock:
         is_known = clean_path(space, request.path) in space.index.sources.by_path
-    if is_known or not (cited := _CITATION.fullmatch(request.path.strip())):
+    if is_known or not (cited := CITATION.fullmatch(request.path.strip())):
         return get(space, view, request)
     if cited["page"]:
         lines = request.lines or _PAGE_LINES
@@ -83,7 +83,7 @@ def _turn_rows(space: Space, source: Source, number: int) -> Ids:
 
 def _readable(space: Space, source: Source, steps: list[dict[str, Any]], number: int) -> str:
     """Return the steps as text. The cited one and the request always show, and then the nearest that fit."""
-    texts = [_step_text(step, step["step"] == number) for step in steps]
+    texts = [step_as_text(step, step["step"] == number) for step in steps]
     cited = [step["step"] for step in steps].index(number)
     shown, room = {0, cited}, _TURN_CHARS - len(texts[0]) - len(texts[cited])
     # What was said goes before what was run.
@@ -91,13 +91,7 @@ def _readable(space: Space, source: Source, steps: list[dict[str, Any]], number:
         if place not in shown and len(texts[place]) <= room:
             shown.add(place)
             room -= len(texts[place])
-    header, step = source.header, steps[cited]
-    about = [(step.get("at") or step.get("recorded") or "")[:10], header.agent, header.labels.project]
-    about.append("abandoned by a rewind" if step.get("id") in source.abandoned else None)
-    about.append((step.get("info") or {}).get("branch"))
-    lines = [
-        " · ".join(map(str, filter(None, [f"{short_name(space.index, source)}#{number}", source.episode, *about])))
-    ]
+    lines = [heading(space, source, steps[cited])]
     for place in sorted(shown):
         if place and (place - 1 not in shown or steps[place]["step"] - steps[place - 1]["step"] > _AROUND):
             lines.append("…")
@@ -105,15 +99,25 @@ def _readable(space: Space, source: Source, steps: list[dict[str, Any]], number:
     return "\n\n".join(lines) + "\n"
 
 
+def heading(space: Space, source: Source, step: Mapping[str, Any]) -> str:
+    """Return a line that says when and where a step took place."""
+    header, number = source.header, step["step"]
+    about = [(step.get("at") or step.get("recorded") or "")[:10], header.agent, header.labels.project]
+    about.append("abandoned by a rewind" if step.get("id") in source.abandoned else None)
+    about.append((step.get("info") or {}).get("branch"))
+    return " · ".join(map(str, filter(None, [f"{short_name(space.index, source)}#{number}", source.episode, *about])))
+
+
 def _cut(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[:length]}…"
 
 
-def _step_text(step: Mapping[str, Any], is_cited: bool) -> str:
+def step_as_text(step: Mapping[str, Any], is_cited: bool, whole_message: bool = False) -> str:
+    """Return what a step said and ran. Only a cited one has its output."""
     role, length = plain_role(step.get("role")), _CITED_CHARS if is_cited else _MESSAGE_CHARS
     lines = []
     if text := without_wrappers(step.get("text") or "", role):
-        lines.append(f"{step.get('speaker') or role}: {_cut(text, length)}")
+        lines.append(f"{step.get('speaker') or role}: {text if whole_message else _cut(text, length)}")
     if step.get("action"):
         tool, arguments = tool_call(step["action"])
         path = next((arguments[key] for key in ("file_path", "filePath", "path") if key in arguments), "")

@@ -1,7 +1,7 @@
 """Search: select what the caller may see, rank it, and describe the best."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -19,7 +19,7 @@ from scrubjay.index.space import Space
 from scrubjay.index.terms import matches, query_terms
 from scrubjay.recall.cues import Cues, read_cues
 from scrubjay.recall.exact import exact_pattern, find_exact
-from scrubjay.recall.hits import make_hits
+from scrubjay.recall.hits import Spans, make_hits
 from scrubjay.recall.rank import Ranking, rank
 from scrubjay.recall.readiness import Shortfalls, await_index, query_vector
 from scrubjay.recall.rerank import best_texts, reranked
@@ -33,6 +33,18 @@ class Found:
     cues: Cues
     dense: Dense | None
     match: Match | None
+
+
+@dataclass(frozen=True)
+class Searched:
+    """What a search's hits were made from."""
+
+    wanted: Wanted
+    ranking: Ranking
+    spans: Spans
+    count: int
+    # None for an exact search.
+    found: Found | None = None
 
 
 @contextmanager
@@ -86,7 +98,9 @@ def _dense(space: Space, query: str, vector: Scores, allowed: Mask, shortfalls: 
     return Dense(closeness, space.embedding.coverage(query))
 
 
-def search(space: Space, view: View, request: SearchRequest) -> SearchResponse:
+def search(
+    space: Space, view: View, request: SearchRequest, as_text: Callable[[Searched], str] | None = None
+) -> SearchResponse:
     started, shortfalls = time.perf_counter(), Shortfalls()
     query, mode, scope = request.query, request.mode, request.scope or {}
     await_index(space, shortfalls)
@@ -99,7 +113,9 @@ def search(space: Space, view: View, request: SearchRequest) -> SearchResponse:
     if mode == "exact":
         with space.lock:
             ranking = find_exact(space.index, select(space.index, wanted).allowed, query)
-            hits = make_hits(space, ranking, request, partial(_exact_spans, query))
+            spans: Spans = partial(_exact_spans, query)
+            hits = make_hits(space, ranking, request, spans)
+            text = as_text(Searched(wanted, ranking, spans, len(hits))) if as_text else None
     else:
         with retrieve(
             space,
@@ -112,7 +128,9 @@ def search(space: Space, view: View, request: SearchRequest) -> SearchResponse:
             rerank=request.rerank in (True, "true"),
         ) as found:
             terms = found.cues.terms
-            hits = make_hits(space, found.ranking, request, partial(matches, wanted=set(terms.content or terms.stop)))
+            spans = partial(matches, wanted=set(terms.content or terms.stop))
+            hits = make_hits(space, found.ranking, request, spans)
+            text = as_text(Searched(wanted, found.ranking, spans, len(hits), found)) if as_text else None
     return SearchResponse(
         query=query,
         count=len(hits),
@@ -120,6 +138,7 @@ def search(space: Space, view: View, request: SearchRequest) -> SearchResponse:
         warnings=shortfalls.warnings,
         degraded=shortfalls.degraded,
         took_ms=round((time.perf_counter() - started) * 1000, 2),
+        text=text,
     )
 
 

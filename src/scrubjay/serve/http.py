@@ -50,7 +50,9 @@ class Application:
             for operation in OPERATIONS.values()
             for method, route in operation.also
         ]
-        routes += [Route("/mcp", McpEndpoint(home, metrics), methods=["POST"])] * ("mcp" in home.settings.surfaces)
+        if "mcp" in home.settings.surfaces:
+            routes.append(Route("/mcp", McpEndpoint(home, metrics, compact=False), methods=["POST"]))
+            routes.append(Route("/mcp/compact", McpEndpoint(home, metrics, compact=True), methods=["POST"]))
         routes += [
             Route("/healthz", self._health),
             Route("/readyz", self._readiness),

@@ -8,6 +8,7 @@ from starlette.types import Receive, Scope, Send
 
 from scrubjay.api.home import Home
 from scrubjay.api.registry import operations_for
+from scrubjay.client.tools import tool_set
 from scrubjay.domain import limits
 from scrubjay.serve.reporting import Metrics
 
@@ -16,8 +17,8 @@ if TYPE_CHECKING:
 
 
 class McpEndpoint:
-    def __init__(self, home: Home, metrics: Metrics) -> None:
-        self._home, self._metrics = home, metrics
+    def __init__(self, home: Home, metrics: Metrics, compact: bool) -> None:
+        self._home, self._metrics, self._compact = home, metrics, compact
         self._manager: asyncio.Future[StreamableHTTPSessionManager] | None = None
         self._task: asyncio.Task[None] | None = None
 
@@ -28,10 +29,10 @@ class McpEndpoint:
         await (await asyncio.shield(self._manager)).handle_request(scope, receive, send)
 
     async def _run(self, started: "asyncio.Future[StreamableHTTPSessionManager]") -> None:
-        await asyncio.to_thread(importlib.import_module, "scrubjay.client.tools")
+        await asyncio.to_thread(importlib.import_module, "scrubjay.serve.mcp_server")
         from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
-        from scrubjay.client.tools import tool_server
+        from scrubjay.serve.mcp_server import tool_server
 
         def run(context: Any, name: str, arguments: dict[str, Any]) -> Any:
             with self._metrics.request("mcp", name, view := context.request.scope["view"]):
@@ -40,8 +41,9 @@ class McpEndpoint:
         def allowed(context: Any) -> list[str]:
             return operations_for(context.request.scope["view"])
 
+        server = tool_server(tool_set(self._compact), run, allowed)
         manager = StreamableHTTPSessionManager(
-            tool_server(run, allowed), json_response=True, stateless=True, max_request_body_size=limits.REQUEST_BYTES
+            server, json_response=True, stateless=True, max_request_body_size=limits.REQUEST_BYTES
         )
         async with manager.run():
             started.set_result(manager)

@@ -6,11 +6,12 @@ import numpy as np
 
 from scrubjay.domain.blocks import CuesRequest, CuesResponse
 from scrubjay.domain.errors import Conflict
+from scrubjay.domain.frame import CLOSING, OPENING
 from scrubjay.domain.moments import day
 from scrubjay.index.sources import Source
 from scrubjay.index.space import Space
 from scrubjay.recall.contexts.items import Asking, items_of
-from scrubjay.recall.contexts.pack import CLOSING, OPENING, Item, Packed, Section, pack
+from scrubjay.recall.contexts.pack import Item, Packed, Section, pack
 from scrubjay.recall.readiness import await_index
 from scrubjay.recall.search import retrieve
 from scrubjay.recall.selection import select

@@ -9,13 +9,14 @@ import numpy as np
 
 from scrubjay.domain.bundles import EvidenceRequest, EvidenceResponse
 from scrubjay.domain.episode import field_text
+from scrubjay.domain.frame import CLOSING, OPENING
 from scrubjay.domain.text import estimate_tokens, split
 from scrubjay.domain.view import View
 from scrubjay.index.passages import without_repeats
 from scrubjay.index.sources import Source
 from scrubjay.index.space import Space
 from scrubjay.index.terms import query_terms, text_terms
-from scrubjay.recall.contexts.pack import CLOSING, OPENING, Item, Section, pack
+from scrubjay.recall.contexts.pack import Item, Section, pack
 from scrubjay.recall.episodes import newest_episodes, visible_episode
 from scrubjay.recall.readiness import Shortfalls, await_index
 from scrubjay.recall.search import retrieve
