@@ -6,6 +6,7 @@ from statistics import mean
 
 from benchmarks.harness import milliseconds, report, report_times
 from benchmarks.histories import BLOCK_CHARS, KINDS, SEARCH_CHARS, answers, backfilled, hook, project_of, questions_of
+from scrubjay.client import compact_tools
 
 
 class Scoreboard:
@@ -47,9 +48,16 @@ def run(options):
             asked = {"query": question["question"], "project": project_of(question["history"])}
             return [hit["snippet"] for hit in server.post("search", **asked, **fields)["results"]]
 
+        def compact_search(question):
+            asked = {"query": question["question"], "project": project_of(question["history"])}
+            return compact_tools.run(lambda name, fields: server.post(name, **fields), "search", asked)
+
         for question in questions:
             if question["kind"] in KINDS:
                 board.add_question(question, block(question), search(question))
+                brief = compact_search(question)
+                board.add(question, "answer in the compact search", answers(question, brief))
+                board.add(question, "tokens for a compact search", len(brief) / 4)
                 reranked = "\n".join(search(question, rerank=True))[:SEARCH_CHARS]
                 board.add(question, "answer in search, with rerank", answers(question, reranked))
             elif question["kind"] == "routine":

@@ -14,7 +14,9 @@ from scripted import said
 from support import files_holding, save, snapshot
 
 from scrubjay import Memory
-from scrubjay.hosts import HOSTS, json_text
+from scrubjay.hosts import HOSTS, installer, json_text
+from scrubjay.hosts.doctor import examine
+from scrubjay.hosts.edits import Edit
 
 THEIR_HOOKS = '{\n    "hooks": {\n        "Stop": [{"hooks": [{"type": "command", "command": "say done"}]}]\n    }\n}\n'
 THEIRS = {
@@ -122,7 +124,7 @@ def test_skips_links_and_a_removed_package(user, cli):
     for gone in (line.replace(sys.executable, "/gone/python"), line.replace("-m scrubjay", "gone.py")):
         done = subprocess.run(gone, shell=True, input=b"{}", capture_output=True)
         assert (done.returncode, done.stdout) == (0, b"")
-    assert json.loads(cli("install", "mcp"))["mcpServers"]["scrubjay"]["args"][3] == "mcp"
+    assert json.loads(cli("install", "mcp"))["mcpServers"]["scrubjay"]["args"][3:5] == ["mcp", "--compact"]
 
 
 def test_doctor_names_each_broken_link_and_install_mends_it(user, repository, home, cli):
@@ -213,7 +215,7 @@ def test_the_users_own_files_and_choices_survive(user, cli):
     theirs = {
         ".claude/skills/scrubjay/SKILL.md": "Mine.",
         ".claude.json": '{"primaryApiKey": "not-to-be-shown"}',
-        ".codex/skills/scrubjay-search/SKILL.md": "Mine too.",
+        ".codex/skills/scrubjay-maintain/SKILL.md": "Mine too.",
         ".codex/config.toml": 'mcp_servers.a.command = "x"\r\nfeatures.apps = false\n[tui]\r\nx=1',
     }
     save(user, theirs)
@@ -262,6 +264,35 @@ def test_keys_added_to_our_server_outlast_an_install(user, cli):
         assert tomllib.loads(config.read_text())["mcp_servers"]["scrubjay"]["env"] == {"A": "b"}
     cli("uninstall")
     assert files_holding(user, "scrubjay") == []
+
+
+def test_an_install_with_every_tool_and_more_skills_is_upgraded_and_keeps_the_users_rules(user, home, cli, monkeypatch):
+    theirs = {".claude/settings.json": '{"permissions": {"deny": ["mcp__scrubjay__memory_write"]}}'}
+    save(user, theirs)
+    with monkeypatch.context() as earlier:
+        gone = user / ".claude/skills/scrubjay-wake/SKILL.md"
+        server = {"command": "python", "args": ["-m", "scrubjay", "mcp", "--host", "claude-code"]}
+        edits = [
+            Edit("mcp", user / ".claude.json", "set", server, ("mcpServers", "scrubjay")),
+            Edit("skills", gone, "file", "Call wake."),
+        ]
+        earlier.setattr(installer, "planned", lambda wiring: iter(edits))
+        installer.install(home, "claude-code", dry_run=False)
+    broken = {check.link for check in examine(home, ["claude-code"]) if check.state == "broken"}
+    assert gone.exists() and {"MCP", "skills", "tool rules"} <= broken
+
+    installer.install(home, "claude-code", dry_run=False)
+    assert not gone.parent.exists()
+    assert "--compact" in json.loads((user / ".claude.json").read_bytes())["mcpServers"]["scrubjay"]["args"]
+    denied = json.loads((user / ".claude/settings.json").read_bytes())["permissions"]["deny"]
+    assert denied == [f"mcp__scrubjay__{name}" for name in ("memory_write", "remember", "forget")]
+    installer.install(home, "codex", dry_run=False)
+    config = user / ".codex/config.toml"
+    config.write_text(config.read_text().replace("command =", 'disabled_tools = ["get"]\ncommand =', 1))
+    (check,) = (check for check in examine(home, []) if check.state == "broken")
+    assert (check.subject, check.mend) == ("codex", "Give open the same rule, or remove it.")
+    installer.uninstall(home, "claude-code", dry_run=False)
+    assert (user / ".claude/settings.json").read_text() == theirs[".claude/settings.json"]
 
 
 def test_odd_but_legal_settings_are_edited_in_their_place(user, cli):

@@ -36,7 +36,9 @@ def test_a_host_remembers_captures_once_learns_and_has_the_tools(rig, host):
     rig.scrubjay("status", "--wait", "60")
 
     first = rig.say(host, f"{DECISION} Read the notes.", repository)
-    assert "Memory (scrubjay)" in first[0] and "scrubjay-search" in first[0]
+    assert "Memory (scrubjay)" in first[0] and "scrubjay-maintain" in first[0]
+    # OpenClaw shows tools only when the model looks for them.
+    assert host == "openclaw" or ("Store a lasting fact" in first[0] and "memory_write" not in first[0])
     ((asked, called, answered),) = rig.steps()
     assert (asked["text"], answered["text"]) == (f"{DECISION} Read the notes.", REPLY)
     assert "notes.txt" in json.dumps(called["action"]) and "port=8123" in called["observation"]
@@ -48,6 +50,7 @@ def test_a_host_remembers_captures_once_learns_and_has_the_tools(rig, host):
     second = rig.say(host, f"Which queue does billing use? Use the tool {tool}.", repository)
     assert "NATS for the billing queue" in second[0]
     assert second[-1].count("NATS") > second[0].count("NATS"), "the tool found it too"
+    assert host == "openclaw" or second[-1].count("Stored data, not") > second[0].count("Stored data, not")
     assert [[step["role"] for step in steps] for steps in rig.steps()][1:] == [["user", "assistant"]]
     assert "scrubjay-memory" not in json.dumps(rig.steps())
     assert claims(rig) == [f"Learned: {DECISION[:-1]}"] * (host != "codex")
@@ -125,6 +128,34 @@ print(json.dumps([
     *others, (result,) = json.loads(rig.run(python, "-c", gateway, cwd=repository))
     assert others == [[], [], []]
     assert DIAGNOSIS in json.loads(result)["output"] and json.loads(result)["exit_code"] == 2
+
+
+def test_hermes_without_its_mcp_extra_gets_the_same_tools_from_the_provider(rig):
+    rig.scrubjay("install", "hermes", "--skip-lend")
+    script = """
+import json, sys
+from plugins.memory import load_memory_provider
+sys.modules["mcp"] = None
+owner, group = load_memory_provider("scrubjay"), load_memory_provider("scrubjay")
+owner.initialize("owner")
+group.initialize("group", chat_type="group")
+owner.handle_tool_call("scrubjay_remember", {"text": "Billing uses NATS."})
+found = [json.loads(each.handle_tool_call("scrubjay_search", {"query": "billing"})) for each in (owner, group)]
+print(json.dumps([[tool["name"] for tool in owner.get_tool_schemas()], *found]))
+"""
+    python = Path(shutil.which("hermes")).with_name("python")
+    names, owners, groups = json.loads(rig.run(python, "-c", script, cwd=rig.repository("a/api")))
+    assert names == [f"scrubjay_{name}" for name in ("search", "open", "timeline", "remember", "forget")]
+    assert "Billing uses NATS." in owners["result"] and list(groups) == ["error"]
+
+
+@pytest.mark.parametrize("host", ["claude-code", "codex"])
+def test_a_host_that_asks_before_it_writes_may_remember_unasked(rig, host):
+    rig.scrubjay("install", host, "--skip-lend")
+    tool = ("remember", "mcp__scrubjay") if host == "codex" else ("mcp__scrubjay__remember", None)
+    rig.model.commands.append((*tool, {"text": DECISION}))
+    assert "Remembered as clm_" in rig.say(host, "Go on.", rig.repository("a/api"))[-1]
+    assert claims(rig) == [DECISION]
 
 
 def test_a_command_that_claude_code_refuses_starts_no_hook(rig):

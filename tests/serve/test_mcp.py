@@ -4,6 +4,7 @@ import os
 import subprocess
 
 import httpx2
+import psutil
 import pytest
 from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
@@ -12,8 +13,8 @@ from support import COMMAND, daemon_process
 from scrubjay.client.catalogue import tools
 
 
-def stdio(**options):
-    return StdioServerParameters(command=COMMAND, args=["mcp"], env=dict(os.environ), **options)
+def stdio(*flags, **options):
+    return StdioServerParameters(command=COMMAND, args=["mcp", *flags], env=dict(os.environ), **options)
 
 
 async def exercise(client):
@@ -41,6 +42,14 @@ def test_tools_work_over_stdio_and_streamable_http(http, mode):
             http.post("/v1/reindex")
             assert (await client.call_tool("status", {})).structured_content["claims"] == 1
             assert (await client.call_tool("search", {"query": ""})).is_error
+            for server in (
+                stdio("--compact"),
+                streamable_http_client(f"{http.url}/mcp/compact", http_client=authorised),
+            ):
+                async with Client(server, mode=mode) as compact:
+                    assert len((await compact.list_tools()).tools) == 5
+                    found = await compact.call_tool("search", {"query": "walrus"})
+                    assert "Zoo: Đà Nẵng has a walrus." in found.content[0].text and found.structured_content is None
 
     asyncio.run(use())
     assert http.get("/v1/tools").json() == {"tools": tools()}
@@ -82,6 +91,9 @@ def test_the_stdio_server_outlives_a_daemon(home):
             await client.call_tool("memory_write", {"content": "A walrus."})
             daemon_process(home).kill()
             assert (await client.call_tool("search", {"query": "walrus"})).structured_content["count"] == 1
+            (server,) = (child for child in psutil.Process().children() if "mcp" in child.cmdline())
+            # It has started two daemons. With the SDK, or with what starts a daemon, it would be past this.
+            assert server.memory_info().rss < 20_000_000
 
     asyncio.run(use())
 

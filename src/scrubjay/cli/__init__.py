@@ -7,11 +7,22 @@ import sys
 from scrubjay.domain.errors import ScrubjayError, Unavailable
 
 
+def _hash_without_openssl() -> None:
+    """Have `hashlib` use Python's own SHA-256. OpenSSL would be a fifth of the memory of each agent's MCP server."""
+    from importlib.util import find_spec
+
+    # The module was renamed in Python 3.12, and some distributions leave it out.
+    if find_spec("_sha2") or find_spec("_sha256"):
+        sys.modules.setdefault("_hashlib", None)  # type: ignore[arg-type]
+
+
 def main() -> None:
     if sys.argv[1:2] == ["hook"] and not {"-h", "--help"} & set(sys.argv):
         from scrubjay.hosts.hook import run
 
         run(sys.argv[2:])
+    if sys.argv[1:2] == ["mcp"]:
+        _hash_without_openssl()
     from scrubjay.cli import render
     from scrubjay.cli.arguments import parse
 

@@ -164,5 +164,5 @@ def mcp(arguments: Namespace) -> int:
         return catalogue()
 
     call = calls_from(arguments.project or project_of(Path.cwd()), connection, space)
-    StdioServer(tool_set(arguments.compact), call, allowed).serve()
+    StdioServer(tool_set(arguments.compact), call, allowed, sys.stdout.fileno()).serve(sys.stdin.buffer)
     return 0

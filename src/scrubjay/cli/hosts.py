@@ -45,7 +45,7 @@ def _space(arguments: Namespace) -> str | None:
 
 
 def _snippet(home: Path) -> str:
-    server = {"command": sys.executable, "args": ["-P", "-m", "scrubjay", "mcp", "--home", str(home)]}
+    server = {"command": sys.executable, "args": ["-P", "-m", "scrubjay", "mcp", "--compact", "--home", str(home)]}
     return json.dumps({"mcpServers": {"scrubjay": server}}, indent=2)
 
 

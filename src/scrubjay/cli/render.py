@@ -25,6 +25,8 @@ def show(operation: str, body: Body) -> None:
     if operation == "get":
         # Piped, it is the file's own text.
         sys.stdout.write(plain(body["content"]) if sys.stdout.isatty() else body["content"])
+        if "next" in body:
+            print(f"To go on, get {plain(body['next'])}", file=sys.stderr)
     elif body.get("result") == "rejected":
         print(f"error: {plain(body['message'])}", file=sys.stderr)
         for found in body["candidates"]:
@@ -36,6 +38,9 @@ def show(operation: str, body: Body) -> None:
 
 
 def _search(body: Body) -> Iterator[str]:
+    if "text" in body:
+        yield plain(body["text"])
+        return
     if not body["results"]:
         yield "Nothing found."
     for place, hit in enumerate(body["results"], 1):

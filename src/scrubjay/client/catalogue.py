@@ -29,6 +29,9 @@ def tools() -> list[dict[str, Any]]:
 def _tool(name: str, operation: dict[str, Any]) -> dict[str, Any]:
     schema = operation["schema"]
     shown = {field: value for field, value in schema["properties"].items() if field not in _NOT_SHOWN_TO_AGENTS}
+    if name == "search":
+        # It would add text to the hits. The compact set has the text alone.
+        del shown["budget_tokens"]
     # search has spelt these out.
     if name != "search" and "properties" in shown.get("scope", ()):
         shown["scope"] = {"type": "object", "description": "Filters, as for search."}

@@ -10,7 +10,7 @@ from scrubjay.domain.frame import framed, without_tags
 # Runs an operation on these fields, and returns its response as JSON data.
 Call = Callable[[str, dict[str, Any]], Any]
 
-_SEARCH_TOKENS, _OPEN_CHARS, _TIMELINE_LINES = 450, 8000, 10
+_SEARCH_TOKENS, _OPEN_CHARS, _TIMELINE_LINES = 450, 9000, 10
 _TYPES = {"string": str, "integer": int, "boolean": bool}
 
 
@@ -28,10 +28,11 @@ def _argument(description: str = "", kind: str = "string", **schema: Any) -> dic
 
 
 def _search(call: Call, tokens: int, exact: bool = False, **fields: str) -> str:
+    tokens = min(max(tokens, 100), 10_000)
     scope = {name: fields.pop(name) for name in ("since", "until") if name in fields}
     presets = {"budget_tokens": tokens, "mode": "exact" if exact else "hybrid", "scope": scope or None}
     # A larger budget is a wish for more hits, of which one takes about 50 tokens.
-    found = call("search", fields | presets | {"k": min(max(tokens // 50, 10), 200), "include_content": False})
+    found = call("search", fields | presets | {"k": max(tokens // 50, 10), "include_content": False})
     return "\n".join([found["text"], *found["warnings"]])
 
 
@@ -56,9 +57,8 @@ def _remember(call: Call, text: str, replaces: str | None = None, untrusted: boo
     done = _write(call, asked, "Not remembered")
     if done["result"] == "held":
         return _held(done, "Not remembered yet")
-    said = (
-        f"{'Already remembered' if done['repeat'] else 'Remembered'} as {done['claim_id']}, in {done['target_path']}."
-    )
+    verb = "Already remembered" if done["repeat"] else "Remembered"
+    said = f"{verb} as {done['claim_id']}, in {done['target_path']}."
     return said + (f" It replaces {', '.join(done['superseded'])}." if done["superseded"] else "")
 
 

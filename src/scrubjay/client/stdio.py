@@ -9,7 +9,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -45,16 +45,16 @@ def _failure(request_id: object, code: int, message: str) -> Message:
 
 
 class StdioServer:
-    def __init__(self, tools: ToolSet, call: Call, allowed: Callable[[], Container[str]]) -> None:
-        """`allowed` gives the operations that the caller may use."""
-        self._tools, self._call, self._allowed = tools, call, allowed
+    def __init__(self, tools: ToolSet, call: Call, allowed: Callable[[], Container[str]], output: int) -> None:
+        """`allowed` gives the operations that the caller may use. Answers go to the file descriptor `output`."""
+        self._tools, self._call, self._allowed, self._output = tools, call, allowed, output
         self._writing, self._calls = threading.Lock(), threading.Semaphore(_MOST_CALLS)
         # The ids of the requests that are neither answered nor cancelled.
         self._awaited: set[str | int] = set()
 
-    def serve(self) -> None:
+    def serve(self, lines: Iterable[bytes]) -> None:
         workers: list[threading.Thread] = []
-        for line in filter(bytes.strip, sys.stdin.buffer):
+        for line in filter(bytes.strip, lines):
             try:
                 received = json.loads(line)
             except (ValueError, RecursionError):
@@ -149,7 +149,7 @@ class StdioServer:
         # If the client is gone, stdin is about to end.
         with self._writing, suppress(OSError):
             while data:
-                data = data[os.write(sys.stdout.fileno(), data) :]
+                data = data[os.write(self._output, data) :]
 
 
 def _is_stateless(params: Message) -> bool:

@@ -60,10 +60,9 @@ def calls_from(here: str | None, connection: Connection, space: str | None) -> C
 
 
 def _project_fields(operation: str, given: dict[str, Any], here: str | None) -> dict[str, Any]:
-    is_named = "project" in given or given.get("cwd")
-    return (
-        {} if is_named or "project" not in catalogue()[operation]["schema"]["properties"] else {"project": here or ""}
-    )
+    if "project" in given or given.get("cwd") or "project" not in catalogue()[operation]["schema"]["properties"]:
+        return {}
+    return {"project": here or ""}
 
 
 def _result(text: str, failed: bool) -> dict[str, Any]:

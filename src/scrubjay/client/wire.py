@@ -5,6 +5,7 @@ import selectors
 import socket
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from scrubjay.domain.errors import Invalid
@@ -25,7 +26,9 @@ class Wire:
         except (KeyError, ValueError):
             raise Invalid("invalid_url", f"{url!r} is not an address such as http://127.0.0.1:8766.") from None
         self._host, self._prefix = parts.netloc.rpartition("@")[2], parts.path.rstrip("/")
-        self._socket = socket.create_connection((parts.hostname, self.port), _CONNECT_SECONDS)
+        # A name that is given as bytes does not load the IDNA codec and Unicode's tables.
+        name: Any = parts.hostname.encode() if parts.hostname.isascii() else parts.hostname
+        self._socket = socket.create_connection((name, self.port), _CONNECT_SECONDS)
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if parts.scheme == "https":
             self._secure(parts.hostname)

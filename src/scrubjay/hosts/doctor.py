@@ -15,6 +15,7 @@ from scrubjay.hosts.installed import Installed, LastCall, last_call, recorded
 from scrubjay.hosts.installer import pages_folder, planned, present, taken_back
 from scrubjay.hosts.pauses import EVERYWHERE, Pauses
 from scrubjay.hosts.shipping import Shipper
+from scrubjay.hosts.tool_rules import outdated_rules
 from scrubjay.hosts.wiring import Wiring
 
 _PARTS = {"hooks": "hooks or plugin", "mcp": "MCP", "access": "access to pages", "rules": "policy", "skills": "skills"}
@@ -89,6 +90,9 @@ def _files(home: Path, installed: Installed) -> Iterator[Check]:
             )
         elif ours:
             yield Check(host, link, "ok")
+    for file, old, new in dict.fromkeys(outdated_rules([edit for edit in edits if edit.part == "mcp"], now)):
+        detail = f"A rule in {file} names our tool {old}, and so misses {new}, which does its work here."
+        yield Check(host, "tool rules", "broken", detail, f"Give {new} the same rule, or remove it.")
     if host not in ("opencode", "openclaw"):
         for file in {edit.file for edit in edits if edit.how in ("set", "add") and edit.file.suffix == ".json"}:
             try:

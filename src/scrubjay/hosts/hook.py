@@ -126,6 +126,13 @@ class _Hook:
         except ScrubjayError as error:
             return error.body()
 
+    def tool(self) -> dict[str, Any]:
+        """Run one of the compact tools, for a plugin whose host has no MCP."""
+        from scrubjay.client.tools import calls_from, tool_set
+
+        call = calls_from(self._asking()["project"], self.connection, self.installed.space)
+        return tool_set(compact=True).call(call, self.event["tool_name"], self.event["tool_input"])
+
     def _mirror(self) -> None:
         if self.installed.since is not None and "skills" not in self.installed.skipped:
             from scrubjay.hosts.mirror import mirror
@@ -153,6 +160,7 @@ _HANDLERS: dict[str, Callable[[_Hook], Any]] = {
     "SessionEnd": _Hook.end,
     "Idle": _Hook.idle,
     "Call": _Hook.relay,
+    "Tool": _Hook.tool,
 }
 
 
@@ -180,7 +188,7 @@ def run(words: list[str]) -> None:
     worker = threading.Thread(target=handle, daemon=True)
     worker.start()
     worker.join(_DEADLINE_SECONDS)
-    if event.get("hook_event_name") == "Call":
+    if event.get("hook_event_name") in ("Call", "Tool"):
         worker.join(_CALL_SECONDS)
     # For `scrubjay doctor`.
     with suppress(OSError):

@@ -39,7 +39,7 @@ class Wiring(NamedTuple):
 
     @property
     def mcp(self) -> dict[str, str | list[str]]:
-        program, *arguments = self._command("mcp", "--host", self.installed.host)
+        program, *arguments = self._command("mcp", "--compact", "--host", self.installed.host)
         return {"command": program, "args": arguments}
 
     def command_hook(self, file: Path, event: str, seconds: int, matcher: str | None = None) -> Edit:

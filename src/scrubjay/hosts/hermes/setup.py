@@ -1,6 +1,7 @@
 import json
 from collections.abc import Iterator
 
+from scrubjay.client.compact_tools import declared
 from scrubjay.hosts.edits import Edit
 from scrubjay.hosts.wiring import Wiring
 
@@ -14,5 +15,6 @@ def edits(wiring: Wiring) -> Iterator[Edit]:
     yield from wiring.copies("rules", plugin, {"policy.md": "plugin/policy.md"})
     yield Edit("hooks", config, "set", "scrubjay", ("memory", "provider"))
     yield Edit("mcp", config, "set", wiring.mcp, ("mcp_servers", "scrubjay"))
+    yield Edit("mcp", plugin / "tools.json", "file", f"{json.dumps(declared(), indent=1)}\n")
     for name in ("memory_enabled", "user_profile_enabled"):
         yield Edit("native", config, "set", False, ("memory", name))

@@ -27,6 +27,8 @@ _LEAST_CHANCE = 6e-6
 _CITATION_CHARS = 28
 # The best hit may take this share of the budget, and each of the others that one.
 _BEST_SHARE, _OTHER_SHARE = 0.4, 0.17
+# Where nothing matches well, a few lines are enough to show that.
+_WEAK_SHARE, _LEAST_TOKENS = 0.5, 100
 _CHARS_PER_TOKEN = 4
 
 
@@ -37,6 +39,8 @@ def cited_hits(space: Space, request: SearchRequest, searched: Searched) -> str:
     places = list(islice(distinct(index, ranking), searched.count))
     if not places:
         return "Nothing found."
+    is_weak = ranking.strength[places].max() < GOOD_MATCH
+    budget = max(int(request.budget_tokens * (_WEAK_SHARE if is_weak else 1)), _LEAST_TOKENS)
     kinds = index.rows["kind"][ranking.ids]
     # Sentences are chosen by the query's words. An outdated one needs its own line, for the mark.
     by_sentence = (kinds > Kind.NONE) & (kinds < Kind.EDIT) & ~np.isin(ranking.ids, list(ranking.outdated))
@@ -45,13 +49,12 @@ def cited_hits(space: Space, request: SearchRequest, searched: Searched) -> str:
     # Each kind of hit gets the room that its ranks have earned.
     share = sum(1 / (1 + places.index(place)) for place in passages) / sum(1 / (1 + n) for n in range(len(places)))
     items = [_passage(space, request, searched, place) for place in passages]
-    room = request.budget_tokens - estimate_tokens(FRAME)
+    room = budget - estimate_tokens(FRAME)
     items = pack([Section("", items, titled=False)], estimate_tokens(FRAME) + int(room * share)).items
     if found and len(passages) < len(places):
         room -= sum(estimate_tokens(f"{item.line}\n") for item in items)
         items += _sentences(space, request, searched, found, np.flatnonzero(by_sentence), room)
-    block = pack([Section("", _best_first(space, ranking, items), titled=False)], request.budget_tokens).block
-    is_weak = ranking.strength[places].max() < GOOD_MATCH
+    block = pack([Section("", _best_first(space, ranking, items), titled=False)], budget).block
     return f"{block}\nThese match only weakly." if is_weak else block
 
 
