@@ -71,7 +71,7 @@ def test_the_compact_set_is_five_tools_in_at_most_1200_tokens():
 
 def test_a_search_gives_the_answer_in_cited_lines_that_open(owner, agent):
     conversation(owner)
-    found = agent("search", query="why is the card charged twice?", since="", project=None)
+    found = agent("search", query="why is the card charged twice?", since=None, project="")
     citation = re.search(rf"(?m)^(\[[0-9a-f]{{8}}#2 2026-02-10\]) agent: {CAUSE}", found)[1]
     assert found.startswith(OPENING) and found.count("plants") < 5
     turn = agent("open", citation=citation)

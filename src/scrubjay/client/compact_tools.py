@@ -179,8 +179,8 @@ def declared() -> list[dict[str, Any]]:
 def run(call: Call, name: str, given: dict[str, Any]) -> str:
     """Check a tool's arguments, and return its answer."""
     tool = TOOLS[name]
-    # Some models fill in every optional field with "". For a project, that has a meaning.
-    given = {key: value for key, value in given.items() if value != "" or key == "project"}
+    # Some models fill in every optional field with "". Only for where to remember does that have a meaning.
+    given = {key: value for key, value in given.items() if value != "" or (name, key) == ("remember", "project")}
     for key, value in given.items():
         if key not in tool.arguments:
             raise Malformed("invalid_request", f"{name} has no {key[:100]!r}. It takes {', '.join(tool.arguments)}.")
