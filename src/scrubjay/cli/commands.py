@@ -4,12 +4,15 @@ import json
 import os
 import sys
 from argparse import Namespace
+from collections.abc import Container
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from scrubjay.cli import render
 from scrubjay.client import daemon
-from scrubjay.client.checkout import block_with_changes, branch_of
+from scrubjay.client.catalogue import catalogue
+from scrubjay.client.checkout import call_in
 from scrubjay.client.connection import Connection
 from scrubjay.client.home import home_folder, read_daemon_url, read_owner_token, sign_in_code
 from scrubjay.client.project import project_fields, project_of
@@ -49,8 +52,6 @@ def operate(arguments: Namespace) -> int:
         fields["highlight"] = True
     if name == "episodes" and not arguments.json:
         fields.setdefault("limit", _CARDS_SHOWN)
-    if folder := fields.get("cwd", ".") if name in ("wake", "active_memory") else None:
-        fields.setdefault("branch", branch_of(folder))
     if name in _LONG_WORK and _watched(arguments):
         from scrubjay.cli import progress
 
@@ -58,15 +59,13 @@ def operate(arguments: Namespace) -> int:
     elif name in ("export", "import"):
         body = _transfer(connection, name, Path(arguments.file).expanduser(), fields)
     else:
-        body = connection.call(name, fields)
+        body = call_in(".", connection.call, name, fields)
     if "model_loading" in body.get("degraded", ()) and _watched(arguments):
         from scrubjay.cli import progress
 
         progress.until_model_loads(connection, fields["space"])
         body = connection.call(name, fields)
     connection.close()
-    if folder:
-        body["block"] = block_with_changes(body, folder)
     if arguments.json:
         print(json.dumps(body, ensure_ascii=False))
     else:
@@ -150,14 +149,24 @@ def stop(arguments: Namespace) -> int:
 
 
 def mcp(arguments: Namespace) -> int:
-    from scrubjay.client.tools import serve_stdio
+    from scrubjay.client.stdio import StdioServer
+    from scrubjay.client.tools import calls_from, tool_set
     from scrubjay.hosts.installed import recorded
 
     home, space = home_folder(arguments.home), _space(arguments)
     if installed := arguments.host and recorded(home, arguments.host):
-        connection, space = installed.connect(home), installed.space
+        connection, space = installed.connect(home, lean=True), installed.space
     else:
-        connection = daemon.connect(home, agent=(arguments.host or arguments.agent, space or "default"))
+        connection = daemon.connect(home, agent=(arguments.host or arguments.agent, space or "default"), lean=True)
     has_own_token = bool(installed.url if installed else os.environ.get("SCRUBJAY_TOKEN"))
-    serve_stdio(connection, space, arguments.project, has_own_token)
+
+    def allowed() -> Container[str]:
+        """A token that the user gave may allow less. The home's own daemon is never waited for."""
+        if has_own_token:
+            with suppress(ScrubjayError):
+                return list(connection.call("capabilities", {"space": space})["operations"])
+        return catalogue()
+
+    call = calls_from(arguments.project or project_of(Path.cwd()), ".", connection, space)
+    StdioServer(tool_set(arguments.compact), call, allowed, sys.stdout.fileno()).serve(sys.stdin.buffer)
     return 0

@@ -27,6 +27,8 @@ def show(operation: str, body: Body) -> None:
     if operation == "get":
         # Piped, it is the file's own text.
         sys.stdout.write(plain(body["content"]) if sys.stdout.isatty() else body["content"])
+        if "next" in body:
+            print(f"To go on, get {plain(body['next'])}", file=sys.stderr)
     elif body.get("result") == "rejected":
         print(f"error: {plain(body['message'])}", file=sys.stderr)
         for found in body["candidates"]:
@@ -38,6 +40,9 @@ def show(operation: str, body: Body) -> None:
 
 
 def _search(body: Body) -> Iterator[str]:
+    if "text" in body:
+        yield plain(body["text"])
+        return
     if not body["results"]:
         yield "Nothing found."
     for place, hit in enumerate(body["results"], 1):
@@ -217,10 +222,7 @@ def _episodes(body: Body) -> Iterator[str]:
             yield f"  {style(f'{name}:', DIM)} {plain(value)}"
         yield f"  {style('Episode:', DIM)} {plain(item['episode'])}, {count(item['steps'], 'step')}"
         yield ""
-    period = "".join(f" {name} {body[name][:16].replace('T', ' ')}" for name in ("since", "until") if body[name])
-    shown, total = len(body["episodes"]), body["total_count"]
-    more = ". --limit and --offset show others" if shown < total else ""
-    yield style(f"{f'{shown:,} of ' if more else ''}{count(total, 'conversation')}{period}{more}.", DIM)
+    yield style(cards.tally(body, "--limit and --offset show others"), DIM)
 
 
 def _pages(body: Body) -> Iterator[str]:

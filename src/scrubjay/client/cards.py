@@ -38,3 +38,12 @@ def details(card: Mapping[str, Any], length: int) -> Iterator[tuple[str, str]]:
         "Resume": card["resume"] or "",
     }
     return ((name, value) for name, value in values.items() if value)
+
+
+def tally(listing: Mapping[str, Any], for_more: str) -> str:
+    """Return how many conversations there are, and the period as it was understood."""
+    shown, total = len(listing["episodes"]), listing["total_count"]
+    since, until = (listing[name] and listing[name][:16].replace("T", " ") for name in ("since", "until"))
+    period = f"{f' from {since}' if since else ''}{f' up to {until}' if until else ''}"
+    counted = f"{total:,} conversation{'s' * (total != 1)}{period}"
+    return f"{counted}." if shown == total else f"{shown:,} of {counted}; {for_more}."

@@ -1,15 +1,17 @@
 """What only the client can tell of a working folder: its branch, and which of its files have changed."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from scrubjay.client.project import head_folder
+from scrubjay.domain.frame import CLOSING
 
 # A formatter or a commit hook may touch a file just after the conversation's last step.
 _SETTLING_SECONDS = 60
-_CLOSING = "\n</scrubjay-memory>"
+_CLOSING = f"\n{CLOSING}"
+_HAND_OVER = ("wake", "active_memory")
 # The daemon leaves so much of a block's budget for the note.
 NOTE_CHARS = 120
 
@@ -41,10 +43,10 @@ def _change(top: Path, cited: Mapping[str, Any]) -> str:
     return ""
 
 
-def block_with_changes(response: Mapping[str, Any], folder: str | None) -> str:
+def _with_changes(response: Mapping[str, Any], folder: str) -> str:
     """Return a response's block, with a line on the files that it names and that have changed since."""
     block: str = response["block"]
-    if not (folder and response.get("files") and block.endswith(_CLOSING)):
+    if not (response.get("files") and block.endswith(_CLOSING)):
         return block
     top, note = _top(Path(folder).expanduser().resolve()), "\nChanged since:"
     # A file's name is stored text, and must not be able to end the block.
@@ -55,3 +57,11 @@ def block_with_changes(response: Mapping[str, Any], folder: str | None) -> str:
             break
         note += f" {name},"
     return block if note.endswith(":") else f"{block.removesuffix(_CLOSING)}{note.rstrip(',')}{_CLOSING}"
+
+
+def call_in(folder: str | None, call: Callable[[str, Any], Any], name: str, fields: Mapping[str, Any]) -> Any:
+    """Run an operation for a caller in this folder, or in the `cwd` that it gives. A handoff gets what that tells."""
+    if name not in _HAND_OVER or not (folder := fields.get("cwd") or folder):
+        return call(name, fields)
+    response = call(name, {**fields, "branch": fields.get("branch") or branch_of(folder)})
+    return response | {"block": _with_changes(response, folder)}

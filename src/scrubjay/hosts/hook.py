@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from scrubjay.client.checkout import block_with_changes, branch_of
+from scrubjay.client.checkout import call_in
 from scrubjay.client.home import LOG_FILE, home_folder
 from scrubjay.client.project import moved_to, project_of
 from scrubjay.domain.errors import ScrubjayError
@@ -56,8 +56,8 @@ class _Hook:
 
     def _recall(self, name: str, **fields: Any) -> str:
         """Return a block that may hand work over, for which the folder's branch and files count."""
-        branch = self.now_in and branch_of(self.now_in)
-        return block_with_changes(self.call(name, branch=branch or None, **fields, **self._asking()), self.now_in)
+        fields |= {"space": self.installed.space, **self._asking()}
+        return str(call_in(self.now_in, self.connection.call, name, fields)["block"])
 
     def _context(self, *blocks: str) -> dict[str, Any] | None:
         text = within_cap(self.host, "\n".join(filter(None, blocks)))
@@ -135,6 +135,13 @@ class _Hook:
         except ScrubjayError as error:
             return error.body()
 
+    def tool(self) -> dict[str, Any]:
+        """Run one of the compact tools, for a plugin whose host has no MCP."""
+        from scrubjay.client.tools import calls_from, tool_set
+
+        call = calls_from(self._asking()["project"], self.now_in, self.connection, self.installed.space)
+        return tool_set(compact=True).call(call, self.event["tool_name"], self.event["tool_input"])
+
     def _mirror(self) -> None:
         if self.installed.since is not None and "skills" not in self.installed.skipped:
             from scrubjay.hosts.mirror import mirror
@@ -162,6 +169,7 @@ _HANDLERS: dict[str, Callable[[_Hook], Any]] = {
     "SessionEnd": _Hook.end,
     "Idle": _Hook.idle,
     "Call": _Hook.relay,
+    "Tool": _Hook.tool,
 }
 
 
@@ -189,7 +197,7 @@ def run(words: list[str]) -> None:
     worker = threading.Thread(target=handle, daemon=True)
     worker.start()
     worker.join(_DEADLINE_SECONDS)
-    if event.get("hook_event_name") == "Call":
+    if event.get("hook_event_name") in ("Call", "Tool"):
         worker.join(_CALL_SECONDS)
     # For `scrubjay doctor`.
     with suppress(OSError):

@@ -1,7 +1,7 @@
 """Search: select what the caller may see, rank it, and describe the best."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -10,8 +10,9 @@ from itertools import zip_longest
 
 import numpy as np
 
-from scrubjay.domain.context import Hit, SearchRequest, SearchResponse
+from scrubjay.domain.context import SearchRequest, SearchResponse
 from scrubjay.domain.moments import now, parse_moment
+from scrubjay.domain.periods import Period
 from scrubjay.domain.redaction import redact
 from scrubjay.domain.view import View
 from scrubjay.index.keywords import Match
@@ -20,7 +21,7 @@ from scrubjay.index.space import Space
 from scrubjay.index.terms import matches, query_terms
 from scrubjay.recall.cues import Cues, read_cues
 from scrubjay.recall.exact import exact_pattern, find_exact
-from scrubjay.recall.hits import make_hits
+from scrubjay.recall.hits import Spans, make_hits
 from scrubjay.recall.rank import Ranking, rank
 from scrubjay.recall.readiness import Shortfalls, await_index, query_vector
 from scrubjay.recall.rerank import best_texts, reranked
@@ -35,6 +36,18 @@ class Found:
     cues: Cues
     dense: Dense | None
     match: Match | None
+
+
+@dataclass(frozen=True)
+class Searched:
+    """What a search's hits were made from."""
+
+    wanted: Wanted
+    ranking: Ranking
+    spans: Spans
+    count: int
+    # None for an exact search.
+    found: Found | None = None
 
 
 @contextmanager
@@ -88,27 +101,56 @@ def _dense(space: Space, query: str, vector: Scores, allowed: Mask, shortfalls: 
     return Dense(closeness, space.embedding.coverage(query))
 
 
-def _work_of_a_period(space: Space, wanted: Wanted, request: SearchRequest) -> list[Hit]:
-    """Answer "what did I work on last Tuesday?" with a request from each coding conversation of that day."""
-    if not (period := period_asked_about(request.query, request.asked_at)):
-        return []
-    with space.lock:
-        index = space.index
-        allowed, among = select(index, wanted).allowed, visible_sources(index, wanted.view, wanted.conditions)
-        sources = [index.sources.by_id[number] for number in active_in(index, among, period).tolist()]
-        if not any(source.is_work for source in sources):
-            return []
-        sources.sort(key=lambda source: not source.is_substantial)
-        asked = [[row for row, _ in requests_in(index, source, period)] for source in sources[: request.k]]
-        ids = np.array([row for rows in zip_longest(*asked) for row in rows if row is not None], np.intp)
-        ids = ids[allowed[ids]]
-        scores = np.ones(len(ids), np.float32)
-        return make_hits(
-            space, Ranking(ids, scores, {"period": scores}, np.arange(len(ids)), scores), request, lambda _: []
-        )
+def _work_of_a_period(space: Space, wanted: Wanted, request: SearchRequest, period: Period) -> Ranking | None:
+    """Answer "what did I work on last Tuesday?" with the requests of that day's coding conversations, in turn."""
+    index = space.index
+    allowed, among = select(index, wanted).allowed, visible_sources(index, wanted.view, wanted.conditions)
+    sources = [index.sources.by_id[number] for number in active_in(index, among, period).tolist()]
+    if not any(source.is_work for source in sources):
+        return None
+    sources.sort(key=lambda source: not source.is_substantial)
+    asked = [[row for row, _ in requests_in(index, source, period)] for source in sources[: request.k]]
+    ids = np.array([row for rows in zip_longest(*asked) for row in rows if row is not None and allowed[row]], np.intp)
+    scores = np.ones(len(ids), np.float32)
+    return Ranking(ids, scores, {"period": scores}, np.arange(len(ids)), scores) if len(ids) else None
 
 
-def search(space: Space, view: View, request: SearchRequest) -> SearchResponse:
+@contextmanager
+def _ranked(
+    space: Space, wanted: Wanted, request: SearchRequest, shortfalls: Shortfalls
+) -> Iterator[tuple[Ranking, Spans, Found | None]]:
+    """Rank as a search asks, and hold the space's lock meanwhile. `Spans` finds the query's words in a text."""
+    query = request.query
+    if request.mode == "exact":
+        with space.lock:
+            yield (
+                find_exact(space.index, select(space.index, wanted).allowed, query),
+                partial(_exact_spans, query),
+                None,
+            )
+        return
+    if period := period_asked_about(query, request.asked_at):
+        with space.lock:
+            if ranking := _work_of_a_period(space, wanted, request, period):
+                yield ranking, lambda _: [], None
+                return
+    with retrieve(
+        space,
+        wanted,
+        query,
+        shortfalls,
+        count=request.k,
+        mode=request.mode,
+        asked_at=request.asked_at,
+        rerank=request.rerank in (True, "true"),
+    ) as found:
+        terms = found.cues.terms
+        yield found.ranking, partial(matches, wanted=set(terms.content or terms.stop)), found
+
+
+def search(
+    space: Space, view: View, request: SearchRequest, as_text: Callable[[Searched], str] | None = None
+) -> SearchResponse:
     started, shortfalls = time.perf_counter(), Shortfalls()
     query, mode, scope = request.query, request.mode, request.scope or {}
     await_index(space, shortfalls)
@@ -118,23 +160,9 @@ def search(space: Space, view: View, request: SearchRequest) -> SearchResponse:
     wanted = Wanted(
         view, conditions, 0 if mode == "exact" else QUIET, scope.get("since"), scope.get("until"), request.as_of
     )
-    if mode == "exact":
-        with space.lock:
-            ranking = find_exact(space.index, select(space.index, wanted).allowed, query)
-            hits = make_hits(space, ranking, request, partial(_exact_spans, query))
-    elif not (hits := _work_of_a_period(space, wanted, request)):
-        with retrieve(
-            space,
-            wanted,
-            query,
-            shortfalls,
-            count=request.k,
-            mode=mode,
-            asked_at=request.asked_at,
-            rerank=request.rerank in (True, "true"),
-        ) as found:
-            terms = found.cues.terms
-            hits = make_hits(space, found.ranking, request, partial(matches, wanted=set(terms.content or terms.stop)))
+    with _ranked(space, wanted, request, shortfalls) as (ranking, spans, found):
+        hits = make_hits(space, ranking, request, spans)
+        text = as_text(Searched(wanted, ranking, spans, len(hits), found)) if as_text else None
     return SearchResponse(
         query=query,
         count=len(hits),
@@ -142,6 +170,7 @@ def search(space: Space, view: View, request: SearchRequest) -> SearchResponse:
         warnings=shortfalls.warnings,
         degraded=shortfalls.degraded,
         took_ms=round((time.perf_counter() - started) * 1000, 2),
+        text=text,
     )
 
 
