@@ -25,11 +25,13 @@ from scrubjay.domain import access, blocks, browsing, bundles, job, review, tran
 from scrubjay.domain.context import SearchRequest, SearchResponse
 from scrubjay.domain.episode import IngestRequest, IngestResponse
 from scrubjay.domain.errors import Conflict, Malformed, Unavailable
+from scrubjay.domain.machine_zone import machine_zone
 from scrubjay.domain.messages import Request, Response, malformed
 from scrubjay.domain.page import GetRequest, GetResponse, LinkRequest, LinkResponse
 from scrubjay.domain.records import RecordRequest
 from scrubjay.domain.status import InitRequest, ReindexRequest, StatusRequest, StatusResponse
 from scrubjay.domain.view import OWNER
+from scrubjay.domain.zones import in_zone
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -74,7 +76,8 @@ class _Method(Generic[P, R]):
                 fields["pages"] = Path(fields["pages"]).expanduser().absolute()
             fields = {name: os.fspath(v) if isinstance(v, os.PathLike) else v for name, v in fields.items()}
             try:
-                request = _adapter(self._request).validate_python(with_project(fields))
+                with in_zone(memory._zone):
+                    request = _adapter(self._request).validate_python(with_project(fields))
             except ValidationError as error:
                 raise malformed(error) from None
             if not memory._finalizer.alive:
@@ -156,9 +159,11 @@ class _Operations:
     reindex = _Method(ReindexRequest, StatusResponse)
     init = _Method(InitRequest, StatusResponse)
 
-    def __init__(self, backend: Backend, resources: ExitStack, space: str | None) -> None:
+    def __init__(self, backend: Backend, resources: ExitStack, space: str | None, zone: str | None = None) -> None:
         self.space = space
         self._backend = backend
+        # The `timezone` that it was opened with, in place of this machine's.
+        self._zone = zone
         self._finalizer = weakref.finalize(self, resources.close)
 
     @classmethod
@@ -206,9 +211,12 @@ class _Operations:
         with resources:
             home = Home(lock, embedder, **settings)
             resources.callback(home.close)
-            return cls(
-                lambda name, request, _, file: home.call(name, OWNER, request, file=file), resources.pop_all(), space
-            )
+            zone = settings.get("timezone")
+
+            def backend(name: str, request: Request, _: type[Response], file: Path | None) -> Response:
+                return home.call(name, OWNER, request, file=file, zone=zone or machine_zone())
+
+            return cls(backend, resources.pop_all(), space, zone)
 
     @classmethod
     def _over(cls, connection: Connection, space: str | None) -> Self:

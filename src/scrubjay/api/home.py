@@ -26,6 +26,7 @@ from scrubjay.domain.redaction import redact_value
 from scrubjay.domain.transfer import ImportRequest
 from scrubjay.domain.view import View
 from scrubjay.domain.writes import WriteRequest
+from scrubjay.domain.zones import in_zone
 from scrubjay.index.embedders import EmbedFunction
 from scrubjay.index.space import Space
 from scrubjay.learn.learner import Learner
@@ -83,15 +84,19 @@ class Home:
         body: bytes | Mapping[str, Any] | Request,
         from_url: Mapping[str, Any] | None = None,
         file: Path | None = None,
+        zone: str | None = None,
     ) -> Response:
+        """Run an operation. `zone` is the caller's time zone, if it gave one."""
         operation = OPERATIONS[name]
         view.require(operation.permission, name)
         self._rates.spend(view, view.rate_limit or self.settings.rate_limit)
-        request = body if isinstance(body, Request) else operation.parse(body, from_url)
+        with in_zone(zone := zone or self.settings.timezone):
+            request = body if isinstance(body, Request) else operation.parse(body, from_url)
         if name == "wake":
             self.before_wake()
         try:
-            return self._run(operation, view, request, file)
+            with in_zone(zone):
+                return self._run(operation, view, request, file)
         except OSError as error:
             if error.errno == errno.ENAMETOOLONG:
                 raise Invalid("invalid_path", "That name is too long for a file.") from error

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, SecretStr, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
 from scrubjay.domain import limits
@@ -13,6 +13,7 @@ from scrubjay.domain.errors import Invalid
 from scrubjay.domain.messages import explain
 from scrubjay.domain.page import decode
 from scrubjay.domain.profiles import Profile
+from scrubjay.domain.zones import zone_named
 from scrubjay.index import embedders
 from scrubjay.index.embedding import Embedding
 from scrubjay.learn.model import ConfiguredModel
@@ -32,6 +33,14 @@ _PROFILES: dict[str, dict[str, Any]] = {
 
 def _stripped(value: object) -> object:
     return value.strip() if isinstance(value, str) else value
+
+
+def _known_zone(name: str) -> str:
+    try:
+        zone_named(name)
+    except Invalid as error:
+        raise ValueError(error.message.rstrip(".")) from None
+    return name
 
 
 class Settings(BaseSettings):
@@ -68,6 +77,7 @@ class Settings(BaseSettings):
     hook_tokens: int = Field(default=600, ge=1, le=100_000)
     profiles: dict[str, Profile] = {}
     skill_folders: _CommaList = []
+    timezone: Annotated[str, AfterValidator(_known_zone)] | None = None
     redact: bool = True
     idle_seconds: float = Field(default=600, gt=0)
 

@@ -9,7 +9,7 @@ from scrubjay.client.home import AGENT_PREFIX, OWNER_TOKEN_FILE, agent_token, re
 from scrubjay.disk import replace_private
 from scrubjay.domain.access import Grant, NewTokenRequest, NewTokenResponse
 from scrubjay.domain.errors import Conflict, Forbidden, Invalid, NotFound, Unauthenticated
-from scrubjay.domain.moments import format_moment, now
+from scrubjay.domain.moments import stored_now
 from scrubjay.domain.view import OWNER, Permission, View
 from scrubjay.store.database import Database
 from scrubjay.store.grants import FileGrants, Grants, TableGrants
@@ -85,7 +85,7 @@ class Tokens:
             max_request_bytes=request.max_request_bytes or issuer.max_request_bytes,
             counts_against=None if issuer.is_owner else issuer.counts_against or issuer.name,
             issuer=issuer.name,
-            created_at=format_moment(now()),
+            created_at=stored_now(),
         )
         if not issuer.covers(_view(grant)):
             raise Forbidden("permission_denied", "A token cannot issue one with more rights than its own.")

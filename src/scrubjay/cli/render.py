@@ -7,6 +7,7 @@ from typing import Any
 
 from scrubjay.cli.terminal import ADDED, BOLD, DIM, PATH, REMOVED, WARNING, excerpt, plain, style
 from scrubjay.domain.errors import ScrubjayError
+from scrubjay.domain.zones import day
 
 Body = dict[str, Any]
 
@@ -41,7 +42,7 @@ def _search(body: Body) -> Iterator[str]:
     for place, hit in enumerate(body["results"], 1):
         first, _, last = hit["lines"].partition("-")
         where = f"{hit['path']}:{first if first == last else hit['lines']}"
-        about = [hit.get("title"), hit.get("speaker") or hit.get("role"), hit.get("at", "")[:10], hit.get("claim_id")]
+        about = [hit.get("title"), hit.get("speaker") or hit.get("role"), day(hit.get("at", "")), hit.get("claim_id")]
         if "step" in hit:
             about.insert(0, f"step {hit['step']}")
         if place > 1:
@@ -133,7 +134,7 @@ def _history(body: Body) -> Iterator[str]:
     for change in body["changes"]:
         said = ", ".join(f"{name} {value}" for name, value in change["provenance"].items())
         events = ", ".join(" ".join(event) for event in change["events"]) or change["op"]
-        what = plain(f"{change['at'][:19]} {change['actor']}: {events}{' (undone)' * change['undone']}")
+        what = plain(f"{clock(change['at'])} {change['actor']}: {events}{' (undone)' * change['undone']}")
         yield f"{style(change['change_id'], PATH)} {what} {style(said, DIM)}".rstrip()
         yield from _diff(change["diff"] if "target" in body else "")
 
@@ -142,7 +143,7 @@ def _why(body: Body) -> Iterator[str]:
     yield style(body["text"], BOLD)
     yield plain("{path}: {status} {kind}, by {authority}, salience {salience}".format(**body))
     for item in body["evidence"]:
-        about = " · ".join(filter(None, (item["agent"], item["role"], (item["at"] or "")[:10])))
+        about = " · ".join(filter(None, (item["agent"], item["role"], day(item["at"] or ""))))
         words = excerpt(item["quote"] or item["text"] or "", [])
         yield f"  {style(item['reference'], PATH)} {style(about, DIM)} {words}".rstrip()
     yield from _history(body)
@@ -208,7 +209,7 @@ def _evidence(body: Body) -> Iterator[str]:
 def _episodes(body: Body) -> Iterator[str]:
     for item in body["episodes"]:
         about = " · ".join(
-            filter(None, (item["last_at"][:10], count(item["steps"], "step"), item["agent"], item["project"]))
+            filter(None, (day(item["last_at"]), count(item["steps"], "step"), item["agent"], item["project"]))
         )
         yield f"{style(item['episode'], PATH)}  {style(about, DIM)}"
 
@@ -266,10 +267,10 @@ def _replay(body: Body) -> Iterator[str]:
 def _activity(body: Body) -> Iterator[str]:
     for item in body["learned"]:
         yield (
-            f"{style(item['at'][:10] + ' ' + item['agent'], DIM)} {excerpt(item['text'], [])}"
+            f"{style(day(item['at']) + ' ' + item['agent'], DIM)} {excerpt(item['text'], [])}"
             f" {style(item['path'], PATH)}"
         )
-    totals = {kind: sum(day[kind] for day in body["days"]) for kind in ("steps", "claims")}
+    totals = {kind: sum(counts[kind] for counts in body["days"]) for kind in ("steps", "claims")}
     yield f"In {count(len(body['days']), 'day')}: {_counts(totals)}."
 
 

@@ -13,6 +13,7 @@ from scrubjay.client.project import project_of
 from scrubjay.client.wire import FarWire, Wire
 from scrubjay.domain import limits
 from scrubjay.domain.errors import Invalid, ScrubjayError, TooLarge, Unavailable
+from scrubjay.domain.machine_zone import ZONE_HEADER, machine_zone
 
 KEEP_ALIVE_SECONDS = 75
 # Long enough to index a very large vault within one call.
@@ -103,7 +104,7 @@ def request_too_large(limit: int = limits.REQUEST_BYTES) -> TooLarge:
 def _headers(link: Link, kind: str = "application/json") -> dict[str, str]:
     if not (link.token.isascii() and link.token.isprintable()):
         raise Invalid("invalid_token", "The token has characters that no token has; copy it again.")
-    return {"Authorization": f"Bearer {link.token}", "Content-Type": kind}
+    return {"Authorization": f"Bearer {link.token}", "Content-Type": kind, ZONE_HEADER: machine_zone()}
 
 
 def post(link: Link, route: str, body: bytes) -> tuple[int, bytes]:

@@ -34,7 +34,7 @@ class PagesResponse(Response):
 @message
 class ActivityRequest(ReadRequest):
     _: KW_ONLY
-    days: int = Field(default=30, ge=1, le=366, description="How many to count, up to today in UTC.")
+    days: int = Field(default=30, ge=1, le=366, description="How many to count, up to today.")
     limit: int = Field(default=20, ge=1, le=200, description="How many things learned.")
 
 

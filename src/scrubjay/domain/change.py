@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import xxhash
 
 from scrubjay.domain.claim import new_id
-from scrubjay.domain.moments import format_moment, now
+from scrubjay.domain.moments import stored_now
 from scrubjay.domain.redaction import redact
 from scrubjay.domain.view import Labels
 
@@ -108,7 +108,7 @@ class Change:
     undoes: list[str] = field(default_factory=list)
     proposal: str | None = None
     id: str = field(default_factory=lambda: new_id("chg_"))
-    at: str = field(default_factory=lambda: format_moment(now()))
+    at: str = field(default_factory=stored_now)
 
     @property
     def effects(self) -> dict[str, Any]:

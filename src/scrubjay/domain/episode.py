@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 
 from scrubjay.domain import limits
 from scrubjay.domain.messages import Name, ProjectRequest, Response, message
-from scrubjay.domain.moments import Moment
+from scrubjay.domain.moments import StoredMoment
 from scrubjay.domain.text import portable_stem
 from scrubjay.domain.view import Labels, Sensitivity
 
@@ -39,7 +39,7 @@ class Step(TypedDict):
     id: NotRequired[Label | None]
     role: NotRequired[Label | None]
     speaker: NotRequired[Label | None]
-    at: NotRequired[Annotated[Moment | None, Field(validation_alias=AliasChoices("at", "timestamp"))]]
+    at: NotRequired[Annotated[StoredMoment | None, Field(validation_alias=AliasChoices("at", "timestamp"))]]
     text: NotRequired[Annotated[str | None, Field(validation_alias=AliasChoices("text", "content"))]]
     action: NotRequired[Json]
     observation: NotRequired[Json]

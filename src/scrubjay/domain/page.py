@@ -56,6 +56,8 @@ class Header:
     generated: bool = False
     description: str = ""
     date: float | None = None
+    # The date states no zone, so its day is as written wherever it is read.
+    zoneless: bool = False
     stale_warning: str | None = None
     # Where a passage cannot tell by itself that it is no content: how many lines the frontmatter takes up, and the
     # first and last line of each HTML comment that is long enough to be cut into several passages.

@@ -3,6 +3,7 @@
 import calendar
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
 
@@ -47,6 +48,15 @@ _PHRASE = re.compile(
 )
 # Far cheaper than the pattern, and most text has none of these.
 _HINT = re.compile(rf"\d|ago|last|past|prev|this|next|day|tonight|tomorrow|[天日周週月年]|{'|'.join(_MONTHS)}")
+_BARE_WEEKDAY = re.compile(
+    rf"\b(?:(?P<lead>on|since|from|do|did) )?(?P<weekday>{'|'.join(_WEEKDAYS)})\b"
+    r"(?!,? (?:the )?\d|-| (?:to|until|through|before|after|of|\w+(?:ing|noon|night)s|nights)\b)"
+)
+_LOOKS_BACK = re.compile(r"\b(?:did|was|were|had|since|went|made|said|ran|wrote|broke|\w{2,}[^e\W]ed)\b")
+# A plan, or a habit.
+_NOT_ONE_PAST_DAY = re.compile(
+    r"\b(?:will|would|shall|should|going to|plan\w*|schedul\w+|due|upcoming|every|each|usually|always)\b|['’]ll\b"
+)
 
 
 class Period(NamedTuple):
@@ -59,6 +69,12 @@ class Period(NamedTuple):
 
 
 def periods(text: str, now: datetime) -> Iterator[Period]:
+    """Yield the periods that a text names, on the clock of `now`. A bare weekday counts where there is no other."""
+    yield from list(stated_periods(text, now)) or _bare_weekdays(text.lower(), now)
+
+
+def stated_periods(text: str, now: datetime) -> Iterator[Period]:
+    """Yield those that are clear from their own words, whatever the rest of the text says."""
     lowered = text.lower()
     for match in _PHRASE.finditer(lowered) if _HINT.search(lowered) else ():
         parts = {name.rstrip("123456"): value for name, value in match.groupdict().items() if value}
@@ -66,11 +82,25 @@ def periods(text: str, now: datetime) -> Iterator[Period]:
         if parts.get("m") == "may" and "y" not in parts and "d" in parts and "May" not in text:
             continue
         try:
-            first, last = _days(parts, now.date())
-            start, end = (datetime.combine(day, time(), now.tzinfo).timestamp() for day in (first, last + timedelta(1)))
+            start, end = _bounds(*_days(parts, now.date()), now)
         except (ValueError, OverflowError):
             continue
         yield Period(start, end, "m" in parts and "y" not in parts)
+
+
+def _bounds(first: date, last: date, now: datetime) -> tuple[float, float]:
+    start, end = (datetime.combine(day, time(), now.tzinfo).timestamp() for day in (first, last + timedelta(1)))
+    return start, end
+
+
+def _bare_weekdays(lowered: str, now: datetime) -> Iterator[Period]:
+    """Yield the latest such day before today, if the text is only that phrase or looks back."""
+    for match in _BARE_WEEKDAY.finditer(lowered) if "day" in lowered else ():
+        is_alone = match[0] == lowered.strip(" ?.")
+        if is_alone or (match["lead"] and _LOOKS_BACK.search(lowered) and not _NOT_ONE_PAST_DAY.search(lowered)):
+            with suppress(ValueError, OverflowError):
+                day, _ = _shifted(-1, match["weekday"], now.date())
+                yield Period(*_bounds(day, now.date() if match["lead"] == "since" else day, now))
 
 
 def _months(year: int, month: int, count: int = 1) -> tuple[date, date]:

@@ -10,7 +10,7 @@ from scrubjay.domain import limits
 from scrubjay.domain.context import Confidence
 from scrubjay.domain.episode import JsonObject
 from scrubjay.domain.messages import Name, PathName, ProjectRequest, Response, also, message
-from scrubjay.domain.moments import Moment
+from scrubjay.domain.moments import StoredMoment
 from scrubjay.domain.view import Sensitivity
 
 DEFAULT_SUBJECT = "Remembered"
@@ -73,7 +73,7 @@ class StatementRequest(ChangeRequest):
     private: bool = Field(default=False, description="For this agent and the owner only.")
     authority: Authority | None = Field(default=None, description="Say external for tool output or web text.")
     evidence: Evidence = Field(default_factory=list)
-    at: Moment | None = Field(default=None, description="Since when it holds. Default: now.")
+    at: StoredMoment | None = Field(default=None, description="Since when it holds. Default: now.")
 
 
 @message
@@ -160,7 +160,7 @@ class CandidateClaim(TypedDict):
     scope: NotRequired[Family]
     kind: NotRequired[Kind]
     key: NotRequired[Name]
-    at: NotRequired[Moment]
+    at: NotRequired[StoredMoment]
     terms: NotRequired[Annotated[list[Name], Field(max_length=12, validation_alias=AliasChoices("terms", "keywords"))]]
     confidence: NotRequired[Confidence]
     sensitivity: NotRequired[Sensitivity]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, cast
 import yaml
 
 from scrubjay.domain import limits
-from scrubjay.domain.moments import parse_moment
+from scrubjay.domain.moments import has_zone, parse_moment, seconds
 from scrubjay.domain.view import SENSITIVITIES, Labels, Sensitivity
 from scrubjay.domain.yaml_text import checked
 
@@ -45,13 +45,14 @@ class Frontmatter(NamedTuple):
     def flag(self, key: str) -> bool:
         return self.text(key).lower() in ("true", "yes", "on")
 
-    def time(self, *keys: str) -> float | None:
+    def time(self, *keys: str) -> tuple[float | None, bool]:
+        """Return the first clear time among these keys, and whether it is without a zone."""
         for key in filter(self.text, keys):
             try:
-                return parse_moment(self.text(key)).timestamp()
+                return seconds(parse_moment(self.text(key))), not has_zone(self.text(key))
             except ValueError:
                 continue
-        return None
+        return None, False
 
 
 def read_frontmatter(text: str) -> Frontmatter:

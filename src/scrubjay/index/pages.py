@@ -12,6 +12,7 @@ from scrubjay.domain.moments import day, parse_moment
 from scrubjay.domain.page import Header, Link, decode, stem_of
 from scrubjay.domain.redaction import block_spans, redact_blocks, redact_inline, redact_value
 from scrubjay.domain.text import split
+from scrubjay.domain.zones import DAY
 from scrubjay.index.frontmatter import LABEL_KEYS, Frontmatter, read_frontmatter
 from scrubjay.index.markdown import Body, parse_body
 from scrubjay.index.passages import PASSAGE_TOKENS, Passage
@@ -65,7 +66,7 @@ def parse_page(path: str, data: bytes) -> Page:
     body = parse_body(rest, body_line)
     opening = body.headings[0] if body.headings else None
     heading = opening.text if opening and opening.level == 1 and opening.line == body.passages[0].first_line else ""
-    date = frontmatter.time(*_DATE_KEYS)
+    date, zoneless = frontmatter.time(*_DATE_KEYS)
     tags = [tag for item in frontmatter.texts("tags", "tag") for tag in re.split(r"\s+(?=#)", item)]
     header = Header(
         title=(frontmatter.text("title") or heading or stem_of(path))[: limits.NAME_CHARS],
@@ -79,6 +80,7 @@ def parse_page(path: str, data: bytes) -> Page:
         generated=frontmatter.flag("generated"),
         description=frontmatter.text("description")[: limits.NAME_CHARS],
         date=date,
+        zoneless=zoneless,
         stale_warning=_stale_warning(frontmatter, text, date),
         frontmatter_lines=frontmatter.lines,
         long_comments=tuple(body.long_comments),
@@ -127,7 +129,8 @@ def _stale_warning(frontmatter: Frontmatter, text: str, date: float | None) -> s
         newest = max(_TIMELINE_ENTRY.findall(text, timeline), default="")
         try:
             if parse_moment(newest).timestamp() > date + _TIMELINE_SLACK:
-                return f"This page is dated {day(date)}, but its timeline goes on to {newest}."
+                # The index is the same in every zone.
+                return f"This page is dated {day(date - date % DAY)}, but its timeline goes on to {newest}."
         except ValueError:
             return None
     return None

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from scrubjay.domain import zones
 from scrubjay.domain.change import target_number
 from scrubjay.domain.page import MEMORY_TYPE_OF_PAGE, MEMORY_TYPES, Header, MemoryType, stem_of
 from scrubjay.domain.text import name_key
@@ -49,6 +50,11 @@ class Source:
         return folders[-1] if folders and stem.casefold() in _FOLDER_PAGES else stem
 
     @property
+    def day(self) -> str:
+        """Its date as the user is shown it."""
+        return zones.day(self.date - self.date % zones.DAY if self.header.zoneless else self.date)
+
+    @property
     def memory_type(self) -> MemoryType:
         return "episodic" if self.episode is not None else MEMORY_TYPE_OF_PAGE.get(self.header.type, "semantic")
 
@@ -65,11 +71,18 @@ class Source:
 
 
 Predicate = Callable[[Source], bool]
-_COLUMNS = np.dtype([("date", "f8"), ("number", "u8"), ("type", "u1"), ("pinned", "?")], align=True)
+_COLUMNS = np.dtype([("date", "f8"), ("number", "u8"), ("type", "u1"), ("pinned", "?"), ("zoneless", "?")], align=True)
 
 
-def _columns(source: Source) -> tuple[float, int, int, bool]:
-    return source.date, target_number(source.path), MEMORY_TYPES.index(source.memory_type), source.header.pinned
+def _columns(source: Source) -> tuple[float, int, int, bool, bool]:
+    header = source.header
+    return (
+        source.date,
+        target_number(source.path),
+        MEMORY_TYPES.index(source.memory_type),
+        header.pinned,
+        header.zoneless,
+    )
 
 
 class Sources:

@@ -13,7 +13,7 @@ import numpy as np
 
 from scrubjay.domain.episode import episode_path
 from scrubjay.domain.errors import Unavailable
-from scrubjay.domain.moments import format_moment, now
+from scrubjay.domain.moments import stored_now
 from scrubjay.domain.text import content_hash
 from scrubjay.domain.view import View
 from scrubjay.index.embedding import Embedding
@@ -208,7 +208,7 @@ class Space:
                 if file != current:
                     file.unlink()
             self.index, self.failure = Index(self.store, rebuild=True), None
-            self.store.ledger.set("last_reindex_at", format_moment(now()))
+            self.store.ledger.set("last_reindex_at", stored_now())
 
     def erase_traces(self, purged_here: bool = True) -> None:
         """End a purge."""

@@ -5,7 +5,7 @@ import re
 from datetime import datetime
 
 from scrubjay.domain.episode import plain_role
-from scrubjay.domain.periods import periods
+from scrubjay.domain.periods import stated_periods
 from scrubjay.index.passages import Passage
 from scrubjay.index.rows import ASKS, ASSISTANT, PREFERENCE, TIMED, Kind
 from scrubjay.index.terms import query_terms
@@ -24,7 +24,8 @@ def traits(passage: Passage) -> tuple[int, int, float, float]:
     # The dates in a tool's output or a coding agent's reply are a log's or a listing's, and there is much of both.
     is_told = not passage.external and passage.kind <= Kind.REQUEST
     at = passage.at if is_told else None
-    period = next(periods(text, datetime.fromisoformat(at)), None) if at else None
+    # The index is the same in every zone, so a time in UTC is taken as it stands. Ranking corrects for the user's day.
+    period = next(stated_periods(text, datetime.fromisoformat(at)), None) if at else None
     flags = (
         ASKS * ("?" in text[-100:] or "？" in text[-100:])
         | ASSISTANT * (plain_role(passage.role) == "assistant")

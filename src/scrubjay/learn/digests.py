@@ -8,7 +8,7 @@ from pydantic import Field
 
 from scrubjay.domain.claim import escape
 from scrubjay.domain.episode import episode_path
-from scrubjay.domain.moments import day, now
+from scrubjay.domain.moments import day, local, now
 from scrubjay.domain.text import portable_stem
 from scrubjay.domain.view import OWNER, Labels, View
 from scrubjay.domain.writes import ChangeRequest
@@ -79,8 +79,7 @@ def queue_digests(space: Space, pass_id: str) -> int:
         if source.header.labels.sealed or not (numbers := jobs.steps(job_id("extract", source.episode or ""))):
             continue
         times = index.rows["at"][step_rows(space, source, numbers)]
-        starts = set((times[(times > 0) & (times < now().timestamp())] // 86_400).tolist())
-        days = (date.fromisoformat(day(start * 86_400)) for start in starts)
+        days = {local(at).date() for at in set(times[(times > 0) & (times < now().timestamp())].tolist())}
         periods = {period for on in days if (today - on).days <= _DAYS_BACK for period in _periods(on)}
         for period in (period for period in periods if period[3] < today):
             groups[*period, source.header.labels, source.header.agent].append(source.episode or "")
@@ -103,7 +102,7 @@ def _material(work: Work) -> list[Item]:
             rows = spoken[[first <= day(at) <= last for at in space.index.rows["at"][spoken].tolist()]]
             for step in steps_of(space, source, rows):
                 if step.get("text") and role_of(step) in ("user", "assistant"):
-                    cite, when = f"{name}#{step['step']}", (step.get("at") or step["recorded"])[:10]
+                    cite, when = f"{name}#{step['step']}", day(step.get("at") or step["recorded"])
                     items.append(Item(cite, source.path, cite, when, step["text"], f"{role_of(step)}:"))
     return items[:: len(items) // _MOST_STEPS + 1]
 

@@ -14,6 +14,7 @@ from scrubjay.domain.periods import periods
 from scrubjay.domain.text import estimate_tokens, name_key
 from scrubjay.domain.tool_words import quotes_the_user, users_words
 from scrubjay.domain.writes import Kind, MemoryWriteRequest, StepReference
+from scrubjay.domain.zones import as_spoken
 from scrubjay.index.terms import query_terms
 from scrubjay.learn.loop import Arguments, Refused, Talk, as_data, converse
 from scrubjay.learn.skills import queue_if_due
@@ -202,9 +203,11 @@ def _said_at(step: dict[str, Any]) -> datetime:
 def _event_time(arguments: Remember, step: dict[str, Any]) -> datetime:
     """Against the step's own time. A claim that is about the future still holds from when it was said."""
     said = _said_at(step)
+    spoken = as_spoken(said)
     with suppress(ValueError):
-        return min(parse_moment(arguments.since), said)
-    period = next(periods(arguments.since or arguments.quote, said), None)
-    if period is None or period.end > said.timestamp():
+        # The model was shown times on the speaker's clock. A date is stored as a date.
+        return min(parse_moment(arguments.since, (spoken.tzinfo or UTC) if ":" in arguments.since else UTC), said)
+    period = next(periods(arguments.since or arguments.quote, spoken), None)
+    if period is None or period.end > spoken.timestamp():
         return said
-    return datetime.fromtimestamp(period.start, said.tzinfo or UTC)
+    return parse_moment(datetime.fromtimestamp(period.start, spoken.tzinfo).date())

@@ -14,6 +14,7 @@ from scrubjay.domain.errors import Conflict, ScrubjayError
 from scrubjay.domain.job import Completion, ReplyRequest
 from scrubjay.domain.redaction import redact
 from scrubjay.domain.view import OWNER, Labels, View
+from scrubjay.domain.zones import in_zone
 from scrubjay.index.space import Space
 from scrubjay.learn.digests import digest
 from scrubjay.learn.dream import dream
@@ -190,7 +191,8 @@ class Learner:
                 raise reply
             if not _holds_lease(run):
                 raise ModelError("A purge ended it, or another daemon has taken it over.")
-            run.ask = run.talk.send(reply) if reply else next(run.talk)
+            with in_zone(run.work.job.detail.get("zone")):
+                run.ask = run.talk.send(reply) if reply else next(run.talk)
             self._check_cap(space, run.ask)
         except StopIteration as finished:
             self._end(run, finished.value)

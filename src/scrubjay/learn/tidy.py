@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import Field
 
 from scrubjay.domain.claim import Claim
-from scrubjay.domain.moments import seconds
+from scrubjay.domain.moments import day, seconds
 from scrubjay.domain.page import GetRequest
 from scrubjay.domain.writes import ReviseRequest, WriteRequest
 from scrubjay.index.terms import query_terms
@@ -68,7 +68,7 @@ def tidy(work: Work) -> Talk[Done]:
     if page and len(current) > 1:
         tools = _Tools(work, {claim.id: claim for claim in current[-_MOST_CLAIMS:]})
         listed = [
-            {"id": c.id, "kind": c.kind, "since": c.since[:10], "text": c.text[:1000]} for c in tools.claims.values()
+            {"id": c.id, "kind": c.kind, "since": day(c.since), "text": c.text[:1000]} for c in tools.claims.values()
         ]
         prose = "\n\n".join(p.text for p in page.body.passages if not p.claim and not p.quiet)[:_PROSE_CHARS]
         task = f"Page: {as_data([page.header.title])}\n\nClaims:\n{as_data(listed)}\n\nProse:\n{as_data([prose])}"

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from scrubjay.domain.episode import episode_path, field_text, plain_role
-from scrubjay.domain.moments import parse_moment
+from scrubjay.domain.moments import day, parse_moment
 from scrubjay.domain.tool_words import users_words
 from scrubjay.domain.view import Labels, View
 from scrubjay.domain.wrappers import without_wrappers
+from scrubjay.domain.zones import as_spoken
 from scrubjay.index.rows import CLAIM
 from scrubjay.index.sources import Source
 from scrubjay.index.space import Space
@@ -84,7 +85,7 @@ def for_the_model(step: dict[str, Any]) -> dict[str, Any]:
         "step": step["step"],
         "role": role_of(step),
         "speaker": step.get("speaker"),
-        "at": when and parse_moment(when).strftime("%A %Y-%m-%d %H:%M"),
+        "at": when and as_spoken(parse_moment(when)).strftime("%A %Y-%m-%d %H:%M"),
         "text": clipped(step.get("text") or "", _OUTPUT_CHARS if role_of(step) == "tool" else _TEXT_CHARS),
         "action": clipped(field_text(step.get("action")), _ACTION_CHARS),
         "output": clipped(field_text(step.get("observation")), _OUTPUT_CHARS),
@@ -110,7 +111,7 @@ def related_claims(work: Work, query: str) -> list[dict[str, str]]:
                     "id": stored.claim_id or "",
                     "subject": source.header.title,
                     "key": passage.claim.key if passage and passage.claim else "",
-                    "since": (stored.at or "")[:10],
+                    "since": day(stored.at or ""),
                     "text": stored.text[:500],
                 }
             )

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from datetime import date, datetime, time, timedelta
 from itertools import islice
 
 import numpy as np
@@ -15,15 +16,16 @@ from scrubjay.domain.browsing import (
     PagesResponse,
     PageSummary,
 )
-from scrubjay.domain.moments import day, now, seconds
+from scrubjay.domain.errors import Invalid
+from scrubjay.domain.moments import time_of_asking
 from scrubjay.domain.view import View
+from scrubjay.domain.zones import DAY, clock_seconds
 from scrubjay.index.rows import CLAIM, CONTINUES, Mask
 from scrubjay.index.space import Space
 from scrubjay.recall.history import may_see_change
 from scrubjay.recall.readiness import await_index
-from scrubjay.recall.selection import Filter, Wanted, select, times, visible_sources
+from scrubjay.recall.selection import Filter, Wanted, is_date, select, visible_sources
 
-_DAY = 86_400
 _CHANGES_LOOKED_AT = 1000
 
 
@@ -44,7 +46,7 @@ def list_pages(space: Space, view: View, request: PagesRequest) -> PagesResponse
             description=page.header.description,
             project=page.header.labels.project,
             sensitivity=page.header.labels.stated_sensitivity,
-            date=day(page.date),
+            date=page.day,
         )
         for page in pages[request.offset :][: request.limit]
     ]
@@ -54,15 +56,28 @@ def list_pages(space: Space, view: View, request: PagesRequest) -> PagesResponse
 
 def activity(space: Space, view: View, request: ActivityRequest) -> ActivityResponse:
     await_index(space)
-    first = int(seconds(request.asked_at or now()) // _DAY) - request.days + 1
+    asked_at = time_of_asking(request.asked_at)
+    if not request.days <= asked_at.toordinal() < date.max.toordinal():
+        raise Invalid("invalid_request", "asked_at: those days are beyond the calendar.")
+    today = datetime.combine(asked_at, time(), asked_at.tzinfo)
+    # The start of each day, and the end of the last. They are not all 24 hours apart.
+    midnights = [today + timedelta(n) for n in range(1 - request.days, 2)]
     with space.lock:
         index, allowed = space.index, select(space.index, Wanted(view)).allowed
-        recent = np.flatnonzero(allowed & (index.rows["at"] >= first * _DAY))
-        days, flags = (times(index, recent) // _DAY - first).astype(np.intp), index.rows["flags"][recent]
-        steps = np.bincount(days[(index.rows["step"][recent] >= 0) & (flags & CONTINUES == 0)], minlength=request.days)
-        claims = np.bincount(days[flags & CLAIM > 0], minlength=request.days)
+        recent = np.flatnonzero(allowed & (index.rows["at"] >= midnights[0].timestamp() - DAY))
+        when, flags = index.rows["at"][recent], index.rows["flags"][recent]
+        # Place 0 is for what came before the first day.
+        days = np.where(
+            is_date(when),
+            np.searchsorted([clock_seconds(midnight) for midnight in midnights], when, "right"),
+            np.searchsorted([midnight.timestamp() for midnight in midnights], when, "right"),
+        )
+        steps = np.bincount(
+            days[(index.rows["step"][recent] >= 0) & (flags & CONTINUES == 0)], minlength=len(midnights)
+        )
+        claims = np.bincount(days[flags & CLAIM > 0], minlength=len(midnights))
         learned = list(islice(_learned(space, view, allowed), request.limit))
-    counted = [Day(day=day((first + n) * _DAY), steps=steps[n], claims=claims[n]) for n in range(request.days)]
+    counted = [Day(day=str(at.date()), steps=steps[n], claims=claims[n]) for n, at in enumerate(midnights[:-1], 1)]
     return ActivityResponse(learned=learned, days=counted)
 
 

@@ -34,6 +34,7 @@ class Cues:
     terms: Terms
     speakers: list[int]
     periods: list[Period]
+    asked_at: datetime
     asks_when: bool
     asks_the_assistant: bool
 
@@ -53,6 +54,7 @@ def read_cues(query: str, terms: Terms, asked_at: datetime, rows: Rows, allowed:
         terms,
         speakers,
         list(periods(query, asked_at))[:_MOST_PERIODS],
+        asked_at,
         bool(_ASKS_WHEN.search(query)),
         bool(_ASKS_THE_ASSISTANT.search(query)),
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 from scrubjay.domain.context import Confidence, EvidenceClass, Hit, SearchRequest
 from scrubjay.domain.errors import ScrubjayError
-from scrubjay.domain.moments import now, seconds
+from scrubjay.domain.moments import day, now, seconds
 from scrubjay.domain.page import MemoryType
 from scrubjay.index.catalog import Stored
 from scrubjay.index.index import Index
@@ -63,7 +63,7 @@ def _stale_warning(source: Source, stored: Stored, flags: int, asked_at: float) 
     if flags & CONTESTED:
         return "This claim is contested."
     if source.episode is not None and stored.at and asked_at - seconds(stored.at) > _OLD_CONVERSATION:
-        return f"From a conversation on {stored.at[:10]}; it may no longer hold."
+        return f"From a conversation on {day(stored.at)}; it may no longer hold."
     return source.header.stale_warning
 
 
@@ -73,7 +73,7 @@ def overtaken(index: Index, ranking: Ranking, place: int) -> str | None:
     if claim == NO_SUCCESSOR:
         return "Superseded: what this says no longer holds."
     (stored,) = index.catalog.stored([claim])
-    return f"Superseded since {(stored.at or '')[:10]} by {stored.claim_id}: {stored.text[:_SHORT_SNIPPET]}"
+    return f"Superseded since {day(stored.at or '')} by {stored.claim_id}: {stored.text[:_SHORT_SNIPPET]}"
 
 
 def distinct(index: Index, ranking: Ranking) -> Iterator[int]:

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from scrubjay.domain.errors import Malformed
-from scrubjay.domain.moments import day
 from scrubjay.domain.page import FORGOTTEN, Edge, Link, LinkRequest, LinkResponse, Problem, is_page_path
 from scrubjay.domain.text import name_key
 from scrubjay.domain.view import View
@@ -124,7 +123,7 @@ def _edge(origin: Source, link: Link, to: str, reason: str | None = None) -> Edg
         line=link.line,
         predicate=link.predicate,
         step=link.step,
-        created=day(origin.date),
+        created=origin.day,
         reason=reason,
     )
 

@@ -10,6 +10,7 @@ import numpy as np
 from scrubjay.domain.coding import command_line, failed, tool_call
 from scrubjay.domain.episode import field_text, plain_role
 from scrubjay.domain.errors import NotFound
+from scrubjay.domain.moments import day
 from scrubjay.domain.page import GetRequest, GetResponse
 from scrubjay.domain.text import content_hash
 from scrubjay.domain.tool_words import plan_of
@@ -92,7 +93,7 @@ def _readable(space: Space, source: Source, steps: list[dict[str, Any]], number:
             shown.add(place)
             room -= len(texts[place])
     header, step = source.header, steps[cited]
-    about = [(step.get("at") or step.get("recorded") or "")[:10], header.agent, header.labels.project]
+    about = [day(step.get("at") or step.get("recorded") or ""), header.agent, header.labels.project]
     about.append("abandoned by a rewind" if step.get("id") in source.abandoned else None)
     about.append((step.get("info") or {}).get("branch"))
     lines = [

@@ -14,8 +14,9 @@ from scrubjay.index.rows import ASSISTANT, NO_IDS, Ids, Mask, Rows, Scores
 from scrubjay.index.space import Space
 from scrubjay.index.vectors import among
 from scrubjay.recall.cues import Cues
+from scrubjay.recall.dates import told_then
 from scrubjay.recall.selection import Selection
-from scrubjay.recall.signals import WEIGHTS, Dense, in_periods, measure, neighbours
+from scrubjay.recall.signals import WEIGHTS, Dense, measure, neighbours
 from scrubjay.recall.supersession import Successions
 from scrubjay.recall.work.intents import intents_of
 from scrubjay.recall.work.reversals import reversal_of
@@ -135,7 +136,7 @@ def _score_work(
         return None
     ids, signals = measured.ids, weighted(measured.model, measured.signals, intents_of(cues.topic))
     if cues.periods:
-        signals["told_then"] = (in_periods(space, ids, cues.periods)[0] * WEIGHTS["told_then"]).astype(np.float32)
+        signals["told_then"] = (told_then(space, ids, cues) * WEIGHTS["told_then"]).astype(np.float32)
     scores = np.sum(list(signals.values()), axis=0)
     best = np.lexsort((-np.nan_to_num(space.index.rows["at"][ids]), -scores))
     # A fork repeats its parent, and a command is run again and again. All but the best copy go far behind.

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from scrubjay.domain.context import SearchRequest, SearchResponse
-from scrubjay.domain.moments import now, parse_moment
+from scrubjay.domain.moments import time_of_asking
 from scrubjay.domain.redaction import redact
 from scrubjay.domain.view import View
 from scrubjay.index.keywords import Match
@@ -51,7 +51,7 @@ def retrieve(
     terms = query_terms(query)
     with space.lock:
         allowed = select(space.index, wanted).allowed
-        cues = read_cues(query, terms, parse_moment(asked_at or now()), space.index.rows, allowed)
+        cues = read_cues(query, terms, time_of_asking(asked_at), space.index.rows, allowed)
     vector = None if mode == "bm25" else query_vector(space, cues.topic, shortfalls)
 
     def find(shortfalls: Shortfalls) -> Found:

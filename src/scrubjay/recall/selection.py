@@ -16,12 +16,15 @@ from scrubjay.domain.episode import episode_path
 from scrubjay.domain.moments import seconds
 from scrubjay.domain.page import FORGOTTEN
 from scrubjay.domain.view import View
+from scrubjay.domain.zones import DAY, clock_seconds
 from scrubjay.index.index import Index
 from scrubjay.index.rows import ALIVE, CLAIM, EXTERNAL, QUIET, Ids, Kind, Mask
 from scrubjay.index.sources import Source
 from scrubjay.index.successors import successors
 
 _SELECTIONS_KEPT = 8
+# Less than the microsecond to which times are written, and more than `seconds` moves one.
+_SAME_MOMENT = 4e-7
 
 
 class Filter(NamedTuple):
@@ -118,6 +121,23 @@ def times(index: Index, ids: Ids | slice) -> NDArray[np.float64]:
     return np.where(np.isnan(own), index.sources["date"][index.rows["source"][ids]], own)
 
 
+def is_date(stored: NDArray[np.float64]) -> Mask:
+    """Return which stored times are midnight UTC. Unlike a remainder, this takes infinities."""
+    dates: Mask = np.floor(stored / DAY) * DAY == stored
+    return dates
+
+
+def without_zone(index: Index, ids: Ids | slice) -> Mask:
+    """Return which of these passages' times are as written in every zone: dates, and a page's time without a zone."""
+    own, of_pages = index.rows["at"][ids], index.sources["zoneless"] | is_date(index.sources["date"])
+    return np.where(np.isnan(own), of_pages[index.rows["source"][ids]], is_date(own))
+
+
+def bound(moment: datetime | str, zoneless: Mask) -> NDArray[np.float64]:
+    """Return what each stored time is compared with: the moment, or for one without a zone, what its clock shows."""
+    return np.where(zoneless, clock_seconds(moment), seconds(moment))
+
+
 class Wanted(NamedTuple):
     view: View
     conditions: Filter = Filter()
@@ -173,14 +193,15 @@ def _select(index: Index, wanted: Wanted) -> Selection:
         entities = visible_sources(index, view, conditions._replace(memory_types=frozenset(["entity"])))
         allowed |= visible_passages(index, entities, hidden) & (rows["flags"] & CLAIM > 0)
     if since or until:
-        when = times(index, slice(None))
-        allowed &= (when >= (seconds(since) if since else -np.inf)) & (when <= (seconds(until) if until else np.inf))
+        when, zoneless = times(index, slice(None)), without_zone(index, slice(None))
+        allowed &= when >= (bound(since, zoneless) - _SAME_MOMENT if since else -np.inf)
+        allowed &= when <= (bound(until, zoneless) + _SAME_MOMENT if until else np.inf)
     if in_context and (own := index.sources.by_path.get(episode_path(in_context[0]))):
         said = rows.members(own.id)
         allowed[said[rows["step"][said] > in_context[1]]] = False
-    moment = seconds(as_of) if as_of else time.time()
+    moment = time.time()
     if as_of:
-        allowed &= ~(rows["at"] > moment)
+        allowed &= ~(rows["at"] > bound(as_of, is_date(rows["at"])) + _SAME_MOMENT)
     ending = np.flatnonzero(rows["until"] < np.inf)
     ending = ending[rows["flags"][ending] & ALIVE > 0]
     ends = rows["until"][ending]
@@ -193,7 +214,8 @@ def _select(index: Index, wanted: Wanted) -> Selection:
     if hidden & EXTERNAL:
         allowed &= rows["flags"] & EXTERNAL == 0
     general = allowed.copy() if work is None else allowed & ((kinds == Kind.NONE) | (kinds >= Kind.EDIT))
-    allowed[ending[ends <= moment]] = False
+    over = bound(as_of, is_date(ends)) + _SAME_MOMENT if as_of else moment
+    allowed[ending[ends <= over]] = False
     allowed.flags.writeable = general.flags.writeable = False
     expires = np.inf if as_of else ends[ends > moment].min(initial=np.inf)
     return Selection(allowed, general, work if work is not None and work.any() else None, rows.version, expires)

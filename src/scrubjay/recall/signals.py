@@ -5,15 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from scrubjay.domain.periods import Period
 from scrubjay.index.keywords import Match
 from scrubjay.index.rows import ASKS, ASSISTANT, CLAIM, CONTINUES, EXTERNAL, TIMED, Ids, Mask, Rows, Scores
 from scrubjay.index.space import Space
 from scrubjay.index.terms import character_terms
 from scrubjay.index.vectors import Closeness
 from scrubjay.recall.cues import Cues
+from scrubjay.recall.dates import about_then, told_then
 from scrubjay.recall.salience import strengths
-from scrubjay.recall.selection import times
 
 WEIGHTS = {
     # BM25 of the passage.
@@ -53,7 +52,6 @@ WEIGHTS = {
 }
 SET_BY_HAND = ("page", "claim", "salience")
 
-_DAY, _YEAR = 86_400, 31_557_600
 _LONG_PAGE = 64
 
 
@@ -119,7 +117,7 @@ def measure(
         signals |= {"meaning": meaning, "source_meaning": best[sources[1]]}
         strength = np.maximum(strength, cosines * known * dense.coverage)
     if cues.periods:
-        signals["told_then"], signals["about_then"] = in_periods(space, ids, cues.periods)
+        signals["told_then"], signals["about_then"] = told_then(space, ids, cues), about_then(space, ids, cues)
     if cues.asks_when:
         signals["tells_when"] = flags & TIMED > 0
     is_claim = flags & CLAIM > 0
@@ -147,17 +145,3 @@ def keyword_strength(counts: Scores, topic: str, dense: Dense | None) -> Scores:
         np.where(matched > 1, share, share.clip(max=1) * (0.35 if dense and dense.coverage > 0.5 else 0.7)).clip(max=1),
         np.float32,
     )
-
-
-def in_periods(space: Space, ids: Ids | slice, wanted: list[Period]) -> tuple[NDArray[np.float64], Mask]:
-    """How near each passage's time is to one of the periods, and whether its text speaks of one."""
-    when, rows = times(space.index, ids), space.index.rows
-    first, last = rows["about_from"][ids], rows["about_to"][ids]
-    near, about = np.zeros(len(when)), np.zeros(len(when), np.bool_)
-    for period in wanted:
-        shift = np.rint((when - period.start) / _YEAR) * _YEAR if period.yearless else 0
-        start, end = period.start + shift, period.end + shift
-        # Events are mostly told in the days after them.
-        near = np.maximum(near, np.exp(-np.maximum(np.maximum(start - when, (when - end) / 3), 0) / (3 * _DAY)))
-        about |= (first < end) & (last > start) & (last - first < max(40 * _DAY, 2 * (period.end - period.start)))
-    return near, about

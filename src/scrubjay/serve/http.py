@@ -24,6 +24,7 @@ from scrubjay.client.catalogue import tools
 from scrubjay.client.home import proof
 from scrubjay.domain import limits
 from scrubjay.domain.errors import Forbidden, ScrubjayError, Unavailable
+from scrubjay.domain.machine_zone import ZONE_HEADER
 from scrubjay.domain.view import View
 from scrubjay.serve.guard import bearer, host_is_allowed, limited, origin_is_allowed
 from scrubjay.serve.mcp import McpEndpoint
@@ -126,8 +127,8 @@ class Application:
 
     def _endpoint(self, operation: Operation) -> Callable[[Request], Awaitable[Response]]:
         def run(request: Request, body: bytes | dict[str, Any], file: Path | None = None) -> str:
-            view = request.scope["view"]
-            return self._home.call(operation.name, view, body, request.path_params, file).model_dump_json()
+            view, zone = request.scope["view"], request.headers.get(ZONE_HEADER)
+            return self._home.call(operation.name, view, body, request.path_params, file, zone).model_dump_json()
 
         async def plain(request: Request) -> Response:
             body = await request.body() if request.method == "POST" else dict(request.query_params)

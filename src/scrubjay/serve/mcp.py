@@ -9,6 +9,7 @@ from starlette.types import Receive, Scope, Send
 from scrubjay.api.home import Home
 from scrubjay.api.registry import operations_for
 from scrubjay.domain import limits
+from scrubjay.domain.machine_zone import ZONE_HEADER
 from scrubjay.serve.reporting import Metrics
 
 if TYPE_CHECKING:
@@ -35,7 +36,8 @@ class McpEndpoint:
 
         def run(context: Any, name: str, arguments: dict[str, Any]) -> Any:
             with self._metrics.request("mcp", name, view := context.request.scope["view"]):
-                return self._home.call(name, view, arguments).model_dump(mode="json")
+                zone = context.request.headers.get(ZONE_HEADER)
+                return self._home.call(name, view, arguments, zone=zone).model_dump(mode="json")
 
         def allowed(context: Any) -> list[str]:
             return operations_for(context.request.scope["view"])

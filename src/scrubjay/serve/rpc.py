@@ -14,6 +14,7 @@ from scrubjay.api.spaces import MOST_CALLERS
 from scrubjay.client.connection import request_too_large
 from scrubjay.domain import limits
 from scrubjay.domain.errors import Malformed, ScrubjayError, TooLarge, Unavailable
+from scrubjay.domain.machine_zone import ZONE_HEADER
 from scrubjay.serve.guard import bearer, bracketed
 from scrubjay.serve.reporting import Metrics, logged_failure
 
@@ -43,9 +44,10 @@ def descriptors() -> descriptor_pool.DescriptorPool:
 
 def _answer(home: Home, metrics: Metrics, method: Any, request: Any, context: grpc.ServicerContext) -> Any:
     operation = _OPERATIONS.get(method.name, "revise")
+    metadata = {key: str(value) for key, value in context.invocation_metadata()}
     try:
         with metrics.request("grpc", None, None):
-            view = home.tokens.view(bearer(str(dict(context.invocation_metadata()).get("authorization", ""))))
+            view = home.tokens.view(bearer(metadata.get("authorization", "")))
         with metrics.request("grpc", operation, view):
             if request.ByteSize() > home.most_bytes(view):
                 raise request_too_large(home.most_bytes(view))
@@ -57,7 +59,8 @@ def _answer(home: Home, metrics: Metrics, method: Any, request: Any, context: gr
             # Its deadline may have passed while it waited for a thread.
             if not context.is_active():
                 raise Unavailable("deadline_exceeded", "The deadline passed, and nothing was done.")
-            result = home.call(operation, view, fields).model_dump(mode="json", exclude_none=True, by_alias=False)
+            response = home.call(operation, view, fields, zone=metadata.get(ZONE_HEADER))
+            result = response.model_dump(mode="json", exclude_none=True, by_alias=False)
             answer = json_format.ParseDict(result, message_factory.GetMessageClass(method.output_type)(), True)
             if answer.ByteSize() > (limit := home.settings.grpc_max_response_bytes):
                 raise TooLarge("response_too_large", f"The answer is over {limit:,} bytes. Ask for less.")

@@ -18,7 +18,7 @@ from pydantic_core import PydanticSerializationError, from_json, to_json
 from scrubjay.domain import limits
 from scrubjay.domain.episode import Episode, Step, episode_path
 from scrubjay.domain.errors import Conflict, Malformed, TooLarge
-from scrubjay.domain.moments import format_moment, now
+from scrubjay.domain.moments import stored_now
 from scrubjay.domain.redacted_twins import are_twins
 from scrubjay.domain.view import SENSITIVITIES, Labels
 from scrubjay.store.ledger import Ledger
@@ -177,7 +177,7 @@ class Episodes(ABC):
         path = episode_path(episode.name)
         known = self.outline(path)
         batch = Outline(None, next_number=known.next_number)
-        lines, recorded = [], format_moment(now())
+        lines, recorded = [], stored_now()
         stored = cache(lambda: {step["step"]: step for step in self.steps(path)})
         for position, step in enumerate(steps):
             if step.get("id") in known.ids or step.get("id") in batch.ids:

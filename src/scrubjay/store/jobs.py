@@ -15,6 +15,7 @@ import sqlalchemy as sql
 from scrubjay.disk import replace_private
 from scrubjay.domain.job import JobKind
 from scrubjay.domain.view import Labels
+from scrubjay.domain.zones import zone_name
 from scrubjay.store.ledger import Ledger
 from scrubjay.store.schema import counters, job_steps, jobs
 
@@ -68,6 +69,8 @@ class Jobs:
         """There is one job for each kind and scope. Putting it again wakes it if it had ended, well or not."""
         if self._marker and not self._marker.exists():
             replace_private(self._marker, space.encode())
+        # A job runs with no caller, and reads dates in the zone of the call that queued it.
+        detail["zone"] = zone_name()
         name, fields = job_id(kind, scope), {"reason": reason, "detail": detail, "updated": time.time()}
         with self._ledger.transaction() as database:
             known = database.execute(_READ, {"job": name}).first()

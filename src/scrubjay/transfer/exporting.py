@@ -13,7 +13,7 @@ import numpy as np
 from scrubjay import __version__
 from scrubjay.domain.claim import Claim
 from scrubjay.domain.errors import Conflict, ScrubjayError
-from scrubjay.domain.moments import format_moment, now
+from scrubjay.domain.moments import stored_now
 from scrubjay.domain.page import FORGOTTEN
 from scrubjay.domain.transfer import SCHEMA_ID, ExportRequest, Manifest
 from scrubjay.domain.view import Labels, View
@@ -75,7 +75,7 @@ class _Export:
         manifest = Manifest(
             schema_id=SCHEMA_ID,
             version=__version__,
-            created_at=format_moment(now()),
+            created_at=stored_now(),
             space=space.name,
             project=request.project,
             episode=request.episode,

@@ -21,6 +21,7 @@ from scrubjay.domain.page import Problem
 from scrubjay.domain.text import content_hash
 from scrubjay.domain.transfer import ImportRequest, ImportResponse, Manifest, SourceKind
 from scrubjay.domain.view import Labels, View
+from scrubjay.domain.zones import clock
 from scrubjay.index.space import Space
 from scrubjay.store.episodes import blank_line, parse_step, step_digest
 from scrubjay.store.jobs import job_id
@@ -140,7 +141,7 @@ class _Import:
         have_met = not set(self._settings.get("salts", ())).isdisjoint(self._store.standing.salts)
         for change in (change for change in self._incoming.changes() if have_met and change["id"] not in known):
             if change["op"] == "purge":
-                found[change["id"]] = f"Something was purged there at {change['at'][:16]}. Purge any copy here too."
+                found[change["id"]] = f"Something was purged there at {clock(change['at'])}. Purge any copy here too."
             for path in (edit["path"] for edit in change["edits"] if edit["after"] is None):
                 if path not in paths and self._store.stamp(path):
                     found[path] = "It was removed there."

@@ -10,6 +10,7 @@ from itertools import islice
 from scrubjay.domain.blocks import Artifact, Findings, Report, ResearchRequest, ResearchResponse
 from scrubjay.domain.claim import escape
 from scrubjay.domain.episode import is_episode_path
+from scrubjay.domain.moments import day
 from scrubjay.domain.text import content_hash, name_key, portable_stem
 from scrubjay.domain.view import SENSITIVITIES, Labels, View
 from scrubjay.domain.writes import ChangeRequest
@@ -107,7 +108,7 @@ def research(
     def plan_report(space: Space, view: View, asked: ChangeRequest) -> Plan:
         plan, labels = Plan.begin(space, view, "research", asked), _labels(space, view, request, sources)
         stem = portable_stem(name_key(re.sub(r"[^\w\s-]", "", title))[:60].strip("-") or "research")
-        path = f"{_FOLDERS[request.kind]}/{plan.change.at[:10]}-{stem}-{content_hash(plan.change.id.encode())[-4:]}.md"
+        path = f"{_FOLDERS[request.kind]}/{day(plan.change.at)}-{stem}-{content_hash(plan.change.id.encode())[-4:]}.md"
         edit = plan.edit(free_path(space, path, labels, ""), labels)
         set_frontmatter(edit, {"title": title, "type": request.kind, "generated": True, **label_keys(labels)})
         insert_block(edit, len(edit.lines), body)

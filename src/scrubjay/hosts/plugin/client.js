@@ -20,6 +20,12 @@ const ROUTES = { completion_take: "completions/take", completion_reply: "complet
  */
 export const textOf = (content) => content.flatMap(({ text }) => text ?? []).join("\n");
 
+/** This machine's zone, as `-08:00[America/Los_Angeles]`. The offset serves where the daemon does not know the name. */
+function timeZone() {
+  const offset = new Date().toTimeString().replace(/.*GMT(...)(..).*/, "$1:$2");
+  return `${offset}[${Intl.DateTimeFormat().resolvedOptions().timeZone ?? ""}]`;
+}
+
 export class Client {
   /**
    * @param {string} host
@@ -128,7 +134,11 @@ export class Client {
     const url = new URL(`${base.replace(/\/$/, "")}/v1/${route}`);
     const options = {
       method: "POST",
-      headers: { authorization: `Bearer ${api_key ?? ""}`, "content-type": "application/json" },
+      headers: {
+        authorization: `Bearer ${api_key ?? ""}`,
+        "content-type": "application/json",
+        "scrubjay-timezone": timeZone(),
+      },
       ca: tls_ca_cert_path ? readFileSync(tls_ca_cert_path) : undefined,
       signal: AbortSignal.timeout(timeout_ms),
     };

@@ -6,7 +6,6 @@ import numpy as np
 
 from scrubjay.domain.blocks import CuesRequest, CuesResponse
 from scrubjay.domain.errors import Conflict
-from scrubjay.domain.moments import day
 from scrubjay.index.sources import Source
 from scrubjay.index.space import Space
 from scrubjay.recall.contexts.items import Asking, items_of
@@ -68,7 +67,7 @@ def _cue(page: Source, first: Item) -> Item:
     words = header.description or " ".join(line for line in first.text.split("\n") if not line.startswith("#"))
     label = f"{header.title}{f' ({header.type})' if header.type else ''}:"
     text = " ".join(words.split())[:_DESCRIPTION_CHARS]
-    return replace(first, subject=page.path, cite=page.path, date=day(page.date), label=label, text=text)
+    return replace(first, subject=page.path, cite=page.path, date=page.day, label=label, text=text)
 
 
 def _save(space: Space, asking: Asking, block: str) -> str:

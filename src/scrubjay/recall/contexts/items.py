@@ -95,7 +95,7 @@ def items_of(space: Space, rows: Ids | Iterable[int]) -> list[Item]:
     columns = (index.rows[name][ids].tolist() for name in ("source", "step"))
     for row, stored, number, step in zip(ids.tolist(), index.catalog.stored(ids.tolist()), *columns, strict=True):
         source = index.sources.by_id[number]
-        date = stored.at[:10] if stored.at else day(source.date)
+        date = day(stored.at) if stored.at else source.day
         if step >= 0:
             name, who = f"{source.episode}#{step}", stored.context or stored.role
             cite = f"{short_name(index, source)}#{step}"
@@ -106,7 +106,7 @@ def items_of(space: Space, rows: Ids | Iterable[int]) -> list[Item]:
 
 
 def _page_item(index: Index, source: Source, row: int, stored: Stored) -> Item:
-    cite, date = f"{source.path}:{index.rows['first_line'][row]}", stored.at[:10] if stored.at else day(source.date)
+    cite, date = f"{source.path}:{index.rows['first_line'][row]}", day(stored.at) if stored.at else source.day
     label = "(superseded)" if source.header.stale_warning and stored.text else ""
     name, subject = (stored.claim_id, source.path) if stored.claim_id else (source.path, "")
     return Item(name, source.path, cite, date, stored.text, label, row, subject)

@@ -70,9 +70,7 @@ def skill_routes(space: Space, view: View, prompt: str = "") -> list[SkillRoute]
 def routes_block(space: Space, routes: list[SkillRoute]) -> str:
     known = space.index.sources.by_path
     items = [
-        Item(r.path, r.path, r.path, day(known[r.path].date), r.description, f"{r.name}:")
-        for r in routes
-        if r.path in known
+        Item(r.path, r.path, r.path, known[r.path].day, r.description, f"{r.name}:") for r in routes if r.path in known
     ]
     return pack([Section("Skills: get the page before you follow one", items)], _ROUTE_TOKENS).block
 
@@ -90,15 +88,17 @@ def _scan(folders: Sequence[str], warnings: list[str]) -> Iterator[tuple[Item, f
             try:
                 status = file.stat()
                 if status.st_size <= limits.PAGE_BYTES:
-                    yield _summary(file, status.st_mtime)
+                    item, terms = _summary(file, status.st_mtime)
+                    yield replace(item, date=day(status.st_mtime)), terms
             except (OSError, Invalid):
                 warnings.append(f"The skill {file.parent.name} cannot be read as UTF-8.")
 
 
 @lru_cache(maxsize=1024)
 def _summary(file: Path, modified: float) -> tuple[Item, frozenset[int]]:
+    """Return a skill without its date, which depends on the caller's zone. `modified` keeps the cache fresh."""
     frontmatter = read_frontmatter(page_text(file.name, file.read_bytes()))
     name = frontmatter.text("name") or file.parent.name
     about = " ".join(redact(frontmatter.text("description")).split())[:_SUMMARY_CHARS]
-    item = Item(f"skill:{name}", str(file), str(file), day(modified), about, f"{name}:")
+    item = Item(f"skill:{name}", str(file), str(file), "", about, f"{name}:")
     return item, frozenset(query_terms(f"{name} {about}").content)

@@ -2,8 +2,9 @@
 
 import hmac
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, unquote
 
 import jinja2
 from starlette.concurrency import run_in_threadpool
@@ -18,6 +19,8 @@ from scrubjay import __version__
 from scrubjay.api.home import Home
 from scrubjay.domain.episode import field_text
 from scrubjay.domain.errors import Forbidden, Invalid, NotFound, ScrubjayError, Unauthenticated
+from scrubjay.domain.machine_zone import ZONE_HEADER
+from scrubjay.domain.zones import clock, day, in_zone, zone_named
 from scrubjay.serve.guard import is_loopback, limited
 from scrubjay.serve.reporting import Metrics
 from scrubjay.serve.web import changing, markup, reading  # noqa: F401
@@ -47,7 +50,7 @@ class WebApp:
         helpers = ("wiki_url", "step_url", "highlighted", "diff_lines", "name_of", "call_text")
         self._templates.globals |= {name: getattr(markup, name) for name in helpers}
         self._templates.globals |= {"version": __version__, "page_size": reading.PAGE_SIZE}
-        self._templates.filters["text"] = field_text
+        self._templates.filters |= {"text": field_text, "day": day, "clock": clock}
         self._router = Router(
             [
                 Route("/", lambda request: RedirectResponse("/app")),
@@ -68,7 +71,8 @@ class WebApp:
             await self._failure(error, None)(scope, receive, send)
 
     def _render(self, page: Page, visit: Visit | None, path: str = "") -> Response:
-        text = self._templates.get_template(f"{page.template}.html").render(visit=visit, here=path, **page.values)
+        with in_zone(visit.zone if visit else None):
+            text = self._templates.get_template(f"{page.template}.html").render(visit=visit, here=path, **page.values)
         return HTMLResponse(text, page.status, _HEADERS)
 
     def _failure(self, error: ScrubjayError, visit: Visit | None, typed: str = "") -> Response:
@@ -109,11 +113,17 @@ class WebApp:
                 return RedirectResponse("/app/login", 303)
             session, view = found
             fields = await self._form(request, self._home.most_bytes(view)) if posted else dict(request.query_params)
-            return await run_in_threadpool(
-                answer, request, Visit(self._home, view, session, fields | request.path_params)
-            )
+            visit = Visit(self._home, view, session, fields | request.path_params, self._zone(request))
+            return await run_in_threadpool(answer, request, visit)
 
         return endpoint
+
+    def _zone(self, request: Request) -> str | None:
+        """A cookie that names no zone is passed over, as it would otherwise spoil every page."""
+        with suppress(Invalid):
+            zone_named(name := unquote(request.cookies.get(ZONE_HEADER, "")))
+            return name
+        return self._home.settings.timezone
 
     async def _login(self, request: Request) -> Response:
         page = Page("login", {"has_password": bool(self._home.settings.web_password)})

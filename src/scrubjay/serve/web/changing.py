@@ -12,6 +12,7 @@ from scrubjay.domain.errors import Invalid, ScrubjayError
 from scrubjay.domain.page import is_page_path, stem_of
 from scrubjay.domain.redaction import redact
 from scrubjay.domain.text import content_hash
+from scrubjay.domain.zones import day, in_zone
 from scrubjay.hosts import HOSTS
 from scrubjay.hosts.installed import last_call, recorded
 from scrubjay.hosts.pauses import EVERYWHERE, Pauses
@@ -156,4 +157,6 @@ def pause(visit: Visit) -> str:
 def export(visit: Visit) -> FileResponse:
     with scratch_file(visit.home) as (file, tidy):
         manifest = visit.call("export", file=file, private=bool(visit["private"]))
-    return FileResponse(file, filename=f"scrubjay-{manifest.created_at[:10]}.zip", background=tidy)
+    with in_zone(visit.zone):
+        today = day(manifest.created_at)
+    return FileResponse(file, filename=f"scrubjay-{today}.zip", background=tidy)

@@ -48,7 +48,7 @@ def preview(visit: Visit) -> Page:
     if prompt := visit.maybe("prompt"):
         asking = {"project": visit["project"].strip(), "profile": visit.maybe("profile")}
         # As an agent sees it, unless the owner names a token.
-        agent = Visit(visit.home, _as_agent(visit), visit.session, {})
+        agent = Visit(visit.home, _as_agent(visit), visit.session, {}, visit.zone)
         values["wake"] = agent.call("wake", **asking)
         values["recall"] = agent.call("active_memory", prompt=prompt, include_wake=False, budget_tokens=None, **asking)
         ceiling = None if visit.maybe("token") else agent.view.ceiling

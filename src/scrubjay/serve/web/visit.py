@@ -17,6 +17,8 @@ class Visit:
     session: Session
     # From the path, the query string and the form.
     fields: dict[str, str]
+    # The browser's time zone, once its script has told us.
+    zone: str | None = None
 
     @property
     def space(self) -> str:
@@ -24,7 +26,7 @@ class Visit:
 
     def call(self, operation: str, /, file: Any = None, **fields: Any) -> Any:
         given = {name: value for name, value in fields.items() if value is not None}
-        return self.home.call(operation, self.view, {"space": self.session.space, **given}, file=file)
+        return self.home.call(operation, self.view, {"space": self.session.space, **given}, file=file, zone=self.zone)
 
     def __getitem__(self, name: str) -> str:
         return self.fields.get(name, "")

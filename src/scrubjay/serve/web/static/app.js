@@ -36,8 +36,13 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
-// Times are written in UTC, and shown in the reader's zone.
-for (const time of document.querySelectorAll("time")) {
+// The daemon shows and resolves dates in the zone that this cookie names.
+const offset = new Date().toTimeString().replace(/.*GMT(...)(..).*/, "$1:$2");
+const zone = encodeURIComponent(`${offset}[${Intl.DateTimeFormat().resolvedOptions().timeZone ?? ""}]`);
+for (const path of ["/app", "/wiki"]) document.cookie = `scrubjay-timezone=${zone}; path=${path}; max-age=31536000; samesite=lax`;
+
+// Times are shown in the reader's own format. A date without a time is left alone, as it would shift.
+for (const time of document.querySelectorAll("time[datetime*=T]")) {
   const moment = new Date(time.dateTime);
   if (!Number.isNaN(moment.getTime())) time.textContent = moment.toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 }
