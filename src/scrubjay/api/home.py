@@ -19,7 +19,7 @@ from scrubjay.api.tokens import Tokens
 from scrubjay.client.home import HomeLock
 from scrubjay.client.project import project_of
 from scrubjay.domain import limits
-from scrubjay.domain.blocks import ResearchRequest
+from scrubjay.domain.blocks import BlockRequest, ResearchRequest
 from scrubjay.domain.errors import Forbidden, Invalid, Unavailable
 from scrubjay.domain.messages import ProjectRequest, ReadRequest, Request, Response
 from scrubjay.domain.redaction import redact_value
@@ -30,6 +30,7 @@ from scrubjay.domain.zones import in_zone
 from scrubjay.index.embedders import EmbedFunction
 from scrubjay.index.space import Space
 from scrubjay.learn.learner import Learner
+from scrubjay.recall.injections import logged
 from scrubjay.store.stores import Stores
 
 Q = TypeVar("Q", bound=Request)
@@ -124,6 +125,8 @@ class Home:
             call = Call(self.folder, self.settings, self.tokens, self.learner, space, within, file)
             # A write checks the index under the lock, and status may wait for minutes.
             with nullcontext() if writes or operation.name == "status" else space.readers.joined():
+                if isinstance(request, BlockRequest):
+                    return logged(space, within, operation.name, request, lambda: operation.handler(call, request))
                 return operation.handler(call, request)
 
         if isinstance(request, ImportRequest) and not self.spaces.exists(name):

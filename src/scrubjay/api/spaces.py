@@ -135,7 +135,7 @@ class Spaces:
                 log.exception("Background work failed, and will be tried again")
                 self._closed.wait(_AFTER_FAILURE_SECONDS)
 
-    def _attend(self, name: str, work: Callable[[Space], bool]) -> bool:
+    def _attend(self, name: str, work: Callable[[Space], bool | None]) -> bool:
         with self._hold(name) as slot:
             with slot.lock:
                 space = slot.space
@@ -153,6 +153,8 @@ class Spaces:
             return space.commit_keywords() or lagging
 
         worked = [self._attend(name, step) for name in self._with_work(Space.has_upkeep)]
+        for name in self._with_work(lambda space: space.store.injections.is_due):
+            self._attend(name, lambda space: space.store.injections.flush())
         self._close_unused()
         self._sweep()
         return any(worked)

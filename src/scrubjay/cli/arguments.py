@@ -58,7 +58,7 @@ SECTIONS = {
     "Set up": "install backfill init open doctor pause resume uninstall",
     "Find": "search get pages episodes steps evidence neighbors backlinks link research",
     "Remember": "remember forget memory-write revise record candidates write ingest",
-    "Review": "proposals activity history why undo replay lint purge",
+    "Review": "proposals activity injected history why undo replay lint purge",
     "Contexts": "wake active-memory known-fix cues graph project inspect",
     "Learning": "learn dream jobs skills skill-outcome",
     "Upkeep": "status export import alias reindex compact auth capabilities serve stop completion",

@@ -44,6 +44,9 @@ def operate(arguments: Namespace) -> int:
     name, fields, connection = arguments.operation, _fields(arguments), _connect(arguments)
     if name == "search" and not arguments.json:
         fields["highlight"] = True
+    # A script that injects a block says for whom. Otherwise a person is having a look.
+    if hasattr(arguments, "field.preview") and not {"agent", "session_id", "episode"} & fields.keys():
+        fields["preview"] = True
     if name in _LONG_WORK and _watched(arguments):
         from scrubjay.cli import progress
 

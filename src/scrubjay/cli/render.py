@@ -7,7 +7,7 @@ from typing import Any
 
 from scrubjay.cli.terminal import ADDED, BOLD, DIM, PATH, REMOVED, WARNING, excerpt, plain, style
 from scrubjay.domain.errors import ScrubjayError
-from scrubjay.domain.zones import day
+from scrubjay.domain.zones import clock, day
 
 Body = dict[str, Any]
 
@@ -91,6 +91,9 @@ def _status(body: Body) -> Iterator[str]:
         rows["Jobs"] = ", ".join(f"{number} {state}" for state, number in body["jobs"].items() if number)
     if body.get("tokens_today") and body.get("daily_tokens"):
         rows["Spent"] = "{tokens_today:,} of {daily_tokens:,} tokens today".format(**body)
+    if (week := body.get("injected")) and any(week.values()):
+        empty = f"; {week['empty_prompts']:,} of {count(week['prompts'], 'prompt')} got nothing" * bool(week["prompts"])
+        rows["Injected"] = f"{count(week['tokens'], 'token')} in {count(week['blocks'], 'block')} over 7 days{empty}"
     if body["files_with_problems"]:
         rows["Problems"] = f"{count(body['files_with_problems'], 'file')}; run `scrubjay lint`"
     for label, value in rows.items():
@@ -182,6 +185,17 @@ def _block(body: Body) -> Iterator[str]:
         yield plain(body["block"])
     if body.get("saved_to"):
         print(f"Saved to {plain(body['saved_to'])}.", file=sys.stderr)
+
+
+def _injected(body: Body) -> Iterator[str]:
+    """Put the newest last, where a terminal leaves it in view."""
+    if not body["injections"]:
+        yield "Nothing was injected."
+    for place, item in enumerate(reversed(body["injections"])):
+        about = [item["agent"], item["project"], item["session_id"], count(item["tokens"], "token")]
+        yield from [""] * bool(place)
+        yield f"{style(clock(item['at']) + ' ' + item['kind'], BOLD)}  {style(' · '.join(filter(None, about)), DIM)}"
+        yield plain(item["block"]) if item["block"] else style("Its text is gone, as its sources have changed.", DIM)
 
 
 def _inspection(body: Body) -> Iterator[str]:
@@ -295,6 +309,7 @@ _RENDERERS: dict[str, Callable[[Body], Iterable[str]]] = {
     "episodes": _episodes,
     "steps": lambda body: (plain(json.dumps(step, ensure_ascii=False)) for step in body["steps"]),
     "inspect": _inspection,
+    "injected": _injected,
     "research": _research,
     **dict.fromkeys(("wake", "active_memory", "known_fix", "cues", "graph", "project", "prompt_build"), _block),
     "ingest": _ingest,

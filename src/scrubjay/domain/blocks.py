@@ -25,6 +25,7 @@ class BlockRequest(ReadRequest):
     profile: Name = Field(default="default", description="Also coding, writing, personal, privacy or the user's own.")
     agent: Name | None = Field(default=None, description="Who is asking.")
     session_id: Name | None = Field(default=None, description="The episode of the conversation that is asking.")
+    preview: bool = Field(default=False, description="It goes into no prompt, so is not logged.")
 
 
 @message

@@ -140,6 +140,7 @@ class PromptBuildResponse(Response):
     cues: str
     recall: str
     skills: list[SkillRoute]
+    sources: list[str] = Field(default_factory=list, description="The paths that the block draws on.")
     warnings: list[str]
 
 

@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from scrubjay.domain.injections import InjectionTotals
 from scrubjay.domain.messages import PathName, ReadRequest, Request, Response, message, optional
 from scrubjay.domain.page import MemoryType
 
@@ -50,6 +51,7 @@ class StatusResponse(Response):
     jobs: JobCounts
     tokens_today: int | None = optional("For the owner: spent on language models since midnight UTC.")
     daily_tokens: int | None = optional("The cap on that.")
+    injected: InjectionTotals | None = optional("What went into agents' prompts in the last 7 days.")
     warnings: list[str]
 
 

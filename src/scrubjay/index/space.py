@@ -216,6 +216,7 @@ class Space:
             is_current = self.catch_up()
             ledger, wanted = self.store.ledger, self.index.rows["text_hash"]
             if purged_here:
+                self.store.injections.erase_changed()
                 erase_shared_orphans(ledger, wanted)
                 ledger.erase_deleted()
             try:
@@ -245,6 +246,7 @@ class Space:
     def close(self) -> None:
         if self.watcher:
             self.watcher.close()
+        self.store.injections.flush()
         with self._committing, self.lock:
             # That cycle would keep the index's memory and files until the collector ran.
             self.store.ledger.on_changed = lambda: None

@@ -1,10 +1,13 @@
 """What each live conversation already has in its context, so that it is not told the same thing twice."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import sqlalchemy as sql
 
+from scrubjay.domain.errors import Unavailable
 from scrubjay.store.ledger import Ledger
 from scrubjay.store.schema import conversations
 
@@ -23,6 +26,16 @@ class Conversation:
     given: list[str]
 
 
+@contextmanager
+def _unless_the_disk_refuses() -> Iterator[None]:
+    """To be told something twice is better than to get no recall."""
+    try:
+        yield
+    except Unavailable as error:
+        if error.code != "storage_error":
+            raise
+
+
 class Conversations:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
@@ -31,8 +44,8 @@ class Conversations:
         """With `compacted_at`, it starts afresh."""
         for row in self._ledger.rows(_READ, conversation=name) if compacted_at is None else ():
             return Conversation(name, row.compacted_at, row.given)
-        with self._ledger.transaction() as database:
-            fresh = Conversation(name, -1 if compacted_at is None else compacted_at, [])
+        fresh = Conversation(name, -1 if compacted_at is None else compacted_at, [])
+        with _unless_the_disk_refuses(), self._ledger.transaction() as database:
             gone = (conversations.c.id == name) | (conversations.c.used < time.time() - _KEPT_SECONDS)
             database.execute(conversations.delete().where(gone))
             database.execute(conversations.insert(), {**vars(fresh), "used": time.time()})
@@ -41,5 +54,5 @@ class Conversations:
     def add(self, conversation: Conversation, digests: list[str]) -> None:
         if new := [digest for digest in digests if digest not in conversation.given]:
             given = (conversation.given + new)[-_MOST_GIVEN:]
-            with self._ledger.transaction() as database:
+            with _unless_the_disk_refuses(), self._ledger.transaction() as database:
                 database.execute(_UPDATE, {"conversation": conversation.id, "given": given, "used": time.time()})

@@ -24,6 +24,7 @@ _CONNECTIONS, _MORE_CONNECTIONS = 8, 32
 _CONNECT_SECONDS = 3
 # A write waits this long for one through another daemon.
 _LOCK_SECONDS = 60
+_LIGHT_LOCK_MS = 100
 _VERSIONS = sql.Table("scrubjay_versions", sql.MetaData(), sql.Column("version", sql.Integer, primary_key=True))
 _THIS_SPACE: sql.BindParameter[str] = sql.bindparam("this_space", callable_=schema.SPACE.get, type_=sql.Text)
 # An index scan goes on until enough of what it finds has passed the query's filter.
@@ -177,6 +178,28 @@ class Database:
             with suppress(SQLAlchemyError):
                 connection.exec_driver_sql("ROLLBACK")
             raise
+
+    @contextmanager
+    def light_transaction(self, connection: sql.Connection) -> Iterator[None]:
+        """Write what may be lost. It soon gives up on a lock, and holds none while it waits for the disk."""
+        run = connection.exec_driver_sql
+        if self.is_postgres:
+            with self.transaction(connection):
+                run(f"SET LOCAL synchronous_commit=off; SET LOCAL lock_timeout={_LIGHT_LOCK_MS}")
+                yield
+            return
+        try:
+            run("PRAGMA synchronous=NORMAL")
+            run(f"PRAGMA busy_timeout={_LIGHT_LOCK_MS}")
+            with self.transaction(connection):
+                yield
+        finally:
+            try:
+                run("PRAGMA synchronous=FULL")
+                run(f"PRAGMA busy_timeout={_LOCK_SECONDS * 1000}")
+            except SQLAlchemyError:
+                # No other write may get this connection as it is.
+                connection.invalidate()
 
     @contextmanager
     def locked(self, connection: sql.Connection, *names: str, wait: bool = True) -> Iterator[bool]:

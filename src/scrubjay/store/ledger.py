@@ -74,6 +74,11 @@ class Ledger:
                     connection.execute(settings.insert(), {"name": "id", "value": uuid.uuid4().hex})
             self._load()
 
+    @property
+    def revision(self) -> int:
+        """Rises with each change to the settings, and to what is forgotten or weighed."""
+        return self._revision
+
     @contextmanager
     def connected(self) -> Iterator[sql.Connection]:
         with self.lock:

@@ -11,7 +11,7 @@ SPACE: ContextVar[str] = ContextVar("space")
 # Ordered by code point on every database.
 Text = sql.Text().with_variant(sql.Text(collation="C"), "postgresql")
 
-ledger, contents = sql.MetaData(), sql.MetaData()
+ledger, contents, logs = sql.MetaData(), sql.MetaData(), sql.MetaData()
 
 
 def _table(name: str, schema: sql.MetaData, key: dict[str, Any], *indexes: tuple[str, ...], **columns: Any) -> Table:
@@ -90,6 +90,19 @@ job_steps = _table(
     "job_steps", ledger, {"job": Text, "step": BigInteger}, ("job", "state", "step"), state=_defaulting(Text, "waiting")
 )
 counters = _table("counters", ledger, {"name": Text}, value=BigInteger)
+
+# The log of injections is no part of the format. Its tables are made with its first entry, and may be emptied.
+injections = _table("injections", logs, {"id": Text}, ("at",), at=Float, entry=JSON)
+injection_totals = _table(
+    "injection_totals",
+    logs,
+    {"hour": BigInteger, "digest": Text},
+    audience=JSON,
+    blocks=BigInteger,
+    tokens=BigInteger,
+    prompts=BigInteger,
+    empty_prompts=BigInteger,
+)
 
 # What a folder has as files. An episode's lines are kept at the offsets that they would have in one.
 pages = _table("pages", contents, {"path": Text}, data=LargeBinary)

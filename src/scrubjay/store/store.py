@@ -12,6 +12,7 @@ from scrubjay.domain.episode import Episode, episode_path
 from scrubjay.domain.text import content_hash
 from scrubjay.store.conversations import Conversations
 from scrubjay.store.episodes import BeforeAppend, Episodes
+from scrubjay.store.injections import Injections
 from scrubjay.store.jobs import Jobs
 from scrubjay.store.journal import Journal
 from scrubjay.store.ledger import Ledger
@@ -52,6 +53,7 @@ class Store(ABC):
         self.conversations = Conversations(ledger)
         self.jobs = Jobs(ledger, None if ledger.database.is_shared else folder)
         self.records = Records(ledger)
+        self.injections = Injections(ledger)
         # Files that had to be passed over, with the reason.
         self.skipped: dict[str, str] = {}
 
@@ -100,6 +102,7 @@ class Store(ABC):
         self.journal.apply(change)
         if change.tombstones:
             self.save_cues(None)
+            self.injections.erase_changed({*change.episodes, *(edit.path for edit in change.edits)})
 
     def append(
         self, episode: Episode, steps: Sequence[Mapping[str, Any]], before: BeforeAppend | None

@@ -42,6 +42,7 @@ def purge(space: Space, view: View, request: PurgeRequest) -> PurgeResponse:
     await_index(space)
     with nullcontext() if request.dry_run else space.readers.kept_out(), space.exclusively():
         await_index(space)
+        space.store.injections.flush()
         plan, erasure = Plan.begin(space, view, "purge", request), _Erasure()
         _plan(plan, erasure, request.target)
         if not all(path.startswith("inbox/") for path in (plan.path, *(edit.path for edit in plan.change.edits))):
@@ -199,5 +200,7 @@ def _erase(plan: Plan, erasure: _Erasure) -> None:
         store.commit(plan.change)
     # Once more, for the purge's own entry: it names the page, and its reason may quote it.
     store.records.scrub(plan.view, erasure.targets, texts, quoted)
-    store.jobs.drop([*erasure.targets, *(name for name, steps in quoted.items() if name and steps is None)])
+    gone = [name for name, steps in quoted.items() if name and steps is None]
+    store.jobs.drop([*erasure.targets, *gone])
+    store.injections.erase_changed(conversations=gone)
     plan.space.erase_traces()

@@ -71,13 +71,15 @@ def prompt_build(call: Call, request: PromptBuildRequest) -> PromptBuildResponse
     )
     with call.space.lock:
         routes = skill_routes(call.space, call.view, request.prompt) if asking.profile.recall else []
-    block = "\n".join(filter(None, (listing.block, routes_block(call.space, routes), recall.block)))
+    routed = routes_block(call.space, routes)
+    block = "\n".join(filter(None, (listing.block, routed.block, recall.block)))
     return PromptBuildResponse(
         rules=listing.rules,
         block=block,
         cues=listing.block,
         recall=recall.block,
         skills=routes,
+        sources=list(dict.fromkeys([*listing.sources, *routed.sources, *recall.sources])),
         warnings=recall.warnings,
     )
 
@@ -245,5 +247,6 @@ def capabilities(call: Call, request: CapabilitiesRequest) -> CapabilitiesRespon
 def compact(call: Call, request: CompactRequest) -> CompactResponse:
     """Drop old diffs, finished jobs and applied proposals from the ledger. No memory or evidence is deleted."""
     with call.space.lock:
+        call.space.store.injections.erase_changed()
         changes, jobs, proposals = call.space.store.records.compact(time.time() - request.older_than_days * 86_400)
     return CompactResponse(changes=changes, jobs=jobs, proposals=proposals)

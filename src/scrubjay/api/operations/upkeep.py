@@ -11,7 +11,9 @@ from scrubjay.domain.access import (
     TokensRequest,
     TokensResponse,
 )
+from scrubjay.domain.injections import InjectedRequest, InjectedResponse
 from scrubjay.domain.status import InitRequest, ReindexRequest, StatusRequest, StatusResponse
+from scrubjay.recall import injections
 from scrubjay.recall import status as reporting
 from scrubjay.write import adopt
 
@@ -21,7 +23,15 @@ def status(call: Call, request: StatusRequest) -> StatusResponse:
     """Show what memory holds, and whether its index is healthy and up to date."""
     answer = reporting.status(call.space, call.view, request.wait)
     answer.daily_tokens = call.learner.daily_tokens
+    answer.injected = injections.weeks_totals(call.space, call.view, request.project)
+    answer.warnings += filter(None, [call.space.store.injections.problem])
     return answer
+
+
+@operation("read")
+def injected(call: Call, request: InjectedRequest) -> InjectedResponse:
+    """Show the last blocks that went into agents' prompts: when, where and at what cost."""
+    return injections.injected(call.space, call.view, request)
 
 
 @operation("own")

@@ -21,7 +21,7 @@ from scrubjay.index.pages import page_text
 from scrubjay.index.sources import Source
 from scrubjay.index.space import Space
 from scrubjay.index.terms import query_terms
-from scrubjay.recall.contexts.pack import Item, Section, pack
+from scrubjay.recall.contexts.pack import Item, Packed, Section, pack
 from scrubjay.recall.readiness import await_index
 from scrubjay.recall.selection import Filter, visible_sources
 
@@ -67,12 +67,12 @@ def skill_routes(space: Space, view: View, prompt: str = "") -> list[SkillRoute]
     return [route for *_, route in sorted(routes)[:_ROUTES]]
 
 
-def routes_block(space: Space, routes: list[SkillRoute]) -> str:
+def routes_block(space: Space, routes: list[SkillRoute]) -> Packed:
     known = space.index.sources.by_path
     items = [
         Item(r.path, r.path, r.path, known[r.path].day, r.description, f"{r.name}:") for r in routes if r.path in known
     ]
-    return pack([Section("Skills: get the page before you follow one", items)], _ROUTE_TOKENS).block
+    return pack([Section("Skills: get the page before you follow one", items)], _ROUTE_TOKENS)
 
 
 def host_skills(folders: Sequence[str], query: str, warnings: list[str]) -> list[Item]:

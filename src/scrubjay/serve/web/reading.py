@@ -46,7 +46,7 @@ def preview(visit: Visit) -> Page:
     values: dict[str, Any] = {"profiles": [*PROFILES, *visit.home.settings.profiles]}
     values["tokens"] = visit.call("auth_list", space=visit.space).tokens if visit.view.is_owner else []
     if prompt := visit.maybe("prompt"):
-        asking = {"project": visit["project"].strip(), "profile": visit.maybe("profile")}
+        asking = {"project": visit["project"].strip(), "profile": visit.maybe("profile"), "preview": True}
         # As an agent sees it, unless the owner names a token.
         agent = Visit(visit.home, _as_agent(visit), visit.session, {}, visit.zone)
         values["wake"] = agent.call("wake", **asking)
