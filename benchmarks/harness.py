@@ -18,7 +18,7 @@ COMMAND = str(Path(sys.executable).with_name("scrubjay"))
 
 
 def command(home, *words):
-    environment = os.environ | {"SCRUBJAY_HOME": str(home), "SCRUBJAY_PORT": "0"}
+    environment = os.environ | {"SCRUBJAY_HOME": str(home), "SCRUBJAY_PORT": "0", "TZ": "UTC"}
     return subprocess.run([COMMAND, *words], env=environment, check=True, stdout=subprocess.PIPE).stdout
 
 

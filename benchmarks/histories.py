@@ -51,7 +51,7 @@ def unpack(options, history, folder):
 def as_user(user, *words, event=None):
     """Run a command with this folder as the user's home, and with nothing of this machine's but the model cache."""
     models = os.environ.get("HF_HOME", str(Path.home() / ".cache/huggingface"))
-    environment = {"HOME": str(user), "HF_HOME": models, "SCRUBJAY_PORT": "0"}
+    environment = {"HOME": str(user), "HF_HOME": models, "SCRUBJAY_PORT": "0", "TZ": "UTC"}
     given = json.dumps(event).encode() if event else b""
     return subprocess.run([COMMAND, *words], input=given, env=environment, check=True, stdout=subprocess.PIPE).stdout
 

@@ -1,4 +1,5 @@
 import os
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -15,6 +16,11 @@ from scrubjay.domain.view import OWNER
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
+
+# The dates that tests expect are in UTC, unless they name a zone.
+os.environ["TZ"] = "UTC"
+if hasattr(time, "tzset"):
+    time.tzset()
 
 MODEL_CACHE = os.environ.get("HF_HOME", str(Path.home() / ".cache/huggingface"))
 

@@ -2,9 +2,11 @@
 
 import json
 import re
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
+from scripted import calls, lend, said
 from support import refused, save, snippets
 
 from scrubjay import Memory
@@ -90,9 +92,19 @@ def test_a_job_reads_dates_in_the_zone_of_the_call_that_queued_it(home):
     with Memory.open(home, timezone="Asia/Tokyo") as memory:
         completion = memory.completion_take(any_agent=True).completion
         assert "Monday 2025-11-10 20:30" in str(completion.messages)
-        said = {"statement": "Lives in Oslo.", "subject": "me", "step": 0, "quote": "I moved to Oslo yesterday"}
-        memory.completion_reply(completion.id, tool_calls=[{"name": "remember", "arguments": said}])
+        claim = {"statement": "Lives in Oslo.", "subject": "me", "step": 0, "quote": "I moved to Oslo yesterday"}
+        memory.completion_reply(completion.id, tool_calls=[{"name": "remember", "arguments": claim}])
         assert memory.search("Oslo", corpus="durable").results[0].at == "2025-11-09T00:00:00Z"
+
+
+def test_a_digest_is_of_the_users_day(home, pages):
+    evening = (datetime.now(ZoneInfo(LOS_ANGELES)) - timedelta(3)).replace(hour=20)
+    with Memory.open(home, timezone=LOS_ANGELES) as memory:
+        memory.turn_end("chat", said("We chose steel for the walrus pen.", at=evening.astimezone(UTC).isoformat()))
+        memory.dream()
+        lines = {"lines": [{"text": "Steel it is.", "sources": [1]}]}
+        lend(memory, calls(("write_lines", lines), when="write_lines"))
+    assert "Steel it is." in (pages / f"digests/daily/{evening:%Y-%m-%d}.md").read_text()
 
 
 def test_each_client_of_one_daemon_has_its_own_zone_and_the_setting_serves_the_rest(home, cli, request, monkeypatch):

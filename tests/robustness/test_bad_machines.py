@@ -34,10 +34,13 @@ def test_a_full_disk_loses_nothing_that_was_acknowledged_and_needs_no_restart(ho
             except ScrubjayError as error:
                 refusals.add((error.status, error.code))
         assert refusals == {(503, "storage_error")}
+        assert "Walrus" in memory.active_memory("What about the walrus?", session_id="new").block
+        assert memory.status().injected.blocks == 1
         daemon.rlimit(psutil.RLIMIT_FSIZE, (psutil.RLIM_INFINITY,) * 2)
         memory.remember("Walrus again.", subject="Sea")
         assert eventually(lambda: set(snippets(memory, "walrus", k=100)) >= acknowledged | {"Walrus again."})
         assert eventually(lambda: memory.status().index_healthy)
+        assert "Walrus" in memory.injected().injections[0].block
 
 
 @pytest.mark.on_files

@@ -11,7 +11,6 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from datetime import UTC, datetime, tzinfo
 from functools import lru_cache
-from zoneinfo import ZoneInfo
 
 from scrubjay.domain.errors import Invalid
 from scrubjay.domain.machine_zone import machine_zone
@@ -24,6 +23,9 @@ _OFFSET_AND_NAME = re.compile(r"([+-]\d\d:\d\d)(?:\[(.*)\])?")
 @lru_cache(maxsize=64)
 def zone_named(name: str) -> tzinfo:
     """Read `America/Los_Angeles`, a Windows name, `-08:00`, or an offset with a name in brackets, which goes first."""
+    # Most commands show no date, and this would add 3 ms to each.
+    from zoneinfo import ZoneInfo
+
     offset, key = match.groups() if (match := _OFFSET_AND_NAME.fullmatch(name)) else (None, name)
     with suppress(KeyError, ValueError, OSError):
         if key and " " in key:
