@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,15 +19,18 @@ from scrubjay.api.spaces import DEFAULT_SPACE, Spaces
 from scrubjay.api.tokens import Tokens
 from scrubjay.client.home import HomeLock
 from scrubjay.domain import limits
+from scrubjay.domain.blocks import BlockRequest
 from scrubjay.domain.errors import Forbidden, Invalid, Unavailable
 from scrubjay.domain.messages import Request, Response
 from scrubjay.domain.redaction import redact_value
 from scrubjay.domain.transfer import ImportRequest
 from scrubjay.domain.view import View
 from scrubjay.domain.writes import WriteRequest
+from scrubjay.domain.zones import in_zone
 from scrubjay.index.embedders import EmbedFunction
 from scrubjay.index.space import Space
 from scrubjay.learn.learner import Learner
+from scrubjay.recall.injections import logged
 from scrubjay.store.stores import Stores
 
 Q = TypeVar("Q", bound=Request)
@@ -81,15 +85,19 @@ class Home:
         body: bytes | Mapping[str, Any] | Request,
         from_url: Mapping[str, Any] | None = None,
         file: Path | None = None,
+        zone: str | None = None,
     ) -> Response:
+        """Run an operation. `zone` is the caller's time zone, if it gave one."""
         operation = OPERATIONS[name]
         view.require(operation.permission, name)
         self._rates.spend(view, view.rate_limit or self.settings.rate_limit)
-        request = body if isinstance(body, Request) else operation.parse(body, from_url)
+        with in_zone(zone := zone or self.settings.timezone):
+            request = body if isinstance(body, Request) else operation.parse(body, from_url)
         if name == "wake":
             self.before_wake()
         try:
-            return self._run(operation, view, request, file)
+            with in_zone(zone):
+                return self._run(operation, view, request, file)
         except OSError as error:
             if error.errno == errno.ENAMETOOLONG:
                 raise Invalid("invalid_path", "That name is too long for a file.") from error
@@ -115,7 +123,12 @@ class Home:
             call = Call(self.folder, self.settings, self.tokens, self.learner, self.stores, space, view, within, file)
             # A write checks the index under the lock, and status may wait for minutes.
             with nullcontext() if writes or operation.name == "status" else space.readers.joined():
-                response = operation.handler(call, _changed(request, **resolved))
+                handle = partial(operation.handler, call, request := _changed(request, **resolved))
+                response = (
+                    logged(space, within, operation.name, request, handle)
+                    if isinstance(request, BlockRequest)
+                    else handle()
+                )
             if (said := resolver.warnings()) and hasattr(response, "warnings"):
                 return response.model_copy(update={"warnings": response.warnings + said})
             return response

@@ -52,6 +52,9 @@ def operate(arguments: Namespace) -> int:
         fields["highlight"] = True
     if name == "episodes" and not arguments.json:
         fields.setdefault("limit", _CARDS_SHOWN)
+    # A script that injects a block says for whom. Otherwise a person is having a look.
+    if hasattr(arguments, "field.preview") and not {"agent", "session_id", "episode"} & fields.keys():
+        fields["preview"] = True
     if name in _LONG_WORK and _watched(arguments):
         from scrubjay.cli import progress
 

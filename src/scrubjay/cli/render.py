@@ -8,6 +8,7 @@ from typing import Any
 from scrubjay.cli.terminal import ADDED, BOLD, DIM, PATH, REMOVED, WARNING, excerpt, plain, style
 from scrubjay.client import cards
 from scrubjay.domain.errors import ScrubjayError
+from scrubjay.domain.zones import clock, day
 
 Body = dict[str, Any]
 _CARD_CHARS = 200
@@ -48,7 +49,7 @@ def _search(body: Body) -> Iterator[str]:
     for place, hit in enumerate(body["results"], 1):
         first, _, last = hit["lines"].partition("-")
         where = f"{hit['path']}:{first if first == last else hit['lines']}"
-        about = [hit.get("title"), hit.get("speaker") or hit.get("role"), hit.get("at", "")[:10], hit.get("claim_id")]
+        about = [hit.get("title"), hit.get("speaker") or hit.get("role"), day(hit.get("at", "")), hit.get("claim_id")]
         about.append(hit.get("project"))
         if "step" in hit:
             about.insert(0, f"step {hit['step']}")
@@ -98,6 +99,9 @@ def _status(body: Body) -> Iterator[str]:
         rows["Jobs"] = ", ".join(f"{number} {state}" for state, number in body["jobs"].items() if number)
     if body.get("tokens_today") and body.get("daily_tokens"):
         rows["Spent"] = "{tokens_today:,} of {daily_tokens:,} tokens today".format(**body)
+    if (week := body.get("injected")) and any(week.values()):
+        empty = f"; {week['empty_prompts']:,} of {count(week['prompts'], 'prompt')} got nothing" * bool(week["prompts"])
+        rows["Injected"] = f"{count(week['tokens'], 'token')} in {count(week['blocks'], 'block')} over 7 days{empty}"
     if body["files_with_problems"]:
         rows["Problems"] = f"{count(body['files_with_problems'], 'file')}; run `scrubjay lint`"
     for label, value in rows.items():
@@ -141,7 +145,7 @@ def _history(body: Body) -> Iterator[str]:
     for change in body["changes"]:
         said = ", ".join(f"{name} {value}" for name, value in change["provenance"].items())
         events = ", ".join(" ".join(event) for event in change["events"]) or change["op"]
-        what = plain(f"{change['at'][:19]} {change['actor']}: {events}{' (undone)' * change['undone']}")
+        what = plain(f"{clock(change['at'])} {change['actor']}: {events}{' (undone)' * change['undone']}")
         yield f"{style(change['change_id'], PATH)} {what} {style(said, DIM)}".rstrip()
         yield from _diff(change["diff"] if "target" in body else "")
 
@@ -150,7 +154,7 @@ def _why(body: Body) -> Iterator[str]:
     yield style(body["text"], BOLD)
     yield plain("{path}: {status} {kind}, by {authority}, salience {salience}".format(**body))
     for item in body["evidence"]:
-        about = " · ".join(filter(None, (item["agent"], item["role"], (item["at"] or "")[:10])))
+        about = " · ".join(filter(None, (item["agent"], item["role"], day(item["at"] or ""))))
         words = excerpt(item["quote"] or item["text"] or "", [])
         yield f"  {style(item['reference'], PATH)} {style(about, DIM)} {words}".rstrip()
     yield from _history(body)
@@ -189,6 +193,17 @@ def _block(body: Body) -> Iterator[str]:
         yield plain(body["block"])
     if body.get("saved_to"):
         print(f"Saved to {plain(body['saved_to'])}.", file=sys.stderr)
+
+
+def _injected(body: Body) -> Iterator[str]:
+    """Put the newest last, where a terminal leaves it in view."""
+    if not body["injections"]:
+        yield "Nothing was injected."
+    for place, item in enumerate(reversed(body["injections"])):
+        about = [item["agent"], item["project"], item["session_id"], count(item["tokens"], "token")]
+        yield from [""] * bool(place)
+        yield f"{style(clock(item['at']) + ' ' + item['kind'], BOLD)}  {style(' · '.join(filter(None, about)), DIM)}"
+        yield plain(item["block"]) if item["block"] else style("Its text is gone, as its sources have changed.", DIM)
 
 
 def _inspection(body: Body) -> Iterator[str]:
@@ -234,7 +249,7 @@ def _projects(body: Body) -> Iterator[str]:
     width = max((len(item["short_name"]) for item in body["projects"]), default=0)
     for item in body["projects"]:
         held = _counts({kind: item[kind] for kind in ("episodes", "pages", "claims")})
-        about = " · ".join(filter(None, ((item["last_at"] or "")[:10], held)))
+        about = " · ".join(filter(None, (day(item["last_at"] or ""), held)))
         name = "" if item["name"] == item["short_name"] else f"{plain(item['name'])}  "
         yield f"{style(item['short_name'].ljust(width), PATH)}  {name}{style(about, DIM)}"
         yield from (style(f"{'':<{width}}  also {alias}", DIM) for alias in item["aliases"])
@@ -295,10 +310,10 @@ def _replay(body: Body) -> Iterator[str]:
 def _activity(body: Body) -> Iterator[str]:
     for item in body["learned"]:
         yield (
-            f"{style(item['at'][:10] + ' ' + item['agent'], DIM)} {excerpt(item['text'], [])}"
+            f"{style(day(item['at']) + ' ' + item['agent'], DIM)} {excerpt(item['text'], [])}"
             f" {style(item['path'], PATH)}"
         )
-    totals = {kind: sum(day[kind] for day in body["days"]) for kind in ("steps", "claims")}
+    totals = {kind: sum(counts[kind] for counts in body["days"]) for kind in ("steps", "claims")}
     yield f"In {count(len(body['days']), 'day')}: {_counts(totals)}."
 
 
@@ -323,6 +338,7 @@ _RENDERERS: dict[str, Callable[[Body], Iterable[str]]] = {
     "episodes": _episodes,
     "steps": lambda body: (plain(json.dumps(step, ensure_ascii=False)) for step in body["steps"]),
     "inspect": _inspection,
+    "injected": _injected,
     "research": _research,
     **dict.fromkeys(("wake", "active_memory", "known_fix", "cues", "graph", "project", "prompt_build"), _block),
     "ingest": _ingest,

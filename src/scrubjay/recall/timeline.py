@@ -7,7 +7,7 @@ from datetime import datetime
 import numpy as np
 
 from scrubjay.domain.errors import Invalid
-from scrubjay.domain.moments import format_moment, local, now, parse_moment, seconds
+from scrubjay.domain.moments import format_moment, local, parse_moment, seconds, time_of_asking
 from scrubjay.domain.periods import Period, periods
 from scrubjay.domain.timeline import CardCommit, EpisodeCard, EpisodesRequest, EpisodesResponse, EpisodeSummary
 from scrubjay.domain.view import View
@@ -32,15 +32,16 @@ _WHAT_WAS_DONE = re.compile(
     r"|up to|ship(?:ped)?)\b"
     r"(?: here| in this (?:project|repo))?(?P<when>(?: [\w,'/-]+){1,5})\W*$"
 )
+_AND_ON_TO = re.compile(r"(?i) (?:to|until|through|and) ")
 _SINCE = re.compile(r"(?i)\bsince\b")
 
 
 def period_named(words: str, asked_at: datetime | str | None) -> Period | None:
     """Return the period that these words name. Two, as in "Monday to Wednesday", name all that is between."""
-    today = local(seconds(asked_at)) if asked_at else local(now().timestamp())
-    # A month, a year or a weekday alone is a date only after such a word.
-    readings = (words, re.sub(r"(?i)\b(?=(?:mon|tues|wednes|thurs|fri|satur|sun)day)", "on ", words), f"in {words}")
-    found = max((list(periods(text, today)) for text in readings), key=len)
+    today = time_of_asking(asked_at)
+    # A month or a year alone is a date only after such a word, and a weekday only in a phrase of its own.
+    readings = ([words], [f"in {words}"], _AND_ON_TO.split(words))
+    found = max(([period for part in parts for period in periods(part, today)] for parts in readings), key=len)
     if not found:
         return None
     end = math.inf if _SINCE.search(words) and len(found) == 1 else max(period.end for period in found)

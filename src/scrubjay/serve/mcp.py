@@ -11,6 +11,7 @@ from scrubjay.api.registry import operations_for
 from scrubjay.client.project import INJECTING
 from scrubjay.client.tools import tool_set
 from scrubjay.domain import limits
+from scrubjay.domain.machine_zone import ZONE_HEADER
 from scrubjay.domain.view import View
 from scrubjay.serve.reporting import Metrics
 
@@ -47,7 +48,10 @@ class McpEndpoint:
 
         def run(context: Any, name: str, arguments: dict[str, Any]) -> Any:
             with self._metrics.request("mcp", name, view := context.request.scope["view"]):
-                return self._home.call(name, view, _as_an_agent(name, view, arguments)).model_dump(mode="json")
+                zone = context.request.headers.get(ZONE_HEADER)
+                return self._home.call(name, view, _as_an_agent(name, view, arguments), zone=zone).model_dump(
+                    mode="json"
+                )
 
         def allowed(context: Any) -> list[str]:
             return operations_for(context.request.scope["view"])

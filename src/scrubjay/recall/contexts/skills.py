@@ -21,7 +21,7 @@ from scrubjay.index.pages import page_text
 from scrubjay.index.sources import Source
 from scrubjay.index.space import Space
 from scrubjay.index.terms import query_terms
-from scrubjay.recall.contexts.pack import Item, Section, pack
+from scrubjay.recall.contexts.pack import Item, Packed, Section, pack
 from scrubjay.recall.readiness import await_index
 from scrubjay.recall.selection import Filter, visible_sources
 
@@ -67,14 +67,12 @@ def skill_routes(space: Space, view: View, prompt: str = "") -> list[SkillRoute]
     return [route for *_, route in sorted(routes)[:_ROUTES]]
 
 
-def routes_block(space: Space, routes: list[SkillRoute]) -> str:
+def routes_block(space: Space, routes: list[SkillRoute]) -> Packed:
     known = space.index.sources.by_path
     items = [
-        Item(r.path, r.path, r.path, day(known[r.path].date), r.description, f"{r.name}:")
-        for r in routes
-        if r.path in known
+        Item(r.path, r.path, r.path, known[r.path].day, r.description, f"{r.name}:") for r in routes if r.path in known
     ]
-    return pack([Section("Skills: get the page before you follow one", items)], _ROUTE_TOKENS).block
+    return pack([Section("Skills: get the page before you follow one", items)], _ROUTE_TOKENS)
 
 
 def host_skills(folders: Sequence[str], query: str, warnings: list[str]) -> list[Item]:
@@ -90,15 +88,17 @@ def _scan(folders: Sequence[str], warnings: list[str]) -> Iterator[tuple[Item, f
             try:
                 status = file.stat()
                 if status.st_size <= limits.PAGE_BYTES:
-                    yield _summary(file, status.st_mtime)
+                    item, terms = _summary(file, status.st_mtime)
+                    yield replace(item, date=day(status.st_mtime)), terms
             except (OSError, Invalid):
                 warnings.append(f"The skill {file.parent.name} cannot be read as UTF-8.")
 
 
 @lru_cache(maxsize=1024)
 def _summary(file: Path, modified: float) -> tuple[Item, frozenset[int]]:
+    """Return a skill without its date, which depends on the caller's zone. `modified` keeps the cache fresh."""
     frontmatter = read_frontmatter(page_text(file.name, file.read_bytes()))
     name = frontmatter.text("name") or file.parent.name
     about = " ".join(redact(frontmatter.text("description")).split())[:_SUMMARY_CHARS]
-    item = Item(f"skill:{name}", str(file), str(file), day(modified), about, f"{name}:")
+    item = Item(f"skill:{name}", str(file), str(file), "", about, f"{name}:")
     return item, frozenset(query_terms(f"{name} {about}").content)
