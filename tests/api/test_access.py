@@ -29,6 +29,7 @@ def probes(secret):
             {"op": "neighbors", "path": "open.md", "direction": "both", "depth": 3},
         ],
         "status": [{}],
+        "injected": [{"agent": "wide"}],
         "prompt_build": [{"prompt": "walrus zymurgy"}],
         "turn_end": [{"episode": "mine", "steps": [], "project": "b"}],
         "capture": [{"host": "pi", "session": "mine", "records": [], "project": "b"}],
@@ -98,12 +99,15 @@ def test_to_a_limited_token_every_operation_answers_as_if_hidden_memory_did_not_
     limited = owner.holder("limited", projects=["a"], review=True, allow=["purge", "relabel", "tokens"])
     limited.write("create", "open.md", "A walrus. [[Hush]]", frontmatter={"title": "Open", "type": "note"})
 
+    # These probes add to the totals of what was injected.
+    varying = {"took_ms": True, "preview": {"diff"}, "injected": True}
+
     def answers(secret):
         found = {}
         for name, requests in probes(secret).items():
             for number, fields in enumerate(requests):
                 try:
-                    answer = method(limited, name)(**fields).model_dump(exclude={"took_ms": True, "preview": {"diff"}})
+                    answer = method(limited, name)(**fields).model_dump(exclude=varying)
                 except ScrubjayError as error:
                     answer = error.body()
                 found[name, number] = json.dumps(answer).replace(secret["claim"], "").replace(secret["change"], "")
@@ -118,6 +122,7 @@ def test_to_a_limited_token_every_operation_answers_as_if_hidden_memory_did_not_
     owner.write("create", "vault.md", "Walrus zymurgy [[open]] [[gone]]", frontmatter=head, **labels)
     written = owner.remember("Walrus zymurgy.", subject="Vault", **labels)
     owner.memory_propose("More zymurgy.", subject="Vault", proposal_id="secret", **labels)
+    assert "zymurgy" in owner.active_memory("walrus zymurgy", agent="wide").block
     assert answers(names | {"claim": written.claim_id, "change": written.change_id}) == without
 
 
