@@ -15,7 +15,11 @@ parser.add_argument(
 )
 parser.add_argument("--keep", type=Path, help="Work in this folder and keep it, so that the next run embeds nothing.")
 parser.add_argument("--only", nargs="*", default=[], help="Only these data sets, or these numbers of steps.")
-parser.add_argument("--questions", type=Path, help="A folder of further NAME.questions.jsonl about the histories.")
+parser.add_argument(
+    "--questions",
+    type=Path,
+    help="A folder of further questions, for work, fit_work or trajectories.",
+)
 options = parser.parse_args()
 
 with tempfile.TemporaryDirectory() as scratch:

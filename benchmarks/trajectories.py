@@ -1,6 +1,8 @@
 """Evidence bundles for questions about what an agent did."""
 
+import json
 import random
+import re
 import shutil
 from statistics import mean
 
@@ -13,6 +15,9 @@ LONG_EPISODE = 100_000
 
 
 def run(options):
+    if options.questions:
+        _check_answers(options.questions, options.work / "answers")
+        return
     with daemon(options.work / "quality") as server:
         runs, chance = load_chats(server, options.data, "alfworld"), random.Random(0)
         asked = [(case, question) for case in runs for question in case["questions"]]
@@ -42,6 +47,33 @@ def _measure(server, label, asked, with_metadata=False, **fields):
         right.append(bundle["answer"] == question["answer"].removesuffix(" came first"))
         tokens.append(bundle["tokens_estimated"])
     report(label, f"{mean(complete):.3f}  {mean(right):.3f}  {mean(tokens):.0f}")
+
+
+def _check_answers(folder, home):
+    """Ask the folder's `questions.jsonl` about its `runs.json`, and print each answer that is not the true one."""
+    runs = json.loads((folder / "runs.json").read_bytes())
+    questions = [json.loads(line) for line in (folder / "questions.jsonl").read_bytes().splitlines() if line.strip()]
+    answered = equal = 0
+    shutil.rmtree(home, ignore_errors=True)
+    with daemon(home) as server:
+        for name, steps in runs.items():
+            server.post("ingest", episode=name, steps=steps)
+        for question in questions:
+            answer = server.post("evidence", episode=question["run"], question=question["question"])["answer"]
+            if answer is None:
+                continue
+            answered += 1
+            if _plain(answer) == _plain(question["answer"]):
+                equal += 1
+            else:
+                print(f"{question['run']}: {question['question']}\n  gave: {answer}\n  true: {question['answer']}")
+    report("asked, answered, equal", f"{len(questions)}  {answered}  {equal}")
+
+
+def _plain(answer):
+    """Return an answer's words, without a closing remark in brackets and the words that only join the others."""
+    words = re.findall(r"\w+", re.sub(r" \([^()]*\)$", "", str(answer)).lower())
+    return [word for word in words if word not in ("the", "a", "an", "and", "step", "steps")]
 
 
 def _time(options, runs):

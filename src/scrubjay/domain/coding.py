@@ -29,6 +29,7 @@ _FAILURE = re.compile(
     re.MULTILINE,
 )
 _COMMAND_CHARS = 2000
+STATUS_KEYS = ("exit", "exit_code", "returncode", "failed")
 
 
 def tool_call(action: Any) -> tuple[str, Mapping[str, Any]]:
@@ -95,7 +96,7 @@ def coding_events(step: Mapping[str, Any], open_file: str | None) -> Iterator[tu
 
 def failed(step: Mapping[str, Any]) -> bool:
     info, output = step.get("info") or {}, field_text(step.get("observation"))
-    code = next((info[key] for key in ("exit", "exit_code", "returncode", "failed") if info.get(key) is not None), None)
+    code = next((info[key] for key in STATUS_KEYS if info.get(key) is not None), None)
     if code is not None:
         return code not in (0, "0")
     if (stated := _EXIT.search(output[-300:])) and stated[1] != "0":

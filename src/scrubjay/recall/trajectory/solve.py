@@ -1,19 +1,36 @@
-"""From a question's anchors to the steps that support it and, where the log settles it, to the answer."""
+"""Answers a question if a form takes all of its words and every reading agrees. Otherwise finds steps to begin with."""
 
-from bisect import bisect_left, bisect_right
-from collections import Counter, deque
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import islice
 from typing import Any
 
-from scrubjay.domain.episode import field_text
-from scrubjay.recall.trajectory.anchors import Anchor
-from scrubjay.recall.trajectory.log import MOST_COUNTED, Log, words
-from scrubjay.recall.trajectory.question import Question
+from scrubjay.domain.bundles import QuestionMetadata
+from scrubjay.domain.errors import Malformed
+from scrubjay.recall.trajectory import details, entities, occurrences
+from scrubjay.recall.trajectory.events import Event, happening, is_a, places_of
+from scrubjay.recall.trajectory.grammar import Node, Parser, tokens
+from scrubjay.recall.trajectory.log import Log, words
+from scrubjay.recall.trajectory.reading import MOST_LISTED, FalsePremise, Reading, StepAt, UnknownName, readings
+from scrubjay.recall.trajectory.terms import Name, Verb
+from scrubjay.recall.trajectory.times import Moment, occurrence, shifted
 
-# With more words than this unexplained, a question asks for more than events, and anchors only lead the search.
-_MOST_UNEXPLAINED = 6
-_MOST_LISTED = 50
+# Importing these declares their forms.
+_QUESTIONS = (details, entities, occurrences)
+# No form is this long, so a longer question is only searched for phrases.
+_MOST_WORDS = 50
+_MOST_PARSES = 100
+_NUMBERED = re.compile(r"\b(between )?(?:steps?|turns?) (\d{1,15}(?: (?:and |or |to |through )?(?:step )?\d{1,15})*)\b")
+_STATED_DETAILS: dict[str, details.Detail] = {
+    "action": details.action,
+    "location": details.location,
+    "inventory": details.inventory,
+    "observation": details.observation,
+    "reward": partial(details.stated, "reward"),
+}
 
 
 @dataclass
@@ -28,270 +45,145 @@ class Solution:
     false_premise: bool = False
 
 
-class _FalsePremise(Exception):
-    pass
+def solve(question: str, metadata: QuestionMetadata, log: Log, step_at: StepAt) -> Solution:
+    parser = Parser(tokens(question), log)
+    nodes = _stated(parser, metadata, log, step_at) or [_overridden(node, metadata, log) for node in _parses(parser)]
+    found = list(readings(nodes, log, step_at)) if len(nodes) <= _MOST_PARSES else []
+    found = [reading for reading in found if not isinstance(reading.failure, UnknownName)] or found
+    places = list(dict.fromkeys(place for reading in found for place in reading.places))
+    chain = list(dict.fromkeys(link for reading in found for link in reading.chain))
+    if found and all(isinstance(reading.failure, FalsePremise) for reading in found):
+        # Among tool calls, a word that is no file or command may well be in some output.
+        if log.tracks("entered") or log.tracks("gained") or not isinstance(found[0].failure, UnknownName):
+            refusal = f"The evidence is insufficient: {found[0].failure}."
+            return Solution(places, [*chain, refusal], complete=True, false_premise=True)
+    elif found and not any(reading.failure for reading in found) and len({r.value for r in found}) == 1:
+        return Solution(places or [len(log.numbers) - 1], chain, found[0].value, complete=True)
+    leads = _leads(parser, log, step_at)
+    return replace(leads, places=list(dict.fromkeys(places + leads.places)), chain=chain or leads.chain)
 
 
-def solve(question: Question, log: Log, step_at: Callable[[int], dict[str, Any]]) -> Solution:
+def _parses(parser: Parser) -> list[Node]:
+    if len(parser.words) > _MOST_WORDS:
+        return []
+    return [node for order in (parser, *parser.with_front_last("front")) for node in order.whole("question")]
+
+
+def _phrases(parser: Parser, category: str, log: Log, step_at: StepAt) -> list[Reading]:
+    found = readings(islice(parser.longest(category), _MOST_PARSES), log, step_at)
+    return [reading for reading in found if not reading.failure]
+
+
+def _leads(parser: Parser, log: Log, step_at: StepAt) -> Solution:
+    """Return the steps that parts of the question point at, for a question that is not understood as a whole."""
+    leads = Solution(places=_numbered(" ".join(parser.words), log))
+    named = [name for name in parser.longest("name") if name.entities]
+    leads.hints = [
+        at for name in named for kind in log.events for at in places_of(log, kind, name.entities)[-MOST_LISTED:]
+    ]
     # An item or a place leaves no doubt about what is meant. A file or a command comes up in all kinds of question.
-    named = [anchor for anchor in question.anchors if not anchor.is_anything]
-    exact = log.has_state and bool(named) and all(anchor.entities or anchor.number is not None for anchor in named)
-    understood = len(question.unexplained) <= (_MOST_UNEXPLAINED if exact else 2 if log.has_state else 1)
-    solver = _Solver(question, log, step_at)
-    try:
-        answer = solver.answer()
-    except _FalsePremise as cause:
-        if understood:
-            chain = [*solver.chain, f"The evidence is insufficient: {cause}."]
-            return Solution(solver.places, chain, complete=True, false_premise=True)
-        answer = None
-    places = list(dict.fromkeys(solver.places))
-    if understood and answer is not None and (named or not question.in_doubt):
-        # A word that was not understood may be a condition, so the steps are shown and no answer is claimed.
-        guessed = any(anchor.guessed for anchor in named)
-        sure = not question.in_doubt and ((exact and not guessed) or not question.unexplained)
-        return Solution(places, solver.chain, answer if sure else None, complete=not question.in_doubt)
-    hints = [place for anchor in named for place in solver.occurrences(anchor)[-_MOST_LISTED:]]
-    # A number, an ordinal or a single event still pins steps down, however much else is asked.
-    pinned = [a for a in named if a.number is not None or a.occurrence or a.kind in ("gained", "entered", "lost")]
-    numbered = [place for anchor in named if anchor.number is not None for place in solver.occurrences(anchor)]
-    return Solution(
-        list(dict.fromkeys(numbered + places)) if pinned else [], solver.chain if pinned else [], hints=hints
-    )
+    if log.tracks("entered") or log.tracks("gained"):
+        for reading in _phrases(parser, "moment", log, step_at):
+            leads.places += reading.places
+            leads.chain += reading.chain
+        offsets = [reading.value for part in ("offset", "shift") for reading in _phrases(parser, part, log, step_at)]
+        events: list[Event] = [reading.value for reading in _phrases(parser, "event", log, step_at)]
+        places = [at for event in events if event.name.label for at in event.places[:MOST_LISTED]]
+        places += [
+            at
+            for name in named
+            for kind in ("gained", "lost", "entered")
+            for at in places_of(log, kind, name.entities)[:MOST_LISTED]
+        ]
+        beside = [at + offset for offset in offsets or (1, -1) for at in places]
+        leads.places += [at for at in places + beside if 0 <= at < len(log.numbers)]
+    return replace(leads, chain=list(dict.fromkeys(leads.chain)))
 
 
-class _Solver:
-    def __init__(self, question: Question, log: Log, step_at: Callable[[int], dict[str, Any]]) -> None:
-        self._question, self._log, self._step_at = question, log, step_at
-        self.places: list[int] = []
-        self.chain: list[str] = []
-        first, last = question.between or (-1, 2**60)
-        self._within = range(bisect_left(log.numbers, first), bisect_right(log.numbers, last))
+def _numbered(text: str, log: Log) -> list[int]:
+    """Return the places of the steps that are named by number, and then of those in a range between them."""
+    named: list[int] = []
+    between: list[int] = []
+    for match in _NUMBERED.finditer(text):
+        numbers = [int(number) for number in re.findall(r"\d+", match[2])]
+        named += numbers
+        if len(numbers) == 2 and (match[1] or not re.search("and|or", match[2])):
+            between += range(numbers[0] + 1, numbers[1])[:MOST_LISTED]
+    return [place for number in named + between if (place := log.place_of(number)) is not None]
 
-    def answer(self) -> str | None:
-        anchors, events, log = self._question.anchors, self._question.events, self._log
-        match asks := self._question.asks:
-            case "detail":
-                return self._at(anchors[0])
-            case "mentions":
-                self.places += [place for anchor in anchors for place in self.occurrences(anchor)[-_MOST_LISTED:]]
-            case "steps":
-                self._pick(events[0])
-                self.places = self.occurrences(events[0])
-                return _listing([log.numbers[place] for place in self.places])
-            case "count":
-                return self._count(events[0], may_be_none=bool(self._question.between))
-            case "count beyond":
-                edge = self._pick(anchors[1])
-                self._within = range(edge + 1, self._within.stop) if self._question.offset > 0 else range(edge)
-                return self._count(anchors[0], may_be_none=True)
-            case "stay":
-                return self._stay(events[0])
-            case "whether held":
-                held = log.inventory_at(self._pick(next(anchor for anchor in anchors if anchor.number is not None)))
-                return None if held is None else "no" if events[0].entities.isdisjoint(held) else "yes"
-            case "gap" | "gap to next":
-                first = self._pick(anchors[0])
-                second = self._pick(anchors[1], after=first if asks == "gap to next" else -1)
-                return str(abs(log.numbers[second] - log.numbers[first]))
-            case "order" | "which" | "whether in order" | "both":
-                return self._compare(*anchors)
-            case "route" | "route length":
-                route = self._route(*events)
-                return " -> ".join(route) if asks == "route" else str(len(route) - 1)
-            case "fullest step":
-                sizes = {place: len(held) for place, held in log.inventories() if place in self._within}
-                if sizes:
-                    self.places.append(max(sizes, key=sizes.__getitem__))
-                    return str(log.numbers[self.places[0]])
-            case "commonest entity" | "commonest action":
-                return self._commonest()
-            case "entities" | "entity count":
-                tally = self._tally()
-                self.places += [places[0] for places in tally.values()]
-                return str(len(tally)) if asks == "entity count" else _listing(list(tally)) or "none"
-            case "length":
-                self.places.append(len(log.numbers) - 1)
-                return str(len(log.numbers))
-            case "actions":
-                if not self._within:
-                    raise _FalsePremise("the log has no such steps")
-                self.places += self._within[:_MOST_LISTED]
-                return _listing(log.actions[self._within.start : self._within.stop], "; ")
-            case "first action" | "last action":
-                self.places.append(0 if asks == "first action" else len(log.numbers) - 1)
-                return log.actions[self.places[0]] or None
+
+def _stated_name(metadata: QuestionMetadata, log: Log) -> Name | None:
+    if not (said := words(metadata.get("item") or metadata.get("location") or "")):
         return None
+    found = frozenset(log.names.get("".join(said), ()))
+    return Name(" ".join(said), found, unknown=not found)
 
-    def occurrences(self, anchor: Anchor) -> list[int]:
-        log = self._log
-        if anchor.number is not None:
-            return [] if (place := log.place_of(anchor.number)) is None else [place]
-        if anchor.verb:
-            names = [f" {' '.join(words(entity))} ".replace("  ", " ") for entity in anchor.entities]
-            lists = [
-                places for action, places in log.by_verb[anchor.verb].items() if any(name in action for name in names)
-            ]
-        else:
-            known: dict[str, list[int]] = log.events.get(anchor.kind or "", {})
-            lists = [known[entity] for entity in anchor.entities if entity in known]
-        places = lists[0] if len(lists) == 1 else sorted({place for places in lists for place in places})
-        return places[bisect_left(places, self._within.start) : bisect_left(places, self._within.stop)]
 
-    def _pick(self, anchor: Anchor, after: int = -1) -> int:
-        places, event = self.occurrences(anchor), _describe(anchor)
-        if not places:
-            raise _missing(anchor)
-        nth = anchor.occurrence or next((n for n, place in enumerate(places, 1) if place > after), 1)
-        if abs(nth) > len(places):
-            self.places += places
-            raise _FalsePremise(f"{event} happens {len(places)} times, not {abs(nth)}")
-        place = places[nth - (nth > 0)]
-        self.places.append(place)
-        if anchor.number is None:
-            self.chain.append(
-                f"Step {self._log.numbers[place]}: {event} (time {nth if nth > 0 else len(places) + nth + 1}"
-                f" of {len(places)})"
-            )
-        return place
-
-    def _at(self, anchor: Anchor) -> str | None:
-        offset, log, start = self._question.offset, self._log, self._pick(anchor)
-        target = log.place_of(log.numbers[start] + offset)
-        if self._question.offset_in == "moves":
-            if (target := self._next_move(start)) is None:
-                return None
-            offset = log.numbers[target] - log.numbers[start]
-        elif self._question.offset_in == "steps" and 0 <= start + offset < len(log.numbers):
-            target = start + offset
-        if target is None:
-            raise _FalsePremise(f"the log has no step {log.numbers[start] + offset}")
-        places = [target]
-        if self._question.span:
-            places = list(range(start + 1, target + 1) if offset > 0 else range(target, start))
-        self.places += places[:_MOST_LISTED]
-        if offset:
-            self.chain.append(
-                f"Step {log.numbers[target]}: {abs(offset)} {'after' if offset > 0 else 'before'} step"
-                f" {log.numbers[start]}"
-            )
-        values = [self._detail(place, anchor) for place in places[:_MOST_LISTED]]
-        return None if None in values else _listing(values, "; ", total=len(places))
-
-    def _next_move(self, start: int) -> int | None:
-        locations = self._log.locations
-        return next((place for place in range(start, len(locations)) if locations[place] != locations[start]), None)
-
-    def _detail(self, place: int, anchor: Anchor) -> str | None:
-        log, held = self._log, self._log.inventory_at(place)
-        match self._question.detail:
-            case "action" if log.actions[place]:
-                return field_text(self._step_at(place).get("action")) or None
-            case "inventory" if held is not None:
-                return ", ".join(held) or "nothing"
-            case "items held" if held is not None and len(held) < MOST_COUNTED:
-                return str(len(held))
-            case "location":
-                return log.locations[place]
-            case "entity":
-                return ", ".join(name for kind, name in log.events_at.get(place, ()) if kind == anchor.kind) or None
-            case "reward":
-                reward = (self._step_at(place).get("info") or {}).get("reward")
-                return None if reward is None else str(reward)
-            case "observation":
-                return field_text(self._step_at(place).get("observation"))[:1000] or None
-            case "number":
-                return str(log.numbers[place])
-            case "yes":
-                return "yes"
+def _stated_nth(metadata: QuestionMetadata, log: Log) -> int | None:
+    given = metadata.get("occurrence")
+    if given is None or given == "":
         return None
-
-    def _count(self, anchor: Anchor, may_be_none: bool) -> str:
-        places = self.occurrences(anchor)
-        if not places and not may_be_none:
-            raise _missing(anchor)
-        self.places += places
-        self.chain.append(f"{_describe(anchor)}: {len(places)} times")
-        return str(len(places))
-
-    def _compare(self, one: Anchor, other: Anchor) -> str | None:
-        first, second = self._pick(one), self._pick(other)
-        if first == second:
-            return None
-        is_the_one = (first < second) != self._question.later
-        match self._question.asks:
-            case "order":
-                return "before" if first < second else "after"
-            case "which":
-                return one.label if is_the_one else other.label
-            case "whether in order":
-                return "yes" if is_the_one else "no"
-        return None
-
-    def _stay(self, anchor: Anchor) -> str:
-        start, locations = self._pick(anchor), self._log.locations
-        if anchor.occurrence is None:
-            self.places += self.occurrences(anchor)
-            return str(sum(map(locations[self._within.start : self._within.stop].count, anchor.entities)))
-        if (end := self._next_move(start)) is None:
-            return str(len(locations) - start)
-        self.places.append(end)
-        return str(end - start)
-
-    def _route(self, start: Anchor, goal: Anchor) -> list[str]:
-        """The shortest, along ways that were really taken."""
-        for anchor in (start, goal):
-            if not anchor.occurs_as("entered", self._log):
-                raise _FalsePremise(f"the log never shows: entered {anchor.label}")
-        came: dict[str, str | None] = dict.fromkeys(sorted(start.entities))
-        queue = deque(came)
-        while queue and queue[0] not in goal.entities:
-            here = queue.popleft()
-            fresh = [there for there in self._log.ways.get(here, ()) if there not in came]
-            came |= dict.fromkeys(fresh, here)
-            queue += fresh
-        if not queue:
-            raise _FalsePremise(f"the log has no way from {start.label} to {goal.label}")
-        route = [queue[0]]
-        while before := came[route[0]]:
-            self.places.insert(0, self._log.ways[before][route[0]])
-            route.insert(0, before)
-        self.chain.append(" -> ".join(route))
-        return route
-
-    def _tally(self) -> dict[str, list[int]]:
-        """The places of each entity that has the question's kind of event. With no event, it is about locations."""
-        kind = next((event.kind for event in self._question.events), None) or "entered"
-        found = {
-            name: self.occurrences(Anchor(name, 0, {name}, kind)) for name in self._log.events.get(kind, ()) if name
-        }
-        return {name: places for name, places in found.items() if places}
-
-    def _commonest(self) -> str | None:
-        if self._question.asks == "commonest entity":
-            tally = self._tally()
-            counts, shown = Counter({name: len(places) for name, places in tally.items()}), tally.__getitem__
-        else:
-            actions = self._log.actions[self._within.start : self._within.stop]
-            counts, shown = Counter(filter(None, actions)), lambda action: [self._within.start + actions.index(action)]
-        most = max(counts.values(), default=0)
-        best = [name for name, count in counts.items() if count == most]
-        self.places += [place for name in best[:_MOST_LISTED] for place in shown(name)]
-        self.chain += [f"{name}: {most} times" for name in best[:_MOST_LISTED]]
-        return _listing(best) or None
+    if isinstance(given, int) or re.fullmatch(r"\s*-?\d{1,15}\s*", given):
+        return int(given) or 1
+    parser = Parser(words(given), log)
+    for node in (*parser.longest("nth"), *parser.longest("number")):
+        with suppress(StopIteration):
+            return int(next(readings([node], log, lambda _: {})).value) or 1
+    raise Malformed("invalid_request", 'metadata.occurrence: give a number, or a word such as "second" or "last"')
 
 
-def _listing(values: Sequence[object], separator: str = ", ", total: int = 0) -> str:
-    """`total` is how many there are, if `values` has only the first."""
-    more = (total or len(values)) - _MOST_LISTED
-    return separator.join([*map(str, values[:_MOST_LISTED]), *[f"and {more:,} more"] * (more > 0)])
+def _stated(parser: Parser, metadata: QuestionMetadata, log: Log, step_at: StepAt) -> list[Node]:
+    """Return the question that the metadata states outright, if it does. The words give only what it leaves out."""
+    name, nth, asked = _stated_name(metadata, log), _stated_nth(metadata, log), words(metadata.get("answer_type") or "")
+    detail = _STATED_DETAILS.get(asked[0]) if asked else None
+    way = -1 if "before" in asked else 1 if "after" in asked else 0
+    if not name or not ((detail and way) or asked[:1] == ["count"]):
+        return []
+    verbs = [verb for verb in Parser(asked[1:], log).longest("verb") if verb.kind != "did"]
+    kind = verbs[0].kind if verbs else "entered" if is_a(log, name, "entered") else "gained"
+    said = [r.value.nth for r in _phrases(parser, "event", log, step_at) if r.value.name.entities == name.entities]
+    distances = [reading.value for reading in _phrases(parser, "distance", log, step_at)]
+    if (delta := metadata.get("delta")) is None:
+        delta = next(iter(distances), 1)
+
+    def answer(reading: Reading) -> str:
+        event = happening(reading, Verb("enter" if kind == "entered" else kind, kind), name)
+        if not detail:
+            return occurrences.count(reading, event, None)
+        point = occurrence(reading, replace(event, nth=nth or next(filter(None, said), 1)))
+        moment: Moment = shifted(reading, delta if delta < 0 else delta * way, point)
+        return detail(reading, moment)
+
+    return [Node("question", answer, ())]
 
 
-def _missing(anchor: Anchor) -> _FalsePremise:
-    return _FalsePremise(
-        f"the log has no {anchor.label}" if anchor.number is not None else f"the log never shows: {_describe(anchor)}"
-    )
+def _overridden(node: Node, metadata: QuestionMetadata, log: Log) -> Node:
+    """Return the parse with what the metadata states in place of what the words say."""
+    name, nth, delta = _stated_name(metadata, log), _stated_nth(metadata, log), metadata.get("delta")
+    if name and not any(isinstance(part, Name) and part.entities == name.entities for part in _leaves(node)):
+        node = _with_first(node, ("object", "subject"), lambda _, __: name)
+    if nth:
+        node = _with_first(node, ("event",), lambda _, event: replace(event, nth=nth))
+    if delta is not None:
+        node = _with_first(node, ("moment",), partial(_at_distance, delta))
+    return node
 
 
-def _describe(anchor: Anchor) -> str:
-    return anchor.label if anchor.number is not None else f"{anchor.verb or anchor.kind} {anchor.label}".strip()
+def _at_distance(delta: int, reading: Reading, moment: Moment) -> Moment:
+    way = -1 if moment.relation == "before" or moment.offset < 0 else 1
+    origin = replace(moment.point, place=moment.point.place - moment.offset)
+    return shifted(reading, delta if delta < 0 else delta * way, origin)
+
+
+def _leaves(node: Any) -> list[Any]:
+    return [leaf for part in node.parts for leaf in _leaves(part)] if isinstance(node, Node) else [node]
+
+
+def _with_first(node: Node, categories: tuple[str, ...], change: Callable[[Reading, Any], Any]) -> Node:
+    """Return the tree with the value of its first phrase of these categories changed."""
+    if node.category in categories:
+        return Node(node.category, change, (node,))
+    for index, part in enumerate(node.parts):
+        if isinstance(part, Node) and (changed := _with_first(part, categories, change)) is not part:
+            return replace(node, parts=(*node.parts[:index], changed, *node.parts[index + 1 :]))
+    return node
