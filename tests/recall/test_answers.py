@@ -22,7 +22,7 @@ ANSWERS = {
     "When did it eat apple 1?": None,
     "What colour was mug 1?": None,
     "What did it pick up after mug 1?": None,
-    "What did it pick up in the shed?": None,
+    "What did it pick up in the shed?": "key 2, mug 1",
     "How many steps did it carry key 2 for?": None,
     "Where is mug 1 now?": None,
     "How many apple 1 did it have at step 9?": None,

@@ -74,7 +74,7 @@ def runs():
     ("question", "answer", "steps"),
     [
         ("What did the agent do at step 4?", "go to garden", [4]),
-        ("Where was it on the 7th step?", "shed", [7]),
+        ("Where was it on the 7th step?", "shed", [6, 7]),
         ("What was the reward at step 12?", "1", [12]),
         ("What was it carrying after step 5?", "mug 1, key 2", [5]),
         ("Did it have key 2 at step 3?", "no", [3]),
@@ -92,7 +92,7 @@ def runs():
         ("How many distinct locations did it visit?", "4", [0, 1, 4, 6]),
         ("Which place did it visit most often?", "garden", [4, 8, 13]),
         ("Which was obtained first, key 2 or mug 1?", "mug 1", [3, 5]),
-        ("Did it reach the shed before picking up key 2?", "no", [5, 6]),
+        ("Did it reach the shed before picking up key 2?", "no", [5, 6, 11]),
         ("How many steps passed between taking key 2 and dropping mug 1?", "2", [5, 7]),
         ("How long did it stay in the garden on its second visit?", "3", [8, 11]),
         ("What is the shortest route from the hall to the shed?", "hall -> kitchen -> garden -> shed", [1, 4, 6]),

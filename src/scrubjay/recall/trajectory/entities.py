@@ -49,7 +49,10 @@ def _check(noun: Noun | None, verb: Verb) -> None:
     if verb.kind not in kinds and (verb.kind != "did" or (noun and noun.kinds != _ITEMS)):
         raise Misread
     # The log lists some of what was in sight, so it cannot say that there was nothing else.
-    if verb.kind == "saw" or verb.sense == "abandon":
+    if verb.kind == "saw":
+        raise Unsettled
+    # What it left may be what it never took, and what it wrote may be the text.
+    if verb.sense == "abandon" or (verb.sense == "write" and not noun):
         raise Unsettled
 
 

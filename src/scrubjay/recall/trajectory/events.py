@@ -98,7 +98,7 @@ def _changes(log: Log, verb: Verb, name: Name) -> tuple[list[int], list[int]]:
         unseen_start = log.opening and (name == ANYTHING or f" {name.label} " in log.opening)
         if log.is_blind("entered") or (unseen_start and verb.sense != "enter"):
             raise Unsettled
-    elif verb.sense in ("obtain", "lose") and log.is_blind("held"):
+    elif log.is_blind("held" if verb.sense in ("obtain", "lose") else "gained"):
         raise Unsettled
     match verb.sense:
         case "take" | "drop":
@@ -136,9 +136,9 @@ def _actions(log: Log, verb: Verb, name: Name) -> tuple[list[int], list[int]]:
         mention = [rest for rest in actions if any(f" {label} " in f" {rest} " for label in labels)]
         if not begin and not (is_a(log, name, "gained") or is_a(log, name, "entered")):
             raise Misread
-        # Whatever is done with a thing uses it, and a run may have its own word for what the question calls otherwise.
-        if verb.sense == "use" and not begin:
-            raise Unsettled
+    # To do something with a thing is to use it, too.
+    if verb.sense == "use" and (not begin or any(" with " in action for action in log.actions)):
+        raise Unsettled
     sure = sorted(at for rest in begin for at in actions[rest] if at not in log.refused)
     return sure, sorted(at for rest in mention for at in actions[rest])
 

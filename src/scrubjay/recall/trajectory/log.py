@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from scrubjay.domain.coding import STATUS_KEYS, coding_events, command_line, failed, is_shell, tool_call
-from scrubjay.domain.episode import field_text
+from scrubjay.domain.episode import field_text, step_text
 from scrubjay.index.sources import Source
 from scrubjay.index.space import Space
 from scrubjay.store.episodes import Cursor
@@ -21,10 +21,15 @@ _DROPS = re.compile(r"(?:drop|put|move|place) (?:the )?(.+?)(?: (?:to|in|on|in/o
 _GOES = re.compile(r"(?:go|walk|teleport|navigate) to (?:the )?(.+)$|goto \[?(\S+?)\]?$")
 _REFUSAL = re.compile(
     r"(?i)nothing happens|n['’]t\b|\b(?:cannot|not|no known action|no such|unable|fail\w*|invalid|is locked|is blocked"
-    r"|too (?:heavy|big|far|dark)|already|there is no)\b"
+    r"|too (?:heavy|big|far|dark)|already|there is no|need|must|stuck|but|are full)\b"
 )
 # What follows such an opening describes the world, in which a thing may well be locked.
 _DONE = re.compile(r"(?:You|On the|In the) [^.!\n]*")
+# How an observation begins if a move, a take or a drop surely worked.
+_CONFIRMS = re.compile(
+    r"(?i)\W*(?:$|(?:ok|okay|done|taken|dropped|success|on the|in the)\b|you(?: are|'re)(?: now| back)? (?:in|on|at)\b"
+    r"|you (?:take|pick|grab|get|drop|put|place|move|set|go|walk|enter|arrive|reach|step|climb|head|return)\b)"
+)
 _IS_AT = re.compile(r"You(?: are|'re)(?: standing)? (?:in|on|at) the ([a-z]+(?: [a-z\d]+)?)[.,]")
 # Actions that may move the agent, or change what it holds, in a way that their words do not tell.
 _MAY_MOVE = re.compile(r"(?:go|walk|run|enter|exit|leave|climb|return|north|south|east|west|up|down|[nsew])\b")
@@ -65,6 +70,13 @@ def words(text: str) -> list[str]:
 def _is_refused(step: Mapping[str, Any]) -> bool:
     said = field_text(step.get("observation"))[:200].strip().partition("\n\n")[0]
     return bool(_REFUSAL.search(opening[0] if (opening := _DONE.match(said)) else said))
+
+
+def _confirms(observation: str, goal: str | None) -> bool:
+    describes_goal = goal and re.match(
+        rf"(?i)(?:(?:the|an?) )?{re.escape(goal)}(?:[.,\n]|$| is (?:open|closed))", observation
+    )
+    return bool(describes_goal or _CONFIRMS.match(observation))
 
 
 def _listed(value: Any) -> list[str]:
@@ -110,6 +122,8 @@ class Log:
         self.refused: set[int] = set()
         self.created: set[int] = set()
         self.compound: set[int] = set()
+        # Steps with no word in them, and forgotten ones.
+        self.blank: set[int] = set()
         # Commands with no exit status, whose output does not say how they ended.
         self.unclear_outcome: set[int] = set()
         # In a log without state: the kinds of event that some action may have caused unseen, from which place on.
@@ -130,7 +144,12 @@ class Log:
 
     @property
     def starts_by_moving(self) -> bool:
-        return bool(_GOES.match(self.actions[0]))
+        return bool(_GOES.match(self.actions[0]) or _MAY_MOVE.match(self.actions[0]))
+
+    @property
+    def is_a_world(self) -> bool:
+        """Return whether the run has places or items, and not only tool calls or talk."""
+        return self.tracks("entered") or self.tracks("gained")
 
     def tracks(self, kind: str) -> bool:
         """Return whether the log would show an event of this kind, so that having none means that there was none."""
@@ -141,7 +160,7 @@ class Log:
         return kind in self.events or (kind != "saw" and not self.events.keys().isdisjoint(("read", "edited", "ran")))
 
     def is_blind(self, kind: str, place: int | None = None) -> bool:
-        """Return whether the location ("entered") or the inventory ("held") may be wrong here, or else at the end."""
+        """Return whether "entered", "held" or "gained" may be wrong by this place, or else by the end."""
         return kind in self.blind_from and (place is None or place >= self.blind_from[kind])
 
     def inventory_at(self, place: int) -> list[str] | None:
@@ -157,6 +176,8 @@ class Log:
         self.actions.append(action[:300])
         if action:
             self.acted.append(place)
+        if not _WORD.search(action) and not _WORD.search(step_text(step)):
+            self.blank.add(place)
         events = list(self._world_events(place, action, step))
         if action and not self.has_state and _LOOKS_LIKE_CODE.search(action[:200]):
             events += coding_events(step, self._open_file)
@@ -244,6 +265,9 @@ class Log:
             lost = lost or ([match[1]] if (match := _DROPS.match(action[:100])) and match[1] in (held or ()) else [])
             location = match[1] or match[2] if (match := _GOES.match(action[:300])) else None
             self._note_blindness(place, action, held or [], moved=bool(location), traded=bool(gained or lost))
+            if not _confirms(field_text(step.get("observation")), location):
+                for kind in ("entered",) if location else ("held", "gained") if gained or lost else ():
+                    self.blind_from.setdefault(kind, place)
             if not place and not location and (match := _IS_AT.match(field_text(step.get("observation")))):
                 location = match[1]
         elif not self.has_state:

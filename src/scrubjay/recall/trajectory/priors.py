@@ -53,7 +53,7 @@ def in_a_run(
     best, floor, asks_last = max(*actions.values(), 1e-9), min(scores.values()), bool(_ASKS_LAST.search(question))
     worth = {}
     for number in {*places, *scores}:
-        if (place := log.place_of(number)) is None:
+        if (place := log.place_of(number)) is None or place in log.blank:
             continue
         late, events = place / len(log.numbers), log.events_at.get(place, ())
         end = log.offsets[place + 1] if place + 1 < len(log.offsets) else log.cursor.offset

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
@@ -12,7 +11,7 @@ from scrubjay.domain.bundles import QuestionMetadata
 from scrubjay.domain.errors import Malformed
 from scrubjay.recall.trajectory import details, entities, occurrences
 from scrubjay.recall.trajectory.events import Event, happening, is_a, places_of
-from scrubjay.recall.trajectory.grammar import Node, Parser, tokens
+from scrubjay.recall.trajectory.grammar import Node, Parser, fits, tokens
 from scrubjay.recall.trajectory.log import Log, words
 from scrubjay.recall.trajectory.reading import MOST_LISTED, FalsePremise, Reading, StepAt, UnknownName, readings
 from scrubjay.recall.trajectory.terms import Name, Verb
@@ -53,8 +52,9 @@ def solve(question: str, metadata: QuestionMetadata, log: Log, step_at: StepAt) 
     places = list(dict.fromkeys(place for reading in found for place in reading.places))
     chain = list(dict.fromkeys(link for reading in found for link in reading.chain))
     if found and all(isinstance(reading.failure, FalsePremise) for reading in found):
-        # Among tool calls, a word that is no file or command may well be in some output.
-        if log.tracks("entered") or log.tracks("gained") or not isinstance(found[0].failure, UnknownName):
+        # To ask whether is to assume nothing. Among tool calls, a word that is no file may well be in some output.
+        assumes_names = log.is_a_world and not fits("DID|HAD", "".join(parser.words[:1]))
+        if assumes_names or not isinstance(found[0].failure, UnknownName):
             refusal = f"The evidence is insufficient: {found[0].failure}."
             return Solution(places, [*chain, refusal], complete=True, false_premise=True)
     elif found and not any(reading.failure for reading in found) and len({r.value for r in found}) == 1:
@@ -82,7 +82,7 @@ def _leads(parser: Parser, log: Log, step_at: StepAt) -> Solution:
         at for name in named for kind in log.events for at in places_of(log, kind, name.entities)[-MOST_LISTED:]
     ]
     # An item or a place leaves no doubt about what is meant. A file or a command comes up in all kinds of question.
-    if log.tracks("entered") or log.tracks("gained"):
+    if log.is_a_world:
         for reading in _phrases(parser, "moment", log, step_at):
             leads.places += reading.places
             leads.chain += reading.chain
@@ -126,9 +126,9 @@ def _stated_nth(metadata: QuestionMetadata, log: Log) -> int | None:
     if isinstance(given, int) or re.fullmatch(r"\s*-?\d{1,15}\s*", given):
         return int(given) or 1
     parser = Parser(words(given), log)
-    for node in (*parser.longest("nth"), *parser.longest("number")):
-        with suppress(StopIteration):
-            return int(next(readings([node], log, lambda _: {})).value) or 1
+    for category in ("nth", "number"):
+        if found := _phrases(parser, category, log, lambda _: {}):
+            return int(found[0].value) or 1
     raise Malformed("invalid_request", 'metadata.occurrence: give a number, or a word such as "second" or "last"')
 
 

@@ -15,7 +15,7 @@ ORDINALS |= {"initial": 1, "earliest": 1, "last": -1, "final": -1, "latest": -1,
 
 # The only words that may be passed over, wherever they stand. None of them changes what is asked.
 FILLER = (
-    "the|a|an|its|his|her|their|please|actually|very|really|successfully|altogether|overall|in total|in all"
+    "the|a|an|its|his|her|their|please|actually|very|really|altogether|overall|in total|in all"
     "|(agent|robot|player) s"
     "|(in|during|over|throughout|across|of) (the|this) [whole|entire] (run|episode|trajectory|log|game|session)"
 )
