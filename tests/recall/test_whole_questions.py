@@ -58,6 +58,7 @@ ANSWERS = {
         "Did it drop the mug after taking it?": "yes",
         "When did it return to the shed?": "7",
         "When did it enter the shed?": "3, 7",
+        "Which came first, the key or the mug?": "mug",
         "What did it open?": "box",
         "By step 3, what had it picked up?": "mug",
         "Was it still holding the mug at the end?": "no",

@@ -183,7 +183,7 @@ def _whether_it_worked(reading: Reading, point: Point, verb: Verb) -> str:
     return yes_or_no(failed == (verb.kind == "failed"))
 
 
-@form("asked", "[what IS] {nth} [shell] command [AGENT (ran|DO)]", "WHICH command did AGENT run {nth}")
+@form("asked", "[what IS] {nth} [shell] command [[that] AGENT (ran|DO)]", "WHICH command did AGENT run {nth}")
 def _nth_command(reading: Reading, nth: int) -> str:
     log = reading.log
     if not log.tracks("ran"):

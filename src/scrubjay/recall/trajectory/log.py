@@ -184,7 +184,7 @@ class Log:
             self._add_call(place, step, {kind for kind, _ in events})
         else:
             self._add_action(place, action[:300])
-            if _is_refused(step):
+            if not any(kind in ("entered", "gained", "lost") for kind, _ in events) and _is_refused(step):
                 self.refused.add(place)
         if events:
             self.events_at[place] = events = [(kind, sys.intern(entity)) for kind, entity in dict.fromkeys(events)]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from operator import eq, ge, gt, le, lt
 
-from scrubjay.recall.trajectory.events import Event, Period, happening, pick, uncounted
+from scrubjay.recall.trajectory.events import Event, Period, happening, is_a, pick, uncounted
 from scrubjay.recall.trajectory.grammar import constants, form
 from scrubjay.recall.trajectory.log import OUTCOMES
 from scrubjay.recall.trajectory.reading import FalsePremise, Misread, Reading, Unsettled, known, listing, yes_or_no
@@ -175,6 +175,13 @@ def _of_which(reading: Reading, one: Name, other: Name, verb: Verb, rank: int) -
 
 @form("asked", "did AGENT {verb} {name} or {name} {rank}")
 def _this_or_that(reading: Reading, verb: Verb, one: Name, other: Name, rank: int) -> str:
+    return _which(reading, verb, rank, one, other)
+
+
+@form("asked", "WHICH came {rank} {name} or {name}")
+def _which_came(reading: Reading, rank: int, one: Name, other: Name) -> str:
+    """With no verb, a place comes when it is entered, and an item when it is obtained."""
+    verb = Verb("visit", "entered") if is_a(reading.log, one, "entered") else Verb("obtain", "gained")
     return _which(reading, verb, rank, one, other)
 
 
