@@ -22,7 +22,7 @@ class Agent:
         return self._home.call(name, self.view, fields).model_dump(mode="json")
 
     def result(self, compact, name, arguments):
-        return tool_set(compact).call(calls_from("api", self, None), name, arguments)
+        return tool_set(compact).call(calls_from("api", None, self, None), name, arguments)
 
     def __call__(self, name, fails=False, **arguments):
         result = self.result(True, name, arguments)

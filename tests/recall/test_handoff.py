@@ -89,7 +89,8 @@ def test_the_wake_hands_over_unfinished_work_and_not_what_came_after_it(week):
         "# Recent work\n"
         "[images#3 2025-03-04] (codex, main) Make the product images smaller — pull request #7\n"
         "# Commands that work here\n"
-        "- test `uv run pytest -q`, lint `ruff check .`\n"
+        "- test: `uv run pytest -q`\n"
+        "- lint: `ruff check .`\n"
         "</scrubjay-memory>"
     )
     assert "# Unfinished on other branches\n[claude-code-thursday" in wake(week, branch="main")
@@ -196,7 +197,7 @@ def test_what_is_forgotten_or_purged_leaves_the_card_with_the_hosts_title(memory
     talk(memory, "talk", "2025-03-01", [user("rotate the zanzibar key"), *FINISHED, note("title", "Zanzibar rotation")])
     assert "Zanzibar rotation" in wake(memory)
     claim = memory.remember("The key is to be rotated.", evidence=["talk#0"], project=PROJECT).claim_id
-    memory.forget(claim_id=claim)
+    memory.memory_write(action="forget", claim_id=claim)
     assert "anzibar" not in wake(memory) + memory.episodes().model_dump_json()
     memory.purge(claim, dry_run=False, reason="A secret.", expected_hash=memory.purge(claim).hash)
     assert [file for file in home.rglob("*") if file.is_file() and b"anzibar" in file.read_bytes()] == []

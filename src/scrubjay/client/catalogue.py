@@ -9,7 +9,7 @@ CATALOGUE_FILE = Path(__file__).with_name("operations.json")
 # Fields for programs. A tool accepts them, but does not spend an agent's context on them.
 _NOT_SHOWN_TO_AGENTS = frozenset(
     """space asked_at max_sensitivity highlight rerank wait origin_surface cwd debug min_score soft source agent
-    session_id compacted timeout_ms whole_file fallback_project""".split()  # noqa: SIM905
+    session_id compacted timeout_ms whole_file fallback_project preview cards branch""".split()  # noqa: SIM905
 )
 # Where a tool's default differs from its operation's, because the answer goes into an agent's context.
 TOOL_DEFAULTS: dict[str, dict[str, Any]] = {"get": {"max_chars": 20_000}}
@@ -28,7 +28,14 @@ def tools() -> list[dict[str, Any]]:
 
 def _tool(name: str, operation: dict[str, Any]) -> dict[str, Any]:
     schema = operation["schema"]
-    shown = {field: value for field, value in schema["properties"].items() if field not in _NOT_SHOWN_TO_AGENTS}
+    # The timeline filters by these.
+    hidden = _NOT_SHOWN_TO_AGENTS - ({"agent", "branch"} if name == "episodes" else set())
+    shown = {field: value for field, value in schema["properties"].items() if field not in hidden}
+    if name == "memory_propose":
+        # memory_write has described the fields that they share.
+        described = catalogue()["memory_write"]["schema"]["properties"]
+        for field in shown.keys() & described.keys():
+            shown[field] = {key: value for key, value in shown[field].items() if key != "description"}
     # The others' refusal of an unknown project names this field.
     if name != "memory_write":
         shown.pop("new_project", None)

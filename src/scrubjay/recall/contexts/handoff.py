@@ -128,11 +128,11 @@ def _commands(works: list[Work]) -> list[Item]:
     for command, purpose in sorted(used, key=rank):
         if len(command) <= _COMMAND_CHARS and not command.endswith("…"):
             best.setdefault(purpose, command)
-    if not best:
-        return []
-    source = next(work.source for work in works if set(best.values()) & work.card.routines.keys())
-    text = ", ".join(f"{purpose} `{best[purpose]}`" for purpose in get_args(Purpose) if purpose in best)
-    return [Item(source.episode or "", source.path, "", "", text)]
+    items = []
+    for purpose in filter(best.__contains__, get_args(Purpose)):
+        source = next(work.source for work in works if best[purpose] in work.card.routines)
+        items.append(Item(source.episode or "", source.path, "", "", f"`{best[purpose]}`", f"{purpose}:"))
+    return items
 
 
 def handoff_sections(asking: Asking, count: int, branch: str | None, scale: float = 1) -> list[Section]:
