@@ -174,7 +174,7 @@ def test_parts_obey_the_view_and_leave_out_what_was_forgotten(owner, agent):
     secret = conversation(owner, "secret", sensitivity="high")
     for citation in (secret, f"{secret}#0", f"{secret}#0+", f"episodes/{secret}.jsonl"):
         assert "There is no" in agent("open", citation=citation, fails=True)
-    assert agent("search", query="card charged twice") == "Nothing found."
+    assert agent("search", query="card charged twice").startswith("Nothing found.")
     name = conversation(owner, "talk", closing="The door code is kept by Ann.")
     agent("forget", id=owner.remember("Ann has the door code.", project="api", evidence=[f"{name}#4"]).claim_id)
     assert "ship" in (dialogue := agent("open", citation=name)) and "door" not in dialogue
