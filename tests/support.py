@@ -15,6 +15,9 @@ import pytest
 
 from scrubjay import Memory, ScrubjayError
 
+# How long the seeded searches and the test for leaks go on. CI runs them once more, for longer.
+EXAMPLES = int(os.environ.get("EXAMPLES", 4))
+
 COMMAND = str(Path(sys.executable).with_name("scrubjay"))
 
 

@@ -2,7 +2,6 @@
 
 import copy
 import json
-import os
 import random
 from contextlib import suppress
 from datetime import UTC
@@ -12,6 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from samples import ClaudeCode, Codex, Pi
+from support import EXAMPLES
 
 from scrubjay.domain.claim import parse_claim
 from scrubjay.domain.moments import format_moment, parse_moment
@@ -19,7 +19,7 @@ from scrubjay.hosts.installed import uninstalled
 from scrubjay.hosts.shipping import Shipper
 
 pytestmark = pytest.mark.on_files
-EXAMPLES = int(os.environ.get("EXAMPLES", 4)) * 25
+CASES = 25 * EXAMPLES
 ODD = [None, True, 0, -1, 1e400, 10**30, "", "\0", "\ud83d", "x" * 3000, [], [[]], [None], {}, {"type": "text"}]
 
 
@@ -46,7 +46,7 @@ def test_a_mangled_record_costs_a_transcript_only_itself(kind, memory, tmp_path)
         sent = json.loads(json.dumps(fields, ensure_ascii=False).encode(errors="replace"))
         return vars(memory.turn_end(**sent | {"episode": episode}))
 
-    for number in range(EXAMPLES):
+    for number in range(CASES):
         mangled = copy.deepcopy(records)
         for holder, key in chance.sample(list(places(mangled[1:])), 2):
             holder[key] = copy.deepcopy(chance.choice(ODD))
@@ -59,14 +59,14 @@ def test_a_mangled_record_costs_a_transcript_only_itself(kind, memory, tmp_path)
 
 
 @given(joined("- ", "<!-- sj ", " -->", "id=clm_1", "since=", "2024-13-01", "src=", "%ff", ",", "&#99999;", "\n", " "))
-@settings(max_examples=EXAMPLES)
+@settings(max_examples=CASES)
 def test_a_claim_as_anyone_may_type_it_reads_the_same_once_it_is_written_again(typed):
     if claim := parse_claim(f"- Words <!-- sj id=clm_0 {typed} -->"):
         assert parse_claim(claim.line()) == claim
 
 
 @given(joined("2024", "0001", "9999", "-", "/", "02", "31", "T", " ", ":", "Z", "+23:59", "March", "th") | st.floats())
-@settings(max_examples=EXAMPLES)
+@settings(max_examples=CASES)
 def test_a_time_is_refused_or_survives_being_written(spelling):
     with suppress(ValueError):
         moment = parse_moment(spelling)

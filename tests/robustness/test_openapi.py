@@ -1,13 +1,11 @@
 """Requests made up from our own OpenAPI description, valid and not. Raise EXAMPLES to search for longer."""
 
-import os
-
 import schemathesis
 from hypothesis import Phase, given, settings
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance
+from support import EXAMPLES
 
-EXAMPLES = int(os.environ.get("EXAMPLES", 4))
 # init would adopt whatever folder is named, and the others wait for as long as they are asked to.
 LEFT_OUT = {"init": "pages", "status": "wait", "jobs_run": "wait"}
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
-from support import COMMAND, daemon_process, eventually, local_server, refused, save, snippets
+from support import COMMAND, EXAMPLES, daemon_process, eventually, local_server, refused, save, snippets
 
 from scrubjay import Memory
 from scrubjay.client import daemon
@@ -40,13 +40,13 @@ def test_eight_clients_on_an_empty_home_start_one_daemon_and_all_succeed_also_du
         assert memory.search("quokka").count == 8
 
 
-def test_clients_leave_nothing_behind_and_memory_is_flat_over_5000_searches(with_model, home):
+def test_clients_leave_nothing_behind_and_memory_is_flat_over_many_searches(with_model, home):
     with Memory.connect() as memory:
         memory.ingest("chat", [{"text": f"walrus number {number}"} for number in range(200)])
         memory.status(wait=120)
         process, sizes = daemon_process(home), []
-        for first in (0, 500, 3000):
-            for number in range(first, first + (2500 if first else 500)):
+        for numbers in (range(300), range(300, 300 + 250 * EXAMPLES)):
+            for number in numbers:
                 memory.search(f"which walrus is {number}?")
             sizes.append(process.memory_info().rss)
     assert sizes[-1] - sizes[0] < 10e6

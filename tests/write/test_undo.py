@@ -5,7 +5,7 @@ import pytest
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
-from support import refused, save, snapshot, snippets
+from support import EXAMPLES, refused, save, snapshot, snippets
 
 from scrubjay import Memory, ScrubjayError
 from scrubjay.index.pages import parse_page
@@ -155,4 +155,4 @@ class Pages(RuleBasedStateMachine):
 
 TestPages = pytest.mark.on_files(Pages.TestCase)
 # Shrinking a failure would take minutes, as each step goes to disk.
-TestPages.settings = settings(max_examples=25, stateful_step_count=30, phases=[Phase.generate])
+TestPages.settings = settings(max_examples=2 * EXAMPLES, stateful_step_count=30, phases=[Phase.generate])
