@@ -189,7 +189,10 @@ def test_each_hosts_to_do_list_is_followed(memory, calls):
 
 def test_a_summarys_open_work_counts_only_while_the_turn_got_no_further(memory):
     begun = [user("split the billing module"), edited("a.py"), note("open_work", "Move the tax tables")]
-    assert card_of(memory, begun).open == ["Move the tax tables", "It stopped in the middle of the last request."]
+    assert card_of(memory, begun).open == [
+        "Move the tax tables",
+        "It stopped before finishing: split the billing module",
+    ]
     assert card_of(memory, [*begun, edited("tax.py"), agent("Billing is split.")]).open == []
 
 

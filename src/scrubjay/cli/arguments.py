@@ -202,6 +202,8 @@ def _add_flag(parser: argparse.ArgumentParser, field: str, dest: str, schema: di
         item = schema.get("items", schema)
         options |= {"metavar": "DIR" if field in ("pages", "cwd") else field.upper(), "choices": item.get("enum")}
         options |= {"action": "append" if "items" in schema else "store", "type": _TYPES.get(item.get("type"), str)}
+    if field == "rerank":
+        options |= {"nargs": "?", "const": "true"}
     short = ["--project"] if field == "projects" and parser.prog.endswith("auth new") else _SHORT_FLAGS.get(field, ())
     parser.add_argument(*short, f"--{field.replace('_', '-')}", **options)
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, AliasChoices, Field
 
 from scrubjay.domain import limits
-from scrubjay.domain.context import Confidence, Degradation, Query, Scope
+from scrubjay.domain.context import Confidence, Degradation, Query, Rerank, Scope
 from scrubjay.domain.messages import Name, ProjectRequest, ReadRequest, Response, message, optional
 from scrubjay.domain.moments import Moment
 from scrubjay.domain.page import MemoryType
@@ -63,9 +63,7 @@ class ActiveMemoryRequest(BlockRequest):
     branch: Name | None = Field(default=None, description="The git branch that is checked out.")
     timeout_ms: int = Field(default=1200, ge=1, le=60_000, description="After this, it answers with what it has.")
     compacted: bool = Field(default=False, description="The conversation has just lost its earlier context.")
-    rerank: Literal["auto", "true", "false"] | bool = Field(
-        default="auto", description="true adds a slower second stage."
-    )
+    rerank: Rerank = "auto"
 
 
 @message

@@ -20,6 +20,11 @@ Mode = Annotated[
     Literal["hybrid", "bm25", "vector", "exact", "recall"],
     also(text="bm25", keyword="bm25", lexical="bm25", semantic="vector"),
 ]
+Rerank = Annotated[Literal["auto", "true", "false"] | bool, Field(description="true adds a slower second stage.")]
+
+
+def reranks(asked: Rerank) -> bool:
+    return asked in (True, "true")
 
 
 @with_config(ConfigDict(extra="forbid"))
@@ -50,12 +55,7 @@ class SearchRequest(ReadRequest):
     min_score: float = Field(default=0, ge=0, le=1, description="The least score, as a share of the best hit's.")
     include_content: bool = Field(default=True, description="Whole passages, or else short snippets.")
     highlight: bool = Field(default=False, description="Mark the matching words.")
-    rerank: Literal["auto", "true", "false"] | bool = Field(
-        default="auto", description="true adds a slower second stage."
-    )
-    budget_tokens: int | None = Field(
-        default=None, ge=100, le=10_000, description="Also give the hits as `text`, in about so many tokens."
-    )
+    rerank: Rerank = "auto"
 
 
 class Hit(Response):

@@ -13,7 +13,6 @@ from scrubjay.domain.tool_words import plan_of, was_refused
 from scrubjay.domain.wrappers import without_wrappers
 from scrubjay.index.cards import Card, Commit, Exchange
 from scrubjay.index.gists import GIST_CHARS, cut, read_reply, read_request
-from scrubjay.index.marks import MARKS, marks_of
 from scrubjay.index.passages import Passage
 from scrubjay.index.rows import Kind
 from scrubjay.index.steering import is_a_chore, is_goodbye, is_steering, subject_terms
@@ -25,8 +24,6 @@ _OPENING_CHARS, _SUBJECT_CHARS, _LEFT_CHARS, _REPLY_CHARS = 140, 120, 220, 10_00
 _WORKING_CALLS = 4
 # An agent that has done so many turns of other work without touching its to-do list has dropped that list.
 _TODOS_LAST_TURNS = 2
-# A reply this short that says "let me…" is no report.
-_NARRATION_CHARS = 300
 # An agent's own notes and scratch files.
 _NOT_THE_PROJECTS = re.compile(r"/\.claude/(?:plans|projects)/|^(?:/private)?/tmp/(?:claude[^/]*/.*|[^/]*)$|^/dev/")
 _HIDES_STATUS = re.compile(r"[|;\n]")
@@ -118,7 +115,7 @@ class CardReader:
         card = self.so_far
         asks = "goodbye" if is_goodbye(text) else "steering" if is_steering(text) else "subject"
         title, gist = read_request(text)
-        self.turn = Turn(gist, asks)
+        self.turn = Turn(title or gist, asks)
         if not card.opening:
             card.opening, card.goal_step = cut(text, _OPENING_CHARS), number
             self.asked = Exchange(gist, number)
@@ -180,11 +177,8 @@ class CardReader:
         if not (turn.request or turn.reply or turn.calls):
             return
         reply = read_reply(turn.reply)
-        exchange = replace(self.asked, outcome=reply.gist, outcome_step=turn.reply_step)
-        is_narration = len(turn.reply) < _NARRATION_CHARS and (
-            turn.reply.endswith(":") or marks_of(turn.reply) & MARKS["narrates"]
-        )
-        is_cut_off = not turn.is_answered or bool(is_narration and turn.calls and not reply.question)
+        is_cut_off = not turn.is_answered or reply.goes_on
+        exchange = replace(self.asked, outcome=reply.gist, outcome_step=turn.reply_step, is_complete=not is_cut_off)
         if reply.clears_checks and not is_cut_off:
             card.failing = {}
         if turn.asks == "goodbye" and not turn.changed:
@@ -203,7 +197,8 @@ class CardReader:
         self.has_talked = is_talk or (self.has_talked and not is_work)
         card.left = reply.left or (turn.pending if is_cut_off or not turn.calls else []) or card.left
         card.question = "" if is_cut_off else reply.question
-        card.is_cut_off = is_cut_off and bool(turn.calls or turn.asks == "subject")
+        is_missed = is_cut_off and (turn.calls or turn.asks == "subject")
+        card.cut_off = cut(turn.request or self.asked.request, _SUBJECT_CHARS) if is_missed else ""
         self.turns_since_todos += turn.changed or self.turns_since_todos < 0
         if self.turns_since_todos >= _TODOS_LAST_TURNS:
             card.todos = {}

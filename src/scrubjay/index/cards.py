@@ -20,6 +20,7 @@ class Exchange:
     request_step: int = -1
     outcome: str = ""
     outcome_step: int = -1
+    is_complete: bool = True
 
 
 @dataclass(slots=True)
@@ -51,8 +52,8 @@ class Card:
     left: list[str] = field(default_factory=list)
     # What the agent last asked, and got no answer to.
     question: str = ""
-    # It ended in the middle of a turn.
-    is_cut_off: bool = False
+    # The request that it was still working on as it ended.
+    cut_off: str = ""
     # The checks that failed when they were last run.
     failing: dict[str, Purpose] = field(default_factory=dict)
     routines: dict[str, Purpose] = field(default_factory=dict)
@@ -82,7 +83,7 @@ class Card:
     @property
     def open_items(self) -> list[str]:
         """Return what is left to do, the surest first."""
-        ending = "It stopped in the middle of the last request." if self.is_cut_off else ""
+        ending = f"It stopped before finishing: {self.cut_off}" if self.cut_off else ""
         question = f"The agent asked: {self.question}" if self.question else ""
         return list(filter(None, [*self.todos.values(), *self.left, ending, question]))
 
@@ -94,7 +95,7 @@ class Card:
 
     @property
     def is_unfinished(self) -> bool:
-        return bool(self.todos or self.left or self.failing or self.is_cut_off or self.question)
+        return bool(self.todos or self.left or self.failing or self.cut_off or self.question)
 
     @property
     def is_substantial(self) -> bool:

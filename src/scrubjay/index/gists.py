@@ -46,6 +46,10 @@ _NOT_OURS = re.compile(
     r"(?i)(?:pre-?existing|unrelated).{0,60}(?:fail|error)"
     r"|(?:fail|error).{0,80}(?:pre-?existing|unrelated)"
 )
+_ABOUT_TO = re.compile(
+    r"(?i)(?:\w+[,.!] |now |first )?(?:let me (?!know)|i'll (?:now |first )?(?:start|begin|look|check|read|explore|run)\b)"
+    r"|(?:now|next)\b.*:$"
+)
 _OFFERS = re.compile(
     r"(?i)[?？][*)\"]*$|^(?:let me know (?:which|when|how|what)|ready (?:to (?:commit|push)|for (?:your|review)))\b"
 )
@@ -62,6 +66,8 @@ class Reply(NamedTuple):
     question: str
     # It says that the checks pass, or that what fails is no fault of this work.
     clears_checks: bool
+    # It ends by saying what the agent is about to do.
+    goes_on: bool
 
 
 def cut(text: str, length: int) -> str:
@@ -119,6 +125,7 @@ def read_reply(message: str) -> Reply:
         elif not _ANNOUNCES.match(text):
             told.append(text)
     clears = bool(_NOT_OURS.search(message) or (CHECKS_PASS.search(message) and not _FAILS.search(message)))
+    goes_on = not asks and any(_ABOUT_TO.match(text) for text, _ in sentences[-1:])
     # "All done. Tests pass." opens many a report, and says nothing of this one.
     first = next((place for place, text in enumerate(told) if subject_terms(text)), 0)
-    return Reply(_joined(told[first:]), left[:_MOST_LEFT], cut(asks[0], _LEFT_CHARS) if asks else "", clears)
+    return Reply(_joined(told[first:]), left[:_MOST_LEFT], cut(asks[0], _LEFT_CHARS) if asks else "", clears, goes_on)

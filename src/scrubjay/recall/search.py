@@ -10,7 +10,7 @@ from itertools import zip_longest
 
 import numpy as np
 
-from scrubjay.domain.context import SearchRequest, SearchResponse
+from scrubjay.domain.context import SearchRequest, SearchResponse, reranks
 from scrubjay.domain.moments import time_of_asking
 from scrubjay.domain.periods import Period
 from scrubjay.domain.redaction import redact
@@ -28,6 +28,8 @@ from scrubjay.recall.rerank import best_texts, reranked
 from scrubjay.recall.selection import Filter, Wanted, select, visible_sources
 from scrubjay.recall.signals import Dense
 from scrubjay.recall.timeline import active_in, period_asked_about, requests_in
+
+_NO_SECOND_STAGE = "This is the usual ranking: `rerank` needs a local embedding model, and a mode that uses it."
 
 
 @dataclass(frozen=True)
@@ -82,9 +84,7 @@ def retrieve(
             texts = best_texts(space.index, find(Shortfalls()).ranking)
         closeness = space.embedding.token_closeness(redact(cues.topic), texts)
     if rerank and closeness is None:
-        shortfalls.warnings.append(
-            "This is the usual ranking: `rerank` needs a local embedding model, and a mode that uses it."
-        )
+        shortfalls.warnings.append(_NO_SECOND_STAGE)
     with space.lock:
         found = find(shortfalls)
         if closeness and found.dense:
@@ -122,6 +122,7 @@ def _ranked(
     """Rank as a search asks, and hold the space's lock meanwhile. `Spans` finds the query's words in a text."""
     query = request.query
     if request.mode == "exact":
+        shortfalls.warnings += [_NO_SECOND_STAGE] * reranks(request.rerank)
         with space.lock:
             yield (
                 find_exact(space.index, select(space.index, wanted).allowed, query),
@@ -142,7 +143,7 @@ def _ranked(
         count=request.k,
         mode=request.mode,
         asked_at=request.asked_at,
-        rerank=request.rerank in (True, "true"),
+        rerank=reranks(request.rerank),
     ) as found:
         terms = found.cues.terms
         yield found.ranking, partial(matches, wanted=set(terms.content or terms.stop)), found

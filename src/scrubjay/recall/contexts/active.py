@@ -4,6 +4,7 @@ import time
 from dataclasses import replace
 
 from scrubjay.domain.blocks import ActiveMemoryRequest, ActiveMemoryResponse
+from scrubjay.domain.context import reranks
 from scrubjay.recall.contexts.handoff import asks_to_go_on, handoff_sections, own_work, period_section
 from scrubjay.recall.contexts.items import Asking
 from scrubjay.recall.contexts.pack import Item, Section, pack
@@ -40,7 +41,7 @@ def active_memory(asking: Asking, request: ActiveMemoryRequest) -> ActiveMemoryR
     space, started = asking.space, time.monotonic()
     asking.shortfalls.deadline = started + request.timeout_ms / 1000
     await_index(space, asking.shortfalls)
-    asking, memo = replace(asking, rerank=request.rerank in (True, "true")).beyond_its_context(request.compacted)
+    asking, memo = replace(asking, rerank=reranks(request.rerank)).beyond_its_context(request.compacted)
     given = memo.given if memo else []
     if history := _about_the_work(asking, request, given):
         # It was asked for, so it is given even if the wake has told of it.

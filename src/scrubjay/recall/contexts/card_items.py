@@ -87,7 +87,7 @@ def full_item(index: Index, work: Work, remark: str, scale: float = 1, with_comm
     follow_up = card.follow_up
     lines = {
         "Last request": sized(last.request, _REQUEST_CHARS) if last.request_step != card.goal_step else "",
-        "Stopped at" if card.is_cut_off and not follow_up.request else "Outcome": sized(last.outcome, _OUTCOME_CHARS),
+        "Outcome" if last.is_complete else "Stopped at": sized(last.outcome, _OUTCOME_CHARS),
         "Then asked": sized(follow_up.request, _REQUEST_CHARS * 2 // 3),
         "Answer": sized(follow_up.outcome, _OUTCOME_CHARS // 2),
         "Open": _open(card, int(_OPEN_CHARS * scale)),

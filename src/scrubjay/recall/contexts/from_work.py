@@ -90,18 +90,21 @@ def own_passages(asking: Asking) -> Ids:
     return own[rows["at"][own] <= seconds(wanted.until)] if wanted.until else own
 
 
-def candidates_of(asking: Asking, found: Found, prompt: str) -> Candidates | None:
+def candidates_of(asking: Asking, found: Found, prompt: str, least_chance: float = 0) -> Candidates | None:
+    """Return None if there are none, or if their chance of use is below `least_chance`."""
     space, ranking = asking.space, found.ranking
     is_work = space.index.rows["kind"][ranking.ids] > Kind.NONE
     is_work &= ~np.isin(ranking.ids, list(ranking.outdated))
     if not (is_work.any() and found.match and len(found.match.asked)):
         return None
     ids, shares = ranking.ids[is_work], chances(ranking.scores[is_work])
-    sentences, signals = measure_sentences(space.index, ids[:_PASSAGES], shares[:_PASSAGES], found.match)
     visible = select(space.index, asking.wanted).work
     assert visible is not None
     evidence = measure_evidence(space, visible, found, ids, shares, own_passages(asking), prompt)
     model = speaking_model(space, found, ids)
+    if chance_of_use(model, evidence) < least_chance:
+        return None
+    sentences, signals = measure_sentences(space.index, ids[:_PASSAGES], shares[:_PASSAGES], found.match)
     return Candidates(sentences, signals, intents_of(found.cues.topic), evidence, model) if sentences else None
 
 
@@ -115,15 +118,14 @@ def from_work(
             return [], 0.0
     with asking.retrieve(focus) as found:
         corrections = _corrections(asking, found)
-        candidates = candidates_of(asking, found, prompt)
-        if not candidates or (chance := candidates.chance_of_use) < SPEAKS_FROM:
+        if not (candidates := candidates_of(asking, found, prompt, SPEAKS_FROM)):
             return corrections, 0.0
         shares = chances(total("sentences", candidates.signals, candidates.intents))
         shares *= ~candidates.signals["idle"] & ~candidates.signals["overtaken"]
         shares /= max(shares.sum(), 1e-9)
         shares *= _is_news(candidates.sentences, set(text_terms(prompt).content), set(given))
         # If the likeliest answers were given already, what is left is not worth a block.
-        if (chance := chance * min(2 * float(shares.sum()), 1)) < SPEAKS_FROM:
+        if (chance := candidates.chance_of_use * min(2 * float(shares.sum()), 1)) < SPEAKS_FROM:
             return corrections, 0.0
         selection = select(space.index, asking.wanted)
         edits = _named_edits(asking, selection, candidates.sentences[int(shares.argmax())].row, focus)

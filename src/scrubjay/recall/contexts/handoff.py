@@ -112,7 +112,7 @@ def _is_waiting(works: list[Work], place: int, branch: str | None) -> bool:
     if card.todos or card.failing:
         return works[0].source.ended - source.ended < _OPEN_SECONDS
     # People often answer a closing offer by doing the thing themselves.
-    return place <= _OUTLASTS and bool(card.left or card.is_cut_off)
+    return place <= _OUTLASTS and bool(card.left or card.cut_off)
 
 
 def _commands(works: list[Work]) -> list[Item]:
