@@ -2,6 +2,7 @@
 
 import time
 
+import pytest
 from samples import ClaudeCode, Opencode, Pi
 from support import save
 
@@ -44,6 +45,21 @@ def test_the_hook_knows_the_branch_and_says_which_files_have_changed(user, repos
     cli("backfill")
     block = hook(later := Pi(user, repository), "SessionStart")
     assert "# Unfinished on this branch" in block
-    assert block.endswith("\nChanged since: gone.py (gone), queue.py\n</scrubjay-memory>")
+    assert block.endswith("\n# Files changed since then\n- gone.py (gone), queue.py\n</scrubjay-memory>")
     hook(later.turn("Where is the queue drained?"), "Stop")
     assert [item.agent for item in served.episodes(branch="retries").episodes] == ["pi", "claude-code"]
+
+
+@pytest.mark.parametrize("is_paused", [False, True])
+def test_a_title_is_not_kept_once_the_conversation_has_been_in_another_project(
+    user, repository, served, cli, is_paused
+):
+    save(user, {"secret/.git/HEAD": ""})
+    if is_paused:
+        cli("pause", "--project", user / "secret")
+    talk = ClaudeCode(user, repository).turn("Look at the logs.")
+    talk.cwd = str(user / "secret")
+    talk.turn("Draft the layoff letters.").cwd = str(repository)
+    talk.turn("Back to the logs.").line({"type": "ai-title", "aiTitle": "Initech layoffs"})
+    cli("backfill")
+    assert [served.search(words, mode="exact").count for words in ("Initech", "Back to the logs")] == [0, 1]

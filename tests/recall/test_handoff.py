@@ -5,6 +5,7 @@ import random
 import pytest
 from history import PROJECT, agent, call, edited, failed, ran, user
 
+from scrubjay import Memory
 from scrubjay.domain.errors import Invalid
 from scrubjay.domain.routines import routines_in
 from scrubjay.domain.todos import open_work_in
@@ -17,7 +18,7 @@ def todos(**items):
 
 
 def note(kind, text):
-    return {"role": "system", "text": text, "info": {"note": kind}}
+    return {"id": f"{kind}-1", "role": "system", "text": text, "info": {"note": kind}}
 
 
 THURSDAY = [
@@ -98,10 +99,29 @@ def test_the_wake_hands_over_unfinished_work_and_not_what_came_after_it(week):
 
 
 def test_open_work_outlasts_other_work_but_not_its_own_continuation(week):
-    talk(week, "other", "2025-03-11", FINISHED, "retries")
-    assert "drain on shutdown" in wake(week, branch="retries")
-    talk(week, "next", "2025-03-12", [user("finish the worker"), edited("src/hooks/worker.py"), agent("It drains.")])
-    assert "Unfinished" not in wake(week, branch="retries")
+    def after(day, steps):
+        talk(week, day, day, steps, "retries")
+        block = wake(week, branch="retries")
+        return "drain on shutdown" in block, "failed when last run" in block
+
+    worker = edited("src/hooks/worker.py")
+    assert after("2025-03-11", [user("fix the typo in the worker"), worker, agent("Fixed.")]) == (True, True)
+    assert after("2025-03-12", FINISHED) == (True, False)
+    assert after("2025-03-13", [user("finish the worker"), worker, ran("pytest"), agent("It drains.")]) == (
+        False,
+        False,
+    )
+
+
+def test_a_side_question_days_later_moves_the_work_to_no_other_day_or_branch(week):
+    before = wake(week, branch="retries")
+    talk(week, "claude-code-thursday", "2025-03-09", JQ)
+    assert wake(week, branch="retries") == before
+
+
+def test_a_first_prompt_that_names_its_work_gets_that_card(week):
+    asked = week.active_memory("continue with the retries", project=PROJECT, session_id="new", include_wake=False)
+    assert "drain on shutdown" in asked.block and "WebP" not in asked.block
 
 
 @pytest.mark.parametrize("compacted", [False, True])
@@ -145,8 +165,6 @@ def test_the_timeline_lists_by_period_agent_branch_and_file(week):
     assert (listed("Thursday"), listed("since Thursday"), listed(file="ue.py")) == (thursday, ["jq", *thursday], [])
     assert [item.card.state for item in week.episodes().episodes] == ["side question", "unfinished", "finished"]
     assert week.episodes("2025-03-06").episodes[0].card.resume == "claude --resume thursday"
-    with pytest.raises(Invalid, match="names no period"):
-        listed("whenever")
 
 
 def test_a_question_about_a_day_is_answered_with_that_days_requests(week):
@@ -157,6 +175,14 @@ def test_a_question_about_a_day_is_answered_with_that_days_requests(week):
     ]
     block = week.active_memory("what did we do on Friday?", **asking).block
     assert "crop the avatars" in block and "webhook" not in block and "smaller" not in block
+    week.write(
+        "create",
+        "journal.md",
+        content="---\ntitle: Journal\ntype: note\ndate: 2025-03-04\n---\nWorked on the garden shed.\n",
+    )
+    assert "journal.md" in [hit.path for hit in week.search("what did I work on last Tuesday?", **asking).results]
+    early = week.active_memory("what did we do on Friday?", scope={"until": "2025-01-01"}, **asking)
+    assert "avatars" not in early.block
     assert week.episodes("2025-03-07").episodes[0].card.in_period == ["now crop the avatars too"]
 
 
@@ -204,6 +230,57 @@ def test_what_is_forgotten_or_purged_leaves_the_card_with_the_hosts_title(memory
     assert "anzibar" not in wake(memory) + memory.episodes().model_dump_json()
     memory.purge(claim, dry_run=False, reason="A secret.", expected_hash=memory.purge(claim).hash)
     assert [file for file in home.rglob("*") if file.is_file() and b"anzibar" in file.read_bytes()] == []
+
+
+def test_a_purged_conversation_does_not_come_back_in_its_summary_and_a_programs_steps_are_no_notes(memory):
+    talk(memory, "talk", "2025-03-01", [user("call the landlord Zorblat"), agent("I will.")])
+    memory.purge("talk", dry_run=False, reason="Private.", expected_hash=memory.purge("talk").hash)
+    policy = {"role": "system", "text": "Refunds take a week.", "info": {"note": "title"}}
+    talk(memory, "talk", "2025-03-02", [*THURSDAY[:3], note("open_work", "Call Zorblat back"), policy])
+    assert (memory.search("Zorblat", mode="exact").count, memory.search("refunds").count) == (0, 1)
+
+
+def test_odd_calls_neither_stop_the_index_nor_pass_for_commits(memory):
+    half = {"role": "assistant", "action": {"name": "update_plan", "arguments": '{"plan":[{"step":"fix \\ud83d"}]}'}}
+    card = card_of(memory, [user("tidy the notes"), half, ran('grep "x; git commit" NOTES.md', "[run:it abcdef1] x")])
+    assert (card.open[0], card.commits, card.branch) == ("fix ?", [], "main")
+
+
+@pytest.mark.parametrize(
+    ("words", "days"),
+    {
+        "Jan 15": ("2026-01-15", "2026-01-15"),
+        "last January": ("2026-01-01", "2026-01-31"),
+        "Jan 28 to Feb 3": ("2026-01-28", "2026-02-03"),
+        "Feb 10-12": ("2026-02-10", "2026-02-12"),
+        "from January 2026 to March": ("2026-01-01", "2026-03-31"),
+        "2026-02": ("2026-02-01", "2026-02-28"),
+        "week of Feb 11": ("2026-02-09", "2026-02-15"),
+        "Tuesday last week": ("2026-12-29", "2026-12-29"),
+        "yesterday afternoon": ("2027-01-03", "2027-01-03"),
+        "last 7 days": ("2026-12-28", "2027-01-04"),
+        "before Feb 20": (None, "2026-02-19"),
+        "after Feb 20": ("2026-02-21", None),
+        "summarize last Tuesday's work": ("2026-12-29", "2026-12-29"),
+        "last week of February": None,
+        "what did I do about the cache yesterday?": None,
+    }.items(),
+)
+def test_a_period_is_understood_whole_or_refused(memory, words, days):
+    if days is None:
+        with pytest.raises(Invalid, match="names no period"):
+            memory.episodes(words)
+        return
+    listing = memory.episodes(words, asked_at="2027-01-04T12:00:00Z")
+    assert tuple(time and time[:10] for time in (listing.since, listing.until)) == days
+
+
+def test_a_step_with_only_a_date_is_listed_on_that_day_in_every_zone(home):
+    with Memory.open(home, timezone="America/Los_Angeles") as memory:
+        memory.ingest("dated", [user("a") | {"at": "2025-03-06"}])
+        memory.ingest("evening", [user("b") | {"at": "2025-03-06T04:30:00Z"}])
+        listed = [[item.episode for item in memory.episodes(f"2025-03-0{day}").episodes] for day in (5, 6)]
+    assert listed == [["evening"], ["dated"]]
 
 
 def test_a_card_is_the_same_however_its_steps_arrive_and_a_wake_keeps_to_its_budget(memory):

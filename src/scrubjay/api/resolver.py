@@ -9,7 +9,7 @@ import os
 from pathlib import Path, PurePosixPath
 
 from scrubjay.api.projects import aliases, visible_names, with_aliases
-from scrubjay.client.project import ALL_PROJECTS, git_folder, is_relative, project_of
+from scrubjay.client.project import ALL_PROJECTS, git_folder, is_relative, project_of, remote_name
 from scrubjay.domain.errors import Forbidden, Invalid, NotFound, ScrubjayError
 from scrubjay.domain.project_names import ProjectNames, is_folder_name, is_full_name
 from scrubjay.domain.view import View
@@ -39,6 +39,8 @@ class Resolver:
             raise Invalid("one_project_needed", '"*" is for searching and reading. Name one project here.')
         if self._is_known(name):
             return name
+        if self._new_project is not True and (remote := remote_name(name)) and self._is_known(remote):
+            return remote
         if fallback is not None:
             self._space.catch_up(_INDEX_SECONDS)
             if self._is_known(name):

@@ -225,7 +225,7 @@ def _evidence(body: Body) -> Iterator[str]:
     if body["answer"] is not None:
         yield style(body["answer"], BOLD)
     yield from (style(link, DIM) for link in body["evidence_chain"])
-    yield from map(plain, filter(None, [body["episode"] and f"In {body['episode']}:", body["compressed_text"]]))
+    yield from map(plain, filter(None, [body["compressed_text"] and f"In {body['episode']}:", body["compressed_text"]]))
 
 
 def _episodes(body: Body) -> Iterator[str]:

@@ -12,7 +12,7 @@ _NOT_SHOWN_TO_AGENTS = frozenset(
     session_id compacted timeout_ms whole_file fallback_project preview cards branch""".split()  # noqa: SIM905
 )
 # Where a tool's default differs from its operation's, because the answer goes into an agent's context.
-TOOL_DEFAULTS: dict[str, dict[str, Any]] = {"get": {"max_chars": 20_000}}
+TOOL_DEFAULTS: dict[str, dict[str, Any]] = {"get": {"max_chars": 20_000}, "episodes": {"limit": 10}}
 
 
 @cache

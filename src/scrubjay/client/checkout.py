@@ -13,7 +13,7 @@ _SETTLING_SECONDS = 60
 _CLOSING = f"\n{CLOSING}"
 _HAND_OVER = ("wake", "active_memory")
 # The daemon leaves so much of a block's budget for the note.
-NOTE_CHARS = 120
+NOTE_CHARS = 130
 
 
 def _top(folder: Path) -> Path:
@@ -48,7 +48,7 @@ def _with_changes(response: Mapping[str, Any], folder: str) -> str:
     block: str = response["block"]
     if not (response.get("files") and block.endswith(_CLOSING)):
         return block
-    top, note = _top(Path(folder).expanduser().resolve()), "\nChanged since:"
+    top, note = _top(Path(folder).expanduser().resolve()), "\n# Files changed since then\n-"
     # A file's name is stored text, and must not be able to end the block.
     names = [name for cited in response["files"] if (name := _change(top, cited)) and name.isprintable()]
     for name in dict.fromkeys(name for name in names if "<" not in name):
@@ -56,7 +56,7 @@ def _with_changes(response: Mapping[str, Any], folder: str) -> str:
             note += " …"
             break
         note += f" {name},"
-    return block if note.endswith(":") else f"{block.removesuffix(_CLOSING)}{note.rstrip(',')}{_CLOSING}"
+    return block if note.endswith("\n-") else f"{block.removesuffix(_CLOSING)}{note.rstrip(',')}{_CLOSING}"
 
 
 def call_in(folder: str | None, call: Callable[[str, Any], Any], name: str, fields: Mapping[str, Any]) -> Any:

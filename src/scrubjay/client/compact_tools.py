@@ -70,7 +70,8 @@ def _remember(call: Call, text: str, replaces: str | None = None, untrusted: boo
         return _held(done, "Not remembered yet")
     verb = "Already remembered" if done["repeat"] else "Remembered"
     said = f"{verb} as {done['claim_id']}, in {done['target_path']}."
-    return said + (f" It replaces {', '.join(done['superseded'])}." if done["superseded"] else "")
+    replaced = [f"It replaces {', '.join(done['superseded'])}."] if done["superseded"] else []
+    return " ".join([said, *replaced, *(done.get("warnings") or ())])
 
 
 def _forget(call: Call, id: str) -> str:

@@ -1,11 +1,11 @@
 """What a coding agent's tool call did: read or edited a file, ran a command, failed or passed."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from scrubjay.domain.episode import field_text
+from scrubjay.domain.tool_words import json_object
 
 _CALL = re.compile(r"([\w.-]+)(?:: ?|\()(.*)", re.DOTALL)
 _READERS = re.compile(r"(?i)^(?:view|read|open|cat|head|tail|less|nl)(?:_?file)?$")
@@ -40,11 +40,8 @@ def tool_call(action: Any) -> tuple[str, Mapping[str, Any]]:
     else:
         tool, arguments = match.groups() if (match := _CALL.match(field_text(action))) else ("", field_text(action))
     if isinstance(arguments, str) and arguments.startswith("{"):
-        try:
-            arguments = json.JSONDecoder().raw_decode(arguments)[0]
-        except (ValueError, RecursionError):
-            # A log may cut a long call short.
-            arguments = dict(re.findall(r'"(command|path|file_path)": ?"([^"]*)', arguments))
+        # A log may cut a long call short.
+        arguments = json_object(arguments) or dict(re.findall(r'"(command|path|file_path)": ?"([^"]*)', arguments))
     return tool, arguments if isinstance(arguments, dict) else {"command": arguments}
 
 

@@ -56,6 +56,9 @@ class SearchRequest(ReadRequest):
     include_content: bool = Field(default=True, description="Whole passages, or else short snippets.")
     highlight: bool = Field(default=False, description="Mark the matching words.")
     rerank: Rerank = "auto"
+    budget_tokens: int | None = Field(
+        default=None, ge=100, le=10_000, description="Also give the hits as `text`, in about so many tokens."
+    )
 
 
 class Hit(Response):

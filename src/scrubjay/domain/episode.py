@@ -85,7 +85,8 @@ def is_tool_output(step: Mapping[str, Any]) -> bool:
 
 def is_hosts_note(step: Mapping[str, Any]) -> bool:
     """Return whether a step is a host's title or summary, which is for the card and repeats the conversation."""
-    return step.get("role") == "system" and "note" in (step.get("info") or {})
+    note = (step.get("info") or {}).get("note") if step.get("role") == "system" else None
+    return note in ("title", "name", "open_work", "pull_request") and (step.get("id") or "").startswith(f"{note}-")
 
 
 def episode_path(episode: str) -> str:

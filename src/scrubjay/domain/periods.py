@@ -77,18 +77,35 @@ def stated_periods(text: str, now: datetime) -> Iterator[Period]:
     """Yield those that are clear from their own words, whatever the rest of the text says."""
     lowered = text.lower()
     for match in _PHRASE.finditer(lowered) if _HINT.search(lowered) else ():
-        parts = {name.rstrip("123456"): value for name, value in match.groupdict().items() if value}
+        parts = _parts(match)
         # "5 may fail" and "may 2 people" are verbs.
         if parts.get("m") == "may" and "y" not in parts and "d" in parts and "May" not in text:
             continue
         try:
-            start, end = _bounds(*_days(parts, now.date()), now)
+            start, end = bounds(*_days(parts, now.date()), now)
         except (ValueError, OverflowError):
             continue
         yield Period(start, end, "m" in parts and "y" not in parts)
 
 
-def _bounds(first: date, last: date, now: datetime) -> tuple[float, float]:
+def days_of_phrase(words: str, today: date) -> tuple[date, date] | None:
+    """Return the first and last day of the past period that these words name, if all of them are needed to name it."""
+    if words in _WEEKDAYS:
+        return _shifted(-1, words, today)
+    if not (match := _PHRASE.fullmatch(words) or _PHRASE.fullmatch(f"in {words}") or _PHRASE.fullmatch(f"the {words}")):
+        return None
+    parts = _parts(match)
+    first, last = _days(parts, today)
+    if "m" in parts and "y" not in parts and (first > today or (words.startswith("last ") and last >= today)):
+        return _days(parts | {"y": str(first.year - 1)}, today)
+    return first, last
+
+
+def _parts(match: re.Match[str]) -> dict[str, str]:
+    return {name.rstrip("123456"): value for name, value in match.groupdict().items() if value}
+
+
+def bounds(first: date, last: date, now: datetime) -> tuple[float, float]:
     start, end = (datetime.combine(day, time(), now.tzinfo).timestamp() for day in (first, last + timedelta(1)))
     return start, end
 
@@ -100,7 +117,7 @@ def _bare_weekdays(lowered: str, now: datetime) -> Iterator[Period]:
         if is_alone or (match["lead"] and _LOOKS_BACK.search(lowered) and not _NOT_ONE_PAST_DAY.search(lowered)):
             with suppress(ValueError, OverflowError):
                 day, _ = _shifted(-1, match["weekday"], now.date())
-                yield Period(*_bounds(day, now.date() if match["lead"] == "since" else day, now))
+                yield Period(*bounds(day, now.date() if match["lead"] == "since" else day, now))
 
 
 def _months(year: int, month: int, count: int = 1) -> tuple[date, date]:

@@ -73,6 +73,7 @@ class ProjectNames:
         """Return whether this is all but the short name of a project. Names that differ in a number are a series."""
         unnumbered = _DIGITS.sub("", _last_part(wanted)).rstrip("-_")
         return any(
-            _likeness(wanted, name) >= _TYPO and _DIGITS.sub("", _last_part(name)).rstrip("-_") != unnumbered
+            (_likeness(wanted, name) >= _TYPO or sorted(_last_part(wanted)) == sorted(_last_part(name)))
+            and _DIGITS.sub("", _last_part(name)).rstrip("-_") != unnumbered
             for name in self.projects
         )

@@ -1,7 +1,7 @@
 """Knows the commands that build, test and lint a project, and those that record a change."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
 Purpose = Literal["test", "lint", "format", "typecheck", "build"]
@@ -35,9 +35,10 @@ _TASKS: dict[Purpose, str] = {
 _SCRIPT = re.compile(r"(?:run[_-]?)?(\w+)\.sh\b")
 _TALLY, _TALLY_CHARS = re.compile(r"\b(\d{1,9}) fail(?:s|ed|ing|ures?)?\b"), 600
 _TARGET = re.compile(r"(?<= )(?:\./)?([\w@][\w@/:.-]*[/.][\w/:-]*)")
-_COMMITS = re.compile(r"\bgit (?:-[Cc] \S+ )*commit\b")
+_COMMITS = re.compile(r"(?:^|[;&|\n(]) {0,8}(?:(?:rtk|\w{1,40}=\S{0,80}) ){0,4}git (?:-[Cc] \S{1,300} ){0,4}commit\b")
+QUOTED = re.compile(r"\"[^\"]*\"|'[^']*'")
 _IN_A_SCRATCH_REPOSITORY = re.compile(r"\bmktemp\b|(?:\bcd|git -C) \W?(?:/tmp/[^/\s]+/?\s|\$)")
-_COMMITTED = re.compile(r"(?m)^\[(\S{1,200}) (?:\(root-commit\) |HEAD )?([0-9a-f]{7,40})\] ")
+_COMMITTED = re.compile(r"(?m)^\[([\w./+@-]{1,200}) (?:\(root-commit\) |HEAD )?([0-9a-f]{7,40})\] ")
 _OPENS_A_REQUEST = re.compile(r"\b(?:gh pr|glab mr) create\b")
 _REQUEST_URL = re.compile(r"https://[\w.-]{1,80}(?:/[\w.-]{1,80}){2,6}/(?:pull|merge_requests)/\d{1,9}")
 
@@ -82,7 +83,7 @@ def targets_of(command: str) -> list[str]:
 def commit_made(command: str, output: str, failed: bool) -> tuple[str, str] | None:
     """Return the branch and the hash of the commit that a command made, each "" if git did not say."""
     line = command.partition("<<")[0]
-    if not _COMMITS.search(line) or _IN_A_SCRATCH_REPOSITORY.search(line):
+    if not _COMMITS.search(QUOTED.sub("_", line)) or _IN_A_SCRATCH_REPOSITORY.search(line):
         return None
     if said := _COMMITTED.search(output):
         return "" if said[1] == "detached" else said[1], said[2]
@@ -93,3 +94,16 @@ def pull_request_opened(command: str, output: str) -> str | None:
     """Return the address of the pull request that a command opened."""
     found = _OPENS_A_REQUEST.search(command) and _REQUEST_URL.search(output)
     return found[0] if found else None
+
+
+def still_failing(failing: Mapping[str, Purpose], purpose: Purpose, command: str) -> dict[str, Purpose]:
+    """Return the failed checks that a new run of this command has no word on: those of other kinds or other files."""
+    ours = targets_of(command)
+
+    covered = (purpose, "build") if purpose == "test" else (purpose,)
+
+    def is_rerun(earlier: str) -> bool:
+        theirs = targets_of(earlier)
+        return not (ours and theirs) or any(a.startswith(b) or b.startswith(a) for a in ours for b in theirs)
+
+    return {earlier: kind for earlier, kind in failing.items() if not (kind in covered and is_rerun(earlier))}

@@ -14,7 +14,7 @@ _OPEN_WORK = re.compile(r"(?i)\b(?:pending|next steps?|remain(?:s|ing)|in progre
 _SUMMARY_ENDS = re.compile(
     r"If you need specific details|(?:Please c|C)ontinue the conversation|<read-files|<modified-files|--- END"
 )
-_BULLET = re.compile(r"(?:[-*]|\d{1,2}[.)]) +(?:\[[ x]\] )?")
+BULLET = re.compile(r"(?:[-*•]|\d{1,2}[.)]) +(?:\[[ x]\] )?")
 _NOTHING = re.compile(
     r"(?i)\W*(?:none|n/a|nothing|no (?:\w+ ){0,3}(?:tasks?|steps?|work)"
     r"|all (?:\w+ ){0,4}(?:complete|done))"
@@ -50,7 +50,7 @@ def open_work_in(summary: str) -> str:
         # A numbered item under a Markdown heading is no heading.
         if (heading := _HEADING.match(line)) and (line[0] == "#" or "\n#" not in summary or line[0] == "*"):
             is_open, line = bool(_OPEN_WORK.search(heading[1])), heading[2] or ""
-        line = _BULLET.sub("", line.strip(), 1) if _BULLET.match(line.strip()) else line.strip()
+        line = BULLET.sub("", line.strip(), 1) if BULLET.match(line.strip()) else line.strip()
         if is_open and line and not _NOTHING.match(line):
             items.append(line)
     return "\n".join(items[:_MOST_ITEMS])

@@ -133,6 +133,9 @@ def json_object(text: str) -> dict[str, Any]:
     try:
         # Hermes may add advice after the JSON.
         value, _ = json.JSONDecoder().raw_decode(text)
+        if "\\ud" in text.lower():
+            # An escape may be half of a character, which can be neither stored nor sent.
+            value = json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
     except (ValueError, RecursionError):
         return {}
     return value if isinstance(value, dict) else {}

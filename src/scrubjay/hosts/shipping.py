@@ -151,9 +151,12 @@ class Shipper:
 
     def _send_from(self, folder: str | None, head: Record, steps: list[Record], written: float) -> int:
         here = {"cwd": folder, "project": project_of(Path(folder))} if folder else head
-        if self._pauses.is_off(here) or not (steps := self._pauses.outside(steps, head, here, written)):
+        turn, is_off = self._turn(folder, head), self._pauses.is_off(here)
+        if is_off or head.get("episode", turn["episode"]) != turn["episode"]:
+            # From now on, the host's title or summary may tell of what belongs under other labels, or nowhere.
+            head["has_gaps"] = True
+        if is_off or not (steps := self._pauses.outside(steps, head, here, written)):
             return 0
-        turn = self._turn(folder, head)
         head["episode"] = turn["episode"]
         return self._send(turn, steps)
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from scrubjay.domain.coding import command_line, failed, is_shell, tool_call
-from scrubjay.domain.episode import field_text, plain_role
-from scrubjay.domain.routines import Purpose, commit_made, pull_request_opened, routines_in, tally_fails, targets_of
+from scrubjay.domain.episode import field_text, is_hosts_note, plain_role
+from scrubjay.domain.routines import commit_made, pull_request_opened, routines_in, still_failing, tally_fails
 from scrubjay.domain.todos import updated_todos
 from scrubjay.domain.tool_words import plan_of, was_refused
 from scrubjay.domain.wrappers import without_wrappers
@@ -55,7 +55,8 @@ class CardReader:
     turn: Turn = field(default_factory=Turn)
     # The latest request with a subject of its own. "Yes" and "go on" continue it.
     asked: Exchange = field(default_factory=Exchange)
-    # One question after the work may be an aside. A second one is what the conversation has moved on to.
+    # The last side question. One question about the work follows it up, and a second is what it has moved on to.
+    aside: str = ""
     has_talked: bool = False
     turns_since_todos: int = 0
     is_named_by_user: bool = False
@@ -69,21 +70,27 @@ class CardReader:
             self._end_turn()
             self.turn, self.asked = Turn(is_answered=True), Exchange()
 
-    def take(self, step: Mapping[str, Any], passages: Sequence[Passage]) -> None:
+    def skip_abandoned(self) -> None:
+        """Pass over a step that a rewind left behind. A host names a conversation after its first request."""
+        self.has_gaps |= not self.so_far.opening
+
+    def take(self, step: Mapping[str, Any], passages: Sequence[Passage], at: float) -> None:
         card, role, info = self.so_far, plain_role(step.get("role")), step.get("info") or {}
+        text = without_wrappers(step.get("text") or "", role).strip()
+        if role == "user" and text:
+            card.is_scripted = bool(info.get("scripted"))
+            self._take_request(text, step["step"])
         if isinstance(info.get("branch"), str):
             self._check_out(info["branch"])
         if role == "system":
-            self._take_note(step.get("text") or "", info)
+            if is_hosts_note(step):
+                self._take_note(text, info["note"])
             return
+        if at:
+            card.started, card.ended = min(card.started or at, at), max(card.ended, at)
         if step.get("action"):
             self._take_call(step, passages)
-        if not (text := without_wrappers(step.get("text") or "", role).strip()):
-            return
-        if role == "user":
-            card.is_scripted = bool(info.get("scripted"))
-            self._take_request(text, step["step"])
-        elif role == "assistant":
+        if role == "assistant" and text:
             turn, half = self.turn, _REPLY_CHARS // 2
             turn.reply = text if len(text) <= _REPLY_CHARS else f"{text[:half]}\n\n{text[-half:]}"
             turn.reply_step, turn.is_answered = step["step"], not step.get("action")
@@ -95,12 +102,12 @@ class CardReader:
         return ended.so_far
 
     def _check_out(self, branch: str) -> None:
-        if branch and branch != self.so_far.branch:
+        if branch and [branch] != self.so_far.branches[-1:]:
             self.so_far.branches = _with_latest(self.so_far.branches, branch, _MOST_COMMITS)
 
-    def _take_note(self, text: str, info: Mapping[str, Any]) -> None:
+    def _take_note(self, text: str, note: str) -> None:
         """Take what the host itself says of the conversation."""
-        card, note = self.so_far, info.get("note")
+        card = self.so_far
         if note == "pull_request" and (address := pull_request_opened("gh pr create", text)):
             card.pull_requests = _with_latest(card.pull_requests, address, _MOST_COMMITS)
         elif self.has_gaps:
@@ -155,9 +162,10 @@ class CardReader:
             # Which stage of a chain failed is not known, so the chain is named.
             purposes = [routine.purpose for routine in routines]
             purpose = "test" if "test" in purposes else purposes[-1]
-            card.failing = _still_failing(card, purpose, command) | {" && ".join(r.command for r in routines): purpose}
+            others = list(still_failing(card.failing, purpose, command).items())[-_MOST_COMMANDS:]
+            card.failing = dict(others) | {" && ".join(routine.command for routine in routines): purpose}
         for purpose, stage in () if went_wrong else routines:
-            card.failing = _still_failing(card, purpose, stage)
+            card.failing = still_failing(card.failing, purpose, stage)
             if len(card.routines) < _MOST_ROUTINES:
                 card.routines[stage] = purpose
         if made := commit_made(command, output, went_wrong):
@@ -171,11 +179,18 @@ class CardReader:
         if address := pull_request_opened(command, output):
             card.pull_requests, self.turn.recorded = _with_latest(card.pull_requests, address, _MOST_COMMITS), True
 
+    def _is_aside(self) -> bool:
+        """Return whether the turn is a question, amid real work, that has nothing to do with it or with the last."""
+        card = self.so_far
+        about = subject_terms(f"{card.goal} {card.last.request} {card.last.outcome} {self.aside}")
+        return bool(card.calls) and not (self.turn.calls or about & subject_terms(self.turn.request))
+
     def _end_turn(self) -> None:
         """Say what the turn means for the card. It replaces the card's values, and changes none in place."""
         card, turn = self.so_far, self.turn
         if not (turn.request or turn.reply or turn.calls):
             return
+        card.branch = card.branch or "".join(card.branches[-1:])
         reply = read_reply(turn.reply)
         is_cut_off = not turn.is_answered or reply.goes_on
         exchange = replace(self.asked, outcome=reply.gist, outcome_step=turn.reply_step, is_complete=not is_cut_off)
@@ -187,13 +202,14 @@ class CardReader:
         wraps_up = turn.recorded and card.last.outcome and is_a_chore(turn.request)
         is_work = (turn.changed or turn.calls >= _WORKING_CALLS) and not wraps_up
         is_talk = turn.asks == "subject" and not (is_work or wraps_up)
+        if is_talk and self._is_aside():
+            self.aside = turn.request
+            return
         if is_work or (is_talk and (self.has_talked or not card.last.outcome)):
             card.last, card.follow_up, card.left = exchange, Exchange(), []
         elif is_talk:
-            self.has_talked, about = True, subject_terms(f"{card.goal} {card.last.request} {card.last.outcome}")
-            if not (turn.calls or about & subject_terms(turn.request)):
-                return
             card.follow_up = exchange
+        card.worked_until, card.branch = card.ended, "".join(card.branches[-1:])
         self.has_talked = is_talk or (self.has_talked and not is_work)
         card.left = reply.left or (turn.pending if is_cut_off or not turn.calls else []) or card.left
         card.question = "" if is_cut_off else reply.question
@@ -218,16 +234,3 @@ def _went_wrong(step: Mapping[str, Any], command: str, output: str, passages: Se
 
 def _with_latest(items: list[str], item: str, most: int) -> list[str]:
     return [*(other for other in items if other != item), item][-most:]
-
-
-def _still_failing(card: Card, purpose: Purpose, command: str) -> dict[str, Purpose]:
-    """Return the failed checks that a new run of this command has no word on: those of other kinds or other files."""
-    ours = targets_of(command)
-
-    covered = (purpose, "build") if purpose == "test" else (purpose,)
-
-    def is_rerun(earlier: str) -> bool:
-        theirs = targets_of(earlier)
-        return not (ours and theirs) or any(a.startswith(b) or b.startswith(a) for a in ours for b in theirs)
-
-    return {earlier: kind for earlier, kind in card.failing.items() if not (kind in covered and is_rerun(earlier))}

@@ -39,7 +39,12 @@ class Card:
     goal: str = ""
     goal_step: int = -1
     opening: str = ""
+    # In seconds, or 0 if the steps are misdated. The work ends before any goodbye or side question.
     started: float = 0
+    worked_until: float = 0
+    ended: float = 0
+    # The one that the work was last on.
+    branch: str = ""
     requests: int = 0
     calls: int = 0
     is_scripted: bool = False
@@ -65,10 +70,6 @@ class Card:
     pull_requests: list[str] = field(default_factory=list)
     # The files that it edited after its last commit.
     uncommitted: list[str] = field(default_factory=list)
-
-    @property
-    def branch(self) -> str:
-        return self.branches[-1] if self.branches else ""
 
     @property
     def title(self) -> str:

@@ -162,7 +162,7 @@ class Catalog:
 
     def editing(self, path: str) -> list[int]:
         """Return the episodes that edited a file whose path ends in this one, or a file in a folder that does."""
-        path = "/" + path.replace("\\", "/").removeprefix("./").strip("/")
+        path = "".join(f"/{part}" for part in path.replace("\\", "/").split("/") if part.strip("."))
         query = "SELECT source FROM card_names WHERE instr(files, ?) OR instr(files, ?)"
         return [row[0] for row in self.database.execute(query, (f"{path}\n", f"{path}/"))]
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from scrubjay.domain.todos import BULLET
 from scrubjay.index.marks import CHECKS_PASS
 from scrubjay.index.paragraphs import paragraphs, plain_sentences
 from scrubjay.index.steering import subject_terms
@@ -18,7 +19,6 @@ _LEAD_IN = re.compile(
     r"(?i)(?:(?:hi|hey|ok(?:ay)?|so|now|please|(?:can|could|would) (?:you|we)|let'?s|i(?: would|'d) like (?:you )?to"
     r"|i (?:want|need) (?:you )?to|help me)[ ,:]+)+"
 )
-_BULLET = re.compile(r"(?:[-*•]|\d{1,2}[.)]) +(?:\[[ x]\] )?")
 _ANNOUNCES = re.compile(
     r"(?i)(?:here(?:'s| is| are) (?:a |the |my )?(?:\w+ )?(?:summary|what|changes)"
     r"|(?:summary|changes)(?: (?:of|made)\b.*)?:$"
@@ -47,7 +47,8 @@ _NOT_OURS = re.compile(
     r"|(?:fail|error).{0,80}(?:pre-?existing|unrelated)"
 )
 _ABOUT_TO = re.compile(
-    r"(?i)(?:\w+[,.!] |now |first )?(?:let me (?!know)|i'll (?:now |first )?(?:start|begin|look|check|read|explore|run)\b)"
+    r"(?i)(?:\w+[,.!] |now |first )?"
+    r"(?:let me (?!know)|i'll (?:now |first )?(?:start|begin|look|check|read|explore|run)\b)"
     r"|(?:now|next)\b.*:$"
 )
 _OFFERS = re.compile(
@@ -90,7 +91,7 @@ def _prose(message: str) -> Iterator[tuple[str, bool]]:
     for paragraph in paragraphs(message):
         for sentence in () if paragraph.is_code else plain_sentences(paragraph.text):
             if not sentence.startswith("|"):
-                bullet = _BULLET.match(sentence)
+                bullet = BULLET.match(sentence)
                 yield sentence[bullet.end() if bullet else 0 :], bool(bullet)
 
 

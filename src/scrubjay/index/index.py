@@ -37,11 +37,9 @@ from scrubjay.store.store import Store
 log = logging.getLogger(__name__)
 
 # Raise it with any change to passages, terms or rows: old indexes are then rebuilt.
-VERSION = 14
+VERSION = 15
 # A long episode is read in slices, between which others get the lock.
 _STEPS_PER_SLICE = 1000
-# A step that is dated so much later than it was stored is misdated.
-_CLOCKS_DIFFER_SECONDS = 86_400
 _NO_RECORDS = np.zeros(0, ROW)
 
 
@@ -142,8 +140,10 @@ class Index:
             finished = read(document) if document.stamp else self._remove(document.path)
         except Unavailable:
             raise
-        except (ScrubjayError, OSError) as error:
-            cause = f"It cannot be read: {error.strerror}." if isinstance(error, OSError) else error.message
+        # One file that cannot be indexed must not stop every read and write of its space.
+        except (ScrubjayError, OSError, ValueError) as error:
+            reason = error.strerror if isinstance(error, OSError) else type(error).__name__
+            cause = error.message if isinstance(error, ScrubjayError) else f"It cannot be read: {reason}."
             header = Header(stem_of(document.path), Labels(sealed=True), problem=cause)
             self._replace(self._source(document, header), [], [])
             finished = True
@@ -202,18 +202,17 @@ class Index:
         )
         turn = int(self.rows["turn"][members[-1]]) if len(members) else 0
         cards = self.catalog.card_reader(source.id)
-        reader = StepReader(source, earlier, len(members), turn, cards)
+        reader = StepReader(source, earlier, len(members), turn, cards, document.modified)
         for start, end, step in lines:
             if step:
                 forgotten = bool(self._store.standing.step_fate(document.path, step, episode.labels))
                 passages += reader.passages(step, end.line, start, forgotten)
         if passages and passages[-1].at:
             source = replace(source, date=seconds(passages[-1].at))
-        stamps = {passage.at for passage in passages if passage.at}
-        times = [time for time in map(seconds, stamps) if time <= document.modified + _CLOCKS_DIFFER_SECONDS]
-        cards.so_far.started = cards.so_far.started or min(times, default=0)
         card = cards.card()
-        source = replace(source, ended=max([source.ended, *times]), is_substantial=card.is_substantial)
+        source = replace(
+            source, ended=card.ended, worked_until=card.worked_until or card.ended, is_substantial=card.is_substantial
+        )
         added = self._change(source, new=list(enumerate(passages, len(members))), card=(card, cards))
         self.rows.arrange(source.id, np.concatenate([members, added]), unchanged=len(members))
         return finished

@@ -46,6 +46,8 @@ class Source:
     rewound_at: int = 0
     # When its last step took place, or 0 if all its steps are dated later than they were stored.
     ended: float = 0
+    # The same, without the goodbyes and side questions that came last.
+    worked_until: float = 0
     # Its card shows it to be a piece of work.
     is_substantial: bool = False
 
@@ -77,15 +79,24 @@ class Source:
 
 Predicate = Callable[[Source], bool]
 _COLUMNS = np.dtype(
-    [("date", "f8"), ("ended", "f8"), ("number", "u8"), ("type", "u1")]
+    [("date", "f8"), ("ended", "f8"), ("worked_until", "f8"), ("number", "u8"), ("type", "u1")]
     + [(flag, "?") for flag in ("pinned", "zoneless", "substantial")],
     align=True,
 )
 
 
-def _columns(source: Source) -> tuple[float, float, int, int, bool, bool, bool]:
+def _columns(source: Source) -> tuple[float, float, float, int, int, bool, bool, bool]:
     header, number, kind = source.header, target_number(source.path), MEMORY_TYPES.index(source.memory_type)
-    return source.date, source.ended, number, kind, header.pinned, header.zoneless, source.is_substantial
+    return (
+        source.date,
+        source.ended,
+        source.worked_until,
+        number,
+        kind,
+        header.pinned,
+        header.zoneless,
+        source.is_substantial,
+    )
 
 
 class Sources:

@@ -7,6 +7,7 @@ from typing import Any
 import xxhash
 
 from scrubjay.domain.episode import is_hosts_note, is_tool_output, plain_role, step_text
+from scrubjay.domain.moments import seconds
 from scrubjay.domain.text import split
 from scrubjay.domain.wrappers import without_wrappers
 from scrubjay.index.card_reader import CardReader
@@ -17,6 +18,8 @@ from scrubjay.index.sources import Source
 from scrubjay.index.turns import PURPOSE, Part, answers_in, parts_of, shows_work
 from scrubjay.store.episodes import Line, is_purged
 
+# A step that is dated so much later than it was stored is misdated.
+_CLOCKS_DIFFER_SECONDS = 86_400
 _USERS_KINDS = (Kind.REQUEST, Kind.PLAN, Kind.PASTED)
 
 
@@ -34,11 +37,17 @@ def reconsidered(source: Source, lines: Iterable[Line]) -> Source | None:
 
 class StepReader:
     def __init__(
-        self, source: Source, earlier: Sequence[Mapping[str, Any]], order: int, turn: int, cards: CardReader
+        self,
+        source: Source,
+        earlier: Sequence[Mapping[str, Any]],
+        order: int,
+        turn: int,
+        cards: CardReader,
+        stored_at: float,
     ) -> None:
         """It goes on after the `earlier` steps, at the passage numbered `order`, in the turn that began at `turn`."""
         self._source, self._earlier, self._order, self._turn = source, earlier, order, turn
-        self._cards = cards
+        self._cards, self._stored_at = cards, stored_at
 
     def passages(self, step: Mapping[str, Any], line: int, offset: int, forgotten: bool) -> list[Passage]:
         """Return the next step's passages. One with nothing to search still gets one, so that it can be cited."""
@@ -84,8 +93,11 @@ class StepReader:
             passages.append(passage)
         if forgotten or is_purged(step):
             self._cards.skip(step)
-        elif not is_abandoned:
-            self._cards.take(step, passages)
+        elif is_abandoned:
+            self._cards.skip_abandoned()
+        else:
+            at = seconds(passages[0].at) if passages[0].at else 0
+            self._cards.take(step, passages, at if at <= self._stored_at + _CLOCKS_DIFFER_SECONDS else 0)
         self._earlier, self._order = [*self._earlier[-1:], step], self._order + len(passages)
         return passages
 

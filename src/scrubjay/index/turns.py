@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from scrubjay.domain.coding import coding_events, command_line, failed, is_shell, tool_call
 from scrubjay.domain.episode import field_text, is_tool_output, plain_role, step_text
 from scrubjay.domain.logs import error_lines
+from scrubjay.domain.routines import QUOTED
 from scrubjay.domain.text import split
 from scrubjay.domain.tool_words import is_report, plan_of, users_words, was_refused
 from scrubjay.domain.wrappers import without_wrappers
@@ -28,7 +29,6 @@ _LOOKS = re.compile(
     r"|awk|jq|true|xargs (?:grep|wc|cat|ls)|git (?:-C \S+ )?(?:status|diff|log|show|branch(?= -[avr-]|$)|blame|grep"
     r"|ls-files|ls-tree|rev-parse))(?![\w-])"
 )
-_QUOTED = re.compile(r"\"[^\"]*\"|'[^']*'")
 _BETWEEN_COMMANDS = re.compile(r"&&|\|\|?|[;\n]")
 # These were right once, and may do harm if they are taken for a recipe.
 _TIDIES = re.compile(r"(?:p?kill|mkdir|mv|cp|git add|rm(?!.*&&))\b")
@@ -159,7 +159,7 @@ def _of_a_call(step: Mapping[str, Any]) -> Iterator[Part]:
 
 def _of_a_command(step: Mapping[str, Any], command: str, output: str, purpose: str) -> Iterator[Part]:
     line = command.partition("<<")[0].strip()
-    stages = filter(None, map(str.strip, _BETWEEN_COMMANDS.split(_QUOTED.sub("", line))))
+    stages = filter(None, map(str.strip, _BETWEEN_COMMANDS.split(QUOTED.sub("", line))))
     if all(map(_LOOKS.match, stages)):
         return
     # A pipe hides a command's exit status, so its output has a say.

@@ -89,7 +89,13 @@ def injected(space: Space, view: View, request: InjectedRequest) -> InjectedResp
     with space.lock:
         if request.session_id:
             path = cited_path(space.index, view, request.session_id)
-            entries = [entry for entry in entries if entry.session_id and episode_path(entry.session_id) == path]
+            # A host's own id for the conversation ends its episode's name.
+            own = f"-{request.session_id}"
+            entries = [
+                e
+                for e in entries
+                if e.session_id and (episode_path(e.session_id) == path or e.session_id == f"{e.agent}{own}")
+            ]
         shown = list(islice(filter(None, (_shown(space, view, entry) for entry in entries)), request.limit))
     return InjectedResponse(injections=shown, warnings=[log.problem] if log.problem else [])
 

@@ -29,6 +29,7 @@ from scrubjay.recall.readiness import await_index
 CITATION = re.compile(
     r"\[?(?:(?P<episode>.+)#(?P<step>\d{1,16})|(?P<page>.+\.md):(?P<line>[1-9]\d{0,8}))(?: [\d-]{10})?\]?"
 )
+_PASSES_FOR_A_STEP = re.compile(r"[\n\r](?=#\d|(?i:user|assistant|system|output):)")
 _PAGE_LINES = 60
 # So many steps on either side of the cited one are shown, within so many characters in all.
 _AROUND, _TURN_CHARS = 40, 8000
@@ -52,7 +53,10 @@ def get_or_open(space: Space, view: View, request: GetRequest) -> GetResponse:
         source = visible_source(space, view, path)
         rows = _turn_rows(space, source, int(cited["step"]))
         if not (steps := steps_of(space, source, rows)):
-            raise NotFound("not_found", f"There is no step {request.path[:200]!r}. `steps` lists those of its episode.")
+            raise NotFound(
+                "not_found",
+                f"There is no step {request.path[:200]!r}. The episode's name alone opens it from the start.",
+            )
         content, data = _readable(space, source, steps, int(cited["step"])), space.store.read(path) or b""
         first, last = space.index.rows["first_line"][rows[[0, -1]]].tolist()
     return GetResponse(
@@ -130,4 +134,4 @@ def step_as_text(step: Mapping[str, Any], is_cited: bool, whole_message: bool = 
         lines += [f"user: {_cut(answer, length)}" for answer in answers]
     if is_cited and step.get("observation"):
         lines.append(f"output: {_cut(field_text(step['observation']), length)}")
-    return f"#{step['step']} " + "\n".join(lines)
+    return f"#{step['step']} " + "\n".join(_PASSES_FOR_A_STEP.sub("\n  ", line) for line in lines)

@@ -28,6 +28,8 @@ from scrubjay.recall.readiness import await_index
 _POSITION = re.compile(r"(?s)(?P<cited>.+?[#:]\d+)(?P<onward>\+)?(?:@(?P<skip>\d{1,10}))?")
 # A citation as a line shows it, in brackets and with its date.
 _SHOWN = re.compile(r"(?s)\[?(.+?)(?: \d{4}-\d\d-\d\d)?\]?")
+# Where the command line says that a hit is.
+_HIT = re.compile(r"(?P<path>episodes/.+\.jsonl):(?P<line>\d{1,9})(?:-\d+)?")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _STEPS_AT_ONCE = 50
 _PART_OF_PAGE = "This is only a part of the page, so it has no hash. max_chars 0 gives the whole page, to replace it."
@@ -40,6 +42,8 @@ def get_part(space: Space, view: View, request: GetRequest) -> GetResponse:
     if not (path := _known_path(space, view, name)):
         name = shown[1] if (shown := _SHOWN.fullmatch(name.strip())) else name
         path = _known_path(space, view, name)
+    if not path and (hit := _HIT.fullmatch(name)) and (path := _known_path(space, view, hit["path"])):
+        return _dialogue(space, view, request, path, _step_on_line(space, path, int(hit["line"])))
     if not path and (position := _POSITION.fullmatch(name)):
         name, onward, skip = position["cited"], bool(position["onward"]), int(position["skip"] or 0)
     if path and is_episode_path(path):
@@ -55,6 +59,13 @@ def get_part(space: Space, view: View, request: GetRequest) -> GetResponse:
     if onward:
         return _dialogue(space, view, request, path, int(cited["step"]), skip)
     return _turn(space, view, replace(request, path=name), skip)
+
+
+def _step_on_line(space: Space, path: str, line: int) -> int:
+    with space.lock:
+        rows, source = space.index.rows, space.index.sources.by_path.get(path)
+        members = rows.members(source.id if source else -1)
+        return int(rows["step"][members[rows["first_line"][members] <= line]].max(initial=0))
 
 
 def _known_path(space: Space, view: View, name: str) -> str | None:

@@ -12,11 +12,12 @@ import numpy as np
 
 from scrubjay.domain.context import SearchRequest, SearchResponse, reranks
 from scrubjay.domain.moments import time_of_asking
+from scrubjay.domain.named_periods import period_asked_about
 from scrubjay.domain.periods import Period
 from scrubjay.domain.redaction import redact
 from scrubjay.domain.view import View
 from scrubjay.index.keywords import Match
-from scrubjay.index.rows import QUIET, Mask, Scores
+from scrubjay.index.rows import QUIET, Kind, Mask, Scores
 from scrubjay.index.space import Space
 from scrubjay.index.terms import matches, query_terms
 from scrubjay.recall.cues import Cues, read_cues
@@ -27,7 +28,7 @@ from scrubjay.recall.readiness import Shortfalls, await_index, query_vector
 from scrubjay.recall.rerank import best_texts, reranked
 from scrubjay.recall.selection import Filter, Wanted, select, visible_sources
 from scrubjay.recall.signals import Dense
-from scrubjay.recall.timeline import active_in, period_asked_about, requests_in
+from scrubjay.recall.timeline import active_in, requests_in
 
 _NO_SECOND_STAGE = "This is the usual ranking: `rerank` needs a local embedding model, and a mode that uses it."
 
@@ -101,18 +102,30 @@ def _dense(space: Space, query: str, vector: Scores, allowed: Mask, shortfalls: 
     return Dense(closeness, space.embedding.coverage(query))
 
 
-def _work_of_a_period(space: Space, wanted: Wanted, request: SearchRequest, period: Period) -> Ranking | None:
-    """Answer "what did I work on last Tuesday?" with the requests of that day's coding conversations, in turn."""
+def _work_of_a_period(
+    space: Space, wanted: Wanted, count: int, period: Period, usual: Ranking, shortfalls: Shortfalls
+) -> Ranking | None:
+    """Answer "what did I work on last Tuesday?" with the requests of that day's coding conversations, in turn.
+
+    The best of the usual hits that are from pages and chats keep a place, as a journal may answer it too.
+    """
     index = space.index
     allowed, among = select(index, wanted).allowed, visible_sources(index, wanted.view, wanted.conditions)
     sources = [index.sources.by_id[number] for number in active_in(index, among, period).tolist()]
     if not any(source.is_work for source in sources):
         return None
     sources.sort(key=lambda source: not source.is_substantial)
-    asked = [[row for row, _ in requests_in(index, source, period)] for source in sources[: request.k]]
-    ids = np.array([row for rows in zip_longest(*asked) for row in rows if row is not None and allowed[row]], np.intp)
+    asked = [[row for row, _ in requests_in(index, source, period)] for source in sources[:count]]
+    requests = [row for rows in zip_longest(*asked) for row in rows if row is not None and allowed[row]]
+    others = [
+        row for row in usual.ids[index.rows["kind"][usual.ids] == Kind.NONE].tolist() if row not in usual.outdated
+    ]
+    first = max(count - len(others[: count // 3]), 1)
+    ids = np.array(list(dict.fromkeys([*requests[:first], *others[:count], *requests[first:]])), np.intp)
+    if len(sources) > 1:
+        shortfalls.warnings.append(f"That period has {len(sources)} conversations. The timeline lists them all.")
     scores = np.ones(len(ids), np.float32)
-    return Ranking(ids, scores, {"period": scores}, np.arange(len(ids)), scores) if len(ids) else None
+    return Ranking(ids, scores, {"period": scores}, np.arange(len(ids)), scores) if requests else None
 
 
 @contextmanager
@@ -130,11 +143,6 @@ def _ranked(
                 None,
             )
         return
-    if period := period_asked_about(query, request.asked_at):
-        with space.lock:
-            if ranking := _work_of_a_period(space, wanted, request, period):
-                yield ranking, lambda _: [], None
-                return
     with retrieve(
         space,
         wanted,
@@ -145,8 +153,11 @@ def _ranked(
         asked_at=request.asked_at,
         rerank=reranks(request.rerank),
     ) as found:
-        terms = found.cues.terms
-        yield found.ranking, partial(matches, wanted=set(terms.content or terms.stop)), found
+        period, terms = period_asked_about(query, time_of_asking(request.asked_at)), found.cues.terms
+        if ranking := period and _work_of_a_period(space, wanted, request.k, period, found.ranking, shortfalls):
+            yield ranking, lambda _: [], None
+        else:
+            yield found.ranking, partial(matches, wanted=set(terms.content or terms.stop)), found
 
 
 def search(

@@ -1,77 +1,68 @@
 """Lists conversations with their cards, by period, agent, branch or file."""
 
 import math
-import re
 from datetime import datetime
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scrubjay.domain.errors import Invalid
 from scrubjay.domain.moments import format_moment, local, parse_moment, seconds, time_of_asking
-from scrubjay.domain.periods import Period, periods
+from scrubjay.domain.named_periods import period_asked_about, period_named
+from scrubjay.domain.periods import Period
 from scrubjay.domain.timeline import CardCommit, EpisodeCard, EpisodesRequest, EpisodesResponse, EpisodeSummary
 from scrubjay.domain.view import View
+from scrubjay.domain.zones import clock_seconds
 from scrubjay.hosts.resuming import resume_command
 from scrubjay.index.cards import Card
 from scrubjay.index.gists import cut
 from scrubjay.index.index import Index
-from scrubjay.index.rows import ALIVE, ASSISTANT, CONTINUES, EXTERNAL, QUIET, Ids, Mask
+from scrubjay.index.marks import MARKS
+from scrubjay.index.rows import ALIVE, ASSISTANT, CONTINUES, EXTERNAL, QUIET, Ids, Kind, Mask
 from scrubjay.index.sources import Source
 from scrubjay.index.space import Space
 from scrubjay.index.steering import is_goodbye, is_steering
 from scrubjay.recall.citations import short_name
 from scrubjay.recall.readiness import await_index
-from scrubjay.recall.selection import Filter, visible_sources
+from scrubjay.recall.selection import Filter, is_date, visible_sources
 
 _OPENING_CHARS, _OPENING_ROWS = 140, 20
+_ALWAYS = Period(-math.inf, math.inf)
+# In the year 5138. A later time may have no date in some zone.
+_LATEST = 1e11
 _MOST_REQUESTS, _REQUESTS_READ, _MOST_FILES = 4, 30, 50
-_WHAT_WAS_DONE = re.compile(
-    r"(?i)\W*(?:(?:so|hey|ok|please|can you|remind me|tell me|show me|list|summari[sz]e)\W+)*"
-    r"what (?:(?:did|have|had|was|were) )?"
-    r"(?:i|we|you) (?:(?:was|were|been|have) )?(?:work(?:ed|ing)? on|do|did|done|doing|(?:get|got) done"
-    r"|up to|ship(?:ped)?)\b"
-    r"(?: here| in this (?:project|repo))?(?P<when>(?: [\w,'/-]+){1,5})\W*$"
-)
-_AND_ON_TO = re.compile(r"(?i) (?:to|until|through|and) ")
-_SINCE = re.compile(r"(?i)\bsince\b")
 
 
-def period_named(words: str, asked_at: datetime | str | None) -> Period | None:
-    """Return the period that these words name. Two, as in "Monday to Wednesday", name all that is between."""
-    today = time_of_asking(asked_at)
-    # A month or a year alone is a date only after such a word, and a weekday only in a phrase of its own.
-    readings = ([words], [f"in {words}"], _AND_ON_TO.split(words))
-    found = max(([period for part in parts for period in periods(part, today)] for parts in readings), key=len)
-    if not found:
-        return None
-    end = math.inf if _SINCE.search(words) and len(found) == 1 else max(period.end for period in found)
-    return Period(min(period.start for period in found), end)
-
-
-def period_asked_about(question: str, asked_at: datetime | str | None) -> Period | None:
-    """Return the period of a question such as "what did I work on last Tuesday?", and None for any other."""
-    asked = len(question) < _OPENING_CHARS and _WHAT_WAS_DONE.match(question)
-    # "What did I do about the cache yesterday?" is about the cache.
-    if not asked or re.search(r"(?i)\b(?:about|with|to|for|when|after|before)\b(?! (?:\w+day|\d))", asked["when"]):
-        return None
-    return period_named(asked["when"], asked_at)
+def _within(at: NDArray[np.float64], period: Period) -> Mask:
+    """A step that has only a date is on that day in every zone."""
+    start, end = (clock_seconds(local(time)) if _local(time) else time for time in (period.start, period.end))
+    inside: Mask = (at >= min(start, period.start)) & (at < max(end, period.end))
+    near = at[inside]
+    inside[inside] = np.where(
+        is_date(near), (near >= start) & (near < end), (near >= period.start) & (near < period.end)
+    )
+    return inside
 
 
 def active_in(index: Index, among: Mask, period: Period) -> Ids:
     """Return those of these episodes that have a step within the period, the latest first."""
     rows = index.rows
-    inside = np.flatnonzero((rows["at"] >= period.start) & (rows["at"] < period.end))
+    inside = np.flatnonzero(_within(rows["at"], period))
     active = np.zeros_like(among)
     active[rows["source"][inside[rows["flags"][inside] & (ALIVE | QUIET) == ALIVE]]] = True
-    return index.sources.newest_first(np.flatnonzero(among & active), by="ended")
+    return index.sources.newest_first(np.flatnonzero(among & active & (index.sources["ended"] > 0)), by="ended")
 
 
 def requests_in(index: Index, source: Source, period: Period) -> list[tuple[int, str]]:
     """Return the row and the words of an episode's first substantial requests within a period."""
     rows = index.rows
     members = rows.members(source.id)
-    at, is_request = rows["at"][members], rows["flags"][members] & (QUIET | EXTERNAL | ASSISTANT | CONTINUES) == 0
-    asked = members[is_request & (at >= period.start) & (at < period.end)][:_REQUESTS_READ].tolist()
+    is_request = rows["flags"][members] & (QUIET | EXTERNAL | ASSISTANT | CONTINUES) == 0
+    asked = members[is_request & _within(rows["at"][members], period)][:_REQUESTS_READ]
+    # A pasted plan is told by its heading, which comes after the words that introduce it.
+    after = rows["next"][asked]
+    leads_in = (rows["marks"][asked] & MARKS["introduces"] > 0) & (rows["step"][after] == rows["step"][asked])
+    asked = np.where(leads_in & (after >= 0) & (rows["kind"][after] == Kind.PLAN), after, asked).tolist()
     said = [(row, stored.text) for row, stored in zip(asked, index.catalog.stored(asked), strict=True)]
     return [(row, text) for row, text in said if not (is_steering(text) or is_goodbye(text))][:_MOST_REQUESTS]
 
@@ -85,22 +76,25 @@ def cite_of(index: Index, source: Source, card: Card) -> str:
     return f"{short_name(index, source)}#{max(step, 0)}"
 
 
+def limited(period: Period, since: datetime | str | None, until: datetime | str | None) -> Period:
+    end = math.nextafter(seconds(until), math.inf) if until else math.inf
+    return Period(max(period.start, seconds(since) if since else -math.inf), min(period.end, end))
+
+
 def _period_of(request: EpisodesRequest) -> Period | None:
-    if not (request.when or request.since or request.until):
-        return None
-    period = period_named(request.when, request.asked_at) if request.when else Period(-math.inf, math.inf)
-    if period is None:
-        raise Invalid(
-            "invalid_period", f"{request.when!r} names no period. Try yesterday, last Tuesday, last week or 2024-03-15."
-        )
-    start = max(period.start, seconds(request.since) if request.since else -math.inf)
-    return Period(
-        start, min(period.end, math.nextafter(seconds(request.until), math.inf) if request.until else math.inf)
-    )
+    if request.since and request.until and seconds(request.since) > seconds(request.until):
+        raise Invalid("invalid_period", "since is later than until.")
+    if not (when := request.when):
+        return limited(_ALWAYS, request.since, request.until) if request.since or request.until else None
+    today = time_of_asking(request.asked_at)
+    if not (period := period_named(when, today) or period_asked_about(when, today)):
+        examples = "yesterday, last Tuesday, last 7 days, 2024-03-15, March 10 to March 12 or since March"
+        raise Invalid("invalid_period", f"{when!r} names no period. Try {examples}.")
+    return limited(period, request.since, request.until)
 
 
 def _local(timestamp: float) -> str | None:
-    return format_moment(local(timestamp).replace(microsecond=0)) if timestamp and math.isfinite(timestamp) else None
+    return format_moment(local(timestamp).replace(microsecond=0)) if 0 < timestamp < _LATEST else None
 
 
 def _described(index: Index, source: Source, card: Card, period: Period | None) -> EpisodeCard:
@@ -144,6 +138,14 @@ def _summary(index: Index, source: Source, card: EpisodeCard | None) -> EpisodeS
     )
 
 
+def _about_agents(index: Index, view: View, agent: str) -> list[str]:
+    numbers = np.flatnonzero(visible_sources(index, view, Filter("sessions"))).tolist()
+    agents = sorted({index.sources.by_id[number].header.agent or "" for number in numbers} - {""})
+    return (
+        [f"There is no agent {agent!r} here. There are: {', '.join(agents)}."] if agents and agent not in agents else []
+    )
+
+
 def list_episodes(space: Space, view: View, request: EpisodesRequest) -> EpisodesResponse:
     period = _period_of(request)
     await_index(space)
@@ -161,5 +163,6 @@ def list_episodes(space: Space, view: View, request: EpisodesRequest) -> Episode
             _summary(index, source, _described(index, source, card, period) if card else None)
             for source, card in zip(sources, cards, strict=True)
         ]
+        warnings = [] if listed or not request.agent else _about_agents(index, view, request.agent)
     since, until = (_local(period.start), _local(period.end - 1e-3)) if period else (None, None)
-    return EpisodesResponse(episodes=listed, total_count=len(numbers), since=since, until=until)
+    return EpisodesResponse(episodes=listed, total_count=len(numbers), since=since, until=until, warnings=warnings)

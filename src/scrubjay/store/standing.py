@@ -9,7 +9,7 @@ import sqlalchemy as sql
 
 from scrubjay.domain.change import Change, target_number
 from scrubjay.domain.claim import gist
-from scrubjay.domain.episode import step_text
+from scrubjay.domain.episode import is_hosts_note, step_text
 from scrubjay.domain.moments import seconds
 from scrubjay.domain.text import content_hash
 from scrubjay.domain.view import Labels
@@ -84,7 +84,8 @@ class Standing:
         return self._digests(_reaches(f"text {gist(text)}", labels, everywhere), self.salts[:1])
 
     def step_digests(self, path: str, step: Mapping[str, Any], labels: Labels, everywhere: bool = True) -> list[str]:
-        return self._digests(_step_names(path, step, labels, everywhere), self.salts[:1])
+        """With one for the host's titles and summaries of its episode, past and future, which may repeat it."""
+        return self._digests([*_step_names(path, step, labels, everywhere), f"{path} notes"], self.salts[:1])
 
     def _fate(self, names: list[str]) -> Fate | None:
         fates = list(map(self._fates.get, self._digests(names, self.salts)))
@@ -105,7 +106,9 @@ class Standing:
         return self.has_fates and self._fate(_reaches(f"page {path}", labels, True)) == "purged"
 
     def step_fate(self, path: str, step: Mapping[str, Any], labels: Labels) -> Fate | None:
-        return self._fate(_step_names(path, step, labels, True)) if self._fates else None
+        if not self._fates:
+            return None
+        return self._fate(_step_names(path, step, labels, True) + [f"{path} notes"] * is_hosts_note(step))
 
     def purged_at(self, path: str, step: Mapping[str, Any]) -> float | None:
         """Return when this step was purged from this very episode, in seconds."""

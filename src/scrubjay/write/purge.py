@@ -7,14 +7,14 @@ import numpy as np
 
 from scrubjay.domain.change import target_number
 from scrubjay.domain.claim import Claim, escape, gist, is_claim_id, parse_claim
-from scrubjay.domain.episode import episode_path, is_hosts_note
+from scrubjay.domain.episode import is_hosts_note
 from scrubjay.domain.errors import Invalid, NotFound, Rejected
 from scrubjay.domain.text import content_hash
 from scrubjay.domain.view import View
 from scrubjay.domain.writes import PurgeRequest, PurgeResponse
 from scrubjay.index.sources import Source
 from scrubjay.index.space import PURGING, Space
-from scrubjay.recall.citations import short_name
+from scrubjay.recall.citations import cited_path, short_name
 from scrubjay.recall.read import copies_of, not_found, visible_source
 from scrubjay.recall.readiness import await_index
 from scrubjay.store.episodes import Cursor
@@ -78,7 +78,7 @@ def _plan(plan: Plan, erasure: _Erasure, target: str) -> None:
         if is_claim_id(target):
             _plan_claim(plan, erasure, target)
         else:
-            named = space.index.sources.by_path.get(episode_path(target))
+            named = space.index.sources.by_path.get(cited_path(space.index, view, target))
             source = named if named and view.allows(named.header.labels) else visible_source(space, view, target)
             (_plan_page if source.episode is None else _plan_episode)(plan, erasure, source)
     except NotFound:

@@ -36,7 +36,7 @@ def without_purged(store: Store, path: str, labels: Labels, steps: Steps) -> lis
         else:
             purged.update(_of_a_purged_episode(store, path, steps, run))
     if purged or outline.blanks:
-        # The host's title or summary may repeat what was purged.
+        # The host's title or summary may repeat what was purged, and not every purge left a tombstone for those.
         purged.update(place for place, step in enumerate(steps) if is_hosts_note(step))
     return [step for place, step in enumerate(steps) if place not in purged]
 

@@ -52,9 +52,9 @@ def _open(card: Card, length: int) -> str:
 def _item(index: Index, work: Work, text: str, remark: str, files: tuple[str, ...] = ()) -> Item:
     source, card = work
     about = ", ".join(filter(None, (remark, source.header.agent, card.branch)))
-    cite, cited = cite_of(index, source, card), tuple((file, source.ended) for file in files)
+    cite, cited = cite_of(index, source, card), tuple((file, source.worked_until) for file in files)
     name = f"{source.episode}#{cite.rpartition('#')[2]}"
-    return Item(name, source.path, cite, day(source.ended), text, f"({about})" if about else "", files=cited)
+    return Item(name, source.path, cite, day(source.worked_until), text, f"({about})" if about else "", files=cited)
 
 
 def _result(card: Card) -> str:

@@ -1,5 +1,6 @@
 """Where work stopped: what is unfinished, what was done lately, and how the project is built and tested."""
 
+import math
 import re
 from collections import Counter
 from typing import get_args
@@ -9,31 +10,34 @@ import numpy as np
 from scrubjay.domain.episode import episode_path
 from scrubjay.domain.periods import Period
 from scrubjay.domain.routines import Purpose, targets_of
-from scrubjay.index.cards import Card
 from scrubjay.index.gists import cut
 from scrubjay.index.rows import Mask
+from scrubjay.index.steering import subject_terms
 from scrubjay.recall.contexts.card_items import Work, full_item, line_item
 from scrubjay.recall.contexts.items import Asking, items_of
+from scrubjay.recall.contexts.open_work import TRUNKS, implements, still_waiting
 from scrubjay.recall.contexts.pack import Item, Section
 from scrubjay.recall.selection import visible_sources
-from scrubjay.recall.timeline import active_in, goes_beyond, requests_in
+from scrubjay.recall.timeline import active_in, goes_beyond, limited, requests_in
 
 # So many of the latest pieces of work are read for what is open, and for the project's commands.
 _PIECES_READ = 40
-# Work on another branch that has lain so long, while other work went on, is no longer waiting.
-_OPEN_SECONDS = 14 * 86_400
-# Anything less than a to-do or a failed check waits through so many other pieces of work.
-_OUTLASTS = 3
 _MOST_OPEN, _COMMAND_CHARS, _MOST_IN_A_PERIOD = 3, 70, 20
-_TRUNKS = ("", "main", "master", "trunk", "develop")
-_ASKS_TO_GO_ON = re.compile(
+_GREETING = (
     r"(?i)\W*(?:(?:hi|hey|hello|ok|okay|so|right|alright|(?:good )?morning|please|now|let'?s|can (?:you|we))\W+)*"
-    r"(?:(?:continue|resume|carry on|keep going|go on|pick (?:it |this |things )?(?:back )?up|catch me up)"
-    r"(?: (?:the |our |my )?work(?:ing)?)?(?: (?:from )?(?:where \w+ (?:left off|stopped|were)|yesterday|last time))?"
+)
+_GO_ON = (
+    r"(?:continue|resume|carry on|keep going|go on|finish(?: up)?|pick (?:it |this |things )?(?:back )?up|catch me up)"
+)
+_ASKS_TO_GO_ON = re.compile(
+    rf"{_GREETING}(?:{_GO_ON}(?: (?:the |our |my )?work(?:ing)?)?"
+    r"(?: (?:from )?(?:where \w+ (?:left off|stopped|were)|what \w+ (?:started|were doing)))?"
     r"|where (?:did|do) \w+ (?:leave off|leave (?:it|things)|stop|get to)|where (?:were|are|was) (?:we|i)(?: at)?"
     r"|what(?:'?s| is)? (?:next|left|still open|the status)(?: to do)?|what (?:were|was) (?:we|i) (?:doing|working on)"
-    r"|what should (?:we|i) (?:do|work on) next|继续|続き|続けて)(?:\W+(?:please|again|here|last time|yesterday))?\W*$"
+    r"|what should (?:we|i) (?:do|work on) next|继续|続き|続けて)"
+    r"(?:\W+(?:please|again|here|(?:from |on )?(?:last time|(?:last )?\w+day)))?\W*$"
 )
+_GOES_ON_WITH = re.compile(rf"{_GREETING}{_GO_ON} (?:working )?(?P<subject>.+)")
 _LOOKS_BACK = re.compile(r"(?i)\b(?:where|was|were|yesterday|last time)\b")
 _PROMPT_CHARS = 100
 
@@ -54,6 +58,9 @@ def _conversations(asking: Asking) -> Mask:
     """Return those that may be injected. A project's work is in its own, not in personal ones."""
     index, wanted = asking.space.index, asking.wanted
     chosen = visible_sources(index, wanted.view, wanted.conditions) & (index.sources["ended"] > 0)
+    if wanted.since or wanted.until:
+        start, end, _ = limited(Period(-math.inf, math.inf), wanted.since, wanted.until)
+        chosen &= (index.sources["ended"] >= start) & (index.sources["ended"] < end)
     return chosen & in_a_project(asking) if asking.request.project else chosen
 
 
@@ -65,8 +72,9 @@ def _works(asking: Asking, numbers: list[int]) -> list[Work]:
 
 def own_work(asking: Asking) -> Work | None:
     """Return the asking conversation's own card, once it has had an answer or done something."""
-    source = asking.space.index.sources.by_path.get(episode_path(asking.request.session_id or ""))
-    if not (source and source.ended and source.is_injectable and asking.wanted.view.allows(source.header.labels)):
+    index, wanted = asking.space.index, asking.wanted
+    source = index.sources.by_path.get(episode_path(asking.request.session_id or ""))
+    if not (source and source.ended and visible_sources(index, wanted.view, wanted.conditions)[source.id]):
         return None
     return next((work for work in _works(asking, [source.id]) if work.card.calls or work.card.last.outcome), None)
 
@@ -77,42 +85,11 @@ def _latest(asking: Asking, branch: str | None) -> list[Work]:
     if own := index.sources.by_path.get(episode_path(asking.request.session_id or "")):
         among[own.id] = False
     substantial = among & index.sources["substantial"]
-    numbers = index.sources.newest_first(np.flatnonzero(substantial if substantial.any() else among), by="ended")
+    numbers = index.sources.newest_first(np.flatnonzero(substantial if substantial.any() else among), by="worked_until")
     works = _works(asking, numbers[:_PIECES_READ].tolist())
     if branch and len(numbers) > _PIECES_READ and all(branch not in work.card.branches for work in works):
         works += _works(asking, numbers[np.isin(numbers, index.catalog.on_branch(branch))][:1].tolist())
     return works
-
-
-def _implements(later: Card, earlier: Card) -> bool:
-    """Hosts begin a new conversation to carry out a plan."""
-    return bool(later.planned) and (later.planned == earlier.planned or later.planned in earlier.last.outcome)
-
-
-def _takes_over(later: Card, earlier: Card) -> bool:
-    """Return whether a later conversation went on with an earlier one's work, whose open items are then stale."""
-    shared = len(set(later.files) & set(earlier.files))
-    if _implements(later, earlier) or (shared and 2 * shared >= min(len(later.files), len(earlier.files))):
-        return True
-    if later.branch != earlier.branch:
-        return False
-    if earlier.todos or any(command not in later.routines for command in earlier.failing):
-        return not earlier.files and earlier.branch not in _TRUNKS
-    # A remark in a report may outlast other work on a trunk. A question or a broken-off turn does not.
-    return not earlier.left or earlier.branch not in _TRUNKS
-
-
-def _is_waiting(works: list[Work], place: int, branch: str | None) -> bool:
-    """Return whether a piece of work is unfinished, and has been neither taken over nor left behind."""
-    source, card = works[place]
-    if not card.is_unfinished or any(_takes_over(later.card, card) for later in works[:place]):
-        return False
-    if not place or card.branch == branch not in _TRUNKS:
-        return True
-    if card.todos or card.failing:
-        return works[0].source.ended - source.ended < _OPEN_SECONDS
-    # People often answer a closing offer by doing the thing themselves.
-    return place <= _OUTLASTS and bool(card.left or card.cut_off)
 
 
 def _commands(works: list[Work]) -> list[Item]:
@@ -138,13 +115,14 @@ def _commands(works: list[Work]) -> list[Item]:
 def handoff_sections(asking: Asking, count: int, branch: str | None, scale: float = 1) -> list[Section]:
     """Return at most `count` other conversations, after the asker's own. The caller holds the space's lock."""
     index, own, works = asking.space.index, own_work(asking), _latest(asking, branch)
-    waiting = [work for place, work in enumerate(works) if _is_waiting(works, place, branch)]
+    waiting = still_waiting(works, branch)
+    works = [next((other for other in waiting if other.source is work.source), work) for work in works]
     here = [work for work in waiting if not branch or work.card.branch in (branch, "")]
     ranked = [*here[:_MOST_OPEN], *[work for work in waiting if work not in here][: _MOST_OPEN - 1]]
-    on_branch = [work for work in works if work.card.branch == branch not in _TRUNKS][:1]
+    on_branch = [work for work in works if work.card.branch == branch not in TRUNKS][:1]
     shown: list[Work] = []
     for work in [*works[:1], *ranked[:1], *on_branch, *ranked, *works]:
-        if len(shown) < count and not any(work is other or _implements(other.card, work.card) for other in shown):
+        if len(shown) < count and not any(work is other or implements(other.card, work.card) for other in shown):
             shown.append(work)
     # The latest work and this branch's are told in full, unless the conversation has its own to go on with.
     full = [] if own else [work for work in shown if work is works[0] or work in (here[:1] or on_branch)]
@@ -175,6 +153,18 @@ def handoff_sections(asking: Asking, count: int, branch: str | None, scale: floa
     ]
 
 
+def named_section(asking: Asking, prompt: str, branch: str | None) -> Section:
+    """Return the piece of work that a prompt such as "continue with the retries" names. The caller holds the lock."""
+    named = len(prompt) < _PROMPT_CHARS and _GOES_ON_WITH.match(prompt)
+    terms = subject_terms(named["subject"]) if named else set()
+    works = _latest(asking, branch) if terms else []
+    for work in [*still_waiting(works, branch), *works]:
+        card = work.card
+        if 2 * len(terms & subject_terms(f"{card.title} {card.goal} {card.branch}")) > len(terms):
+            return Section("Where that work stopped", [full_item(asking.space.index, work, "")], share=6)
+    return Section("", [])
+
+
 def period_section(asking: Asking, period: Period) -> Section:
     """Return a line for each conversation of a period. The caller holds the space's lock."""
     index, items = asking.space.index, []
@@ -190,4 +180,4 @@ def period_section(asking: Asking, period: Period) -> Section:
             items.append(Item(first.id, first.path, first.cite, first.date, text, first.label))
         else:
             items.append(line_item(index, work))
-    return Section(f"Conversations in that period: {len(numbers)}", items)
+    return Section(f"Conversations in that period: {len(numbers)}", items, share=6)

@@ -15,7 +15,7 @@ from scrubjay.domain.text import estimate_tokens
 FRAME = f"{OPENING}\n{CLOSING}"
 
 _BREAK = re.compile(r"\r\n?|[\x0b\x0c\x1c-\x1e\x85\u2028\u2029]")
-_OURS_AT_LINE_START = re.compile(rf"\n(?=[\[#<{UNSEEN}]|\w+:|Changed since:)")
+_OURS_AT_LINE_START = re.compile(rf"\n(?=[\[#<{UNSEEN}]|\w+:)")
 # A shorter piece of an item is not worth its citation.
 _LEAST_CUT = 60
 
