@@ -8,6 +8,8 @@ from pathlib import Path
 
 from support import COMMAND, save
 
+from scrubjay.domain.episode import is_hosts_note
+
 _QUIET = """CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC DISABLE_AUTOUPDATER DISABLE_TELEMETRY OPENCODE_DISABLE_AUTOUPDATE
 OPENCODE_DISABLE_MODELS_FETCH OPENCODE_DISABLE_DEFAULT_PLUGINS OPENCODE_DISABLE_LSP_DOWNLOAD OPENCLAW_NO_AUTO_UPDATE
 OPENCLAW_DISABLE_BONJOUR OPENCLAW_SKIP_CHANNELS PI_OFFLINE PI_SKIP_VERSION_CHECK"""
@@ -120,4 +122,4 @@ class Rig:
     def steps(self):
         """Of each episode, oldest first."""
         names = [episode["episode"] for episode in self.scrubjay("episodes")["episodes"]][::-1]
-        return [self.scrubjay("steps", name)["steps"] for name in names]
+        return [[s for s in self.scrubjay("steps", name)["steps"] if not is_hosts_note(s)] for name in names]
