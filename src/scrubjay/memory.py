@@ -26,7 +26,7 @@ from scrubjay.domain import access, blocks, browsing, bundles, job, places, revi
 from scrubjay.domain.context import SearchRequest, SearchResponse
 from scrubjay.domain.episode import IngestRequest, IngestResponse
 from scrubjay.domain.errors import Conflict, Malformed, Unavailable
-from scrubjay.domain.injections import InjectedRequest, InjectedResponse
+from scrubjay.domain.injections import InjectedRequest, InjectedResponse, InjectRequest, InjectResponse
 from scrubjay.domain.machine_zone import machine_zone
 from scrubjay.domain.messages import Request, Response, malformed
 from scrubjay.domain.page import GetRequest, GetResponse, LinkRequest, LinkResponse
@@ -160,6 +160,7 @@ class _Operations:
     _import: Any = _Method(transfer.ImportRequest, transfer.ImportResponse, "import")
     ingest = _Method(IngestRequest, IngestResponse)
     status = _Method(StatusRequest, StatusResponse)
+    inject = _Method(InjectRequest, InjectResponse)
     injected = _Method(InjectedRequest, InjectedResponse)
     reindex = _Method(ReindexRequest, StatusResponse)
     init = _Method(InitRequest, StatusResponse)

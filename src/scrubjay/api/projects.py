@@ -41,6 +41,11 @@ def narrowed(view: View, known: dict[str, str], project: str | None, ceiling: Se
     return with_aliases(with_aliases(view, known).narrowed(project, ceiling), known)
 
 
+def asked_from(view: View) -> str:
+    """Return the project of a prompt that names none: the token's only one, or else "" for none."""
+    return next(iter(view.projects)) if view.projects and len(view.projects) == 1 else ""
+
+
 def visible_names(space: Space, view: View) -> dict[str, str]:
     """Return each name and alias that the view may know of, with its project. A token knows those that it was given."""
     known = aliases(space)

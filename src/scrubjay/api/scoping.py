@@ -2,16 +2,18 @@
 
 from typing import Any
 
-from scrubjay.api.projects import narrowed
+from scrubjay.api.projects import asked_from, narrowed
 from scrubjay.api.registry import Operation
 from scrubjay.api.resolver import Resolver
 from scrubjay.client.project import ALL_PROJECTS, INJECTING, folder_fields
 from scrubjay.domain.access import AliasRequest, NewTokenRequest
 from scrubjay.domain.blocks import GraphRequest, ResearchRequest
-from scrubjay.domain.errors import Invalid
+from scrubjay.domain.errors import Invalid, Malformed
+from scrubjay.domain.injections import InjectRequest
 from scrubjay.domain.messages import ProjectRequest, ReadRequest, Request
 from scrubjay.domain.project_names import ProjectNames
 from scrubjay.domain.view import View
+from scrubjay.domain.writes import MemoryWriteRequest
 from scrubjay.index.space import Space
 
 
@@ -19,7 +21,11 @@ def scope(space: Space, view: View, operation: Operation, request: Request) -> t
     """Return the view for the handler, the fields to change in the request, and the resolver, which has warnings."""
     writes = operation.permission != "read" and operation.name != "export"
     fields = {name: getattr(request, name, None) for name in ("project", "new_project")}
-    if isinstance(request, ProjectRequest) and request.project is None and request.cwd:
+    if isinstance(request, MemoryWriteRequest) and request.everywhere:
+        if request.project:
+            raise Malformed("invalid_request", "Give either everywhere or a project.")
+        fields["project"] = ""
+    elif isinstance(request, ProjectRequest) and request.project is None and request.cwd:
         fields |= folder_fields(request.cwd)
     resolver = Resolver(space, view, fields["new_project"], writes)
     changes: dict[str, Any] = {}
@@ -27,13 +33,22 @@ def scope(space: Space, view: View, operation: Operation, request: Request) -> t
         changes["projects"] = list(dict.fromkeys(map(resolver.resolve, request.projects)))
         if not all(changes["projects"]):
             raise Invalid("no_project", "projects: the home folder is no project.")
+    if isinstance(request, InjectRequest) and request.project:
+        changes["project"] = resolver.aliases.get(name := resolver.resolve(request.project), name)
+        if not name:
+            raise Invalid("no_project", "The home folder is no project.")
     if isinstance(request, AliasRequest):
         changes |= _alias_names(resolver, request)
     if isinstance(request, ProjectRequest):
         may_span = not writes and operation.name not in INJECTING
-        view, name = _narrow(view, request, _project(resolver, fields["project"], request, may_span), resolver)
+        project = _project(resolver, fields["project"], request, may_span)
+        # `inspect` takes the default of the token that it looks as.
+        names_none = not (getattr(request, "projects", None) or getattr(request, "as_token", None))
+        if project is None and names_none and operation.name in INJECTING:
+            project = asked_from(view)
+        view, project = _narrow(view, request, project, resolver)
         # A proposal keeps its request, so nothing is left in it that would be resolved again.
-        changes |= {"project": name, "cwd": None, "new_project": None, "fallback_project": None}
+        changes |= {"project": project, "cwd": None, "new_project": None, "fallback_project": None}
     return view, changes, resolver
 
 

@@ -61,7 +61,7 @@ SECTIONS = {
     "Find": "search get projects spaces pages episodes steps evidence neighbors backlinks link research",
     "Remember": "remember forget memory-write revise record candidates write ingest",
     "Review": "proposals activity injected history why undo replay lint purge",
-    "Contexts": "wake active-memory known-fix cues graph project inspect",
+    "Contexts": "inject wake active-memory known-fix cues graph project inspect",
     "Learning": "learn dream jobs skills skill-outcome",
     "Upkeep": "status export import alias reindex compact auth capabilities serve stop completion",
     "For hosts": "mcp hook prompt-build turn-end capture session-end idle completion-take completion-reply",

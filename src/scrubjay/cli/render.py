@@ -12,6 +12,21 @@ from scrubjay.domain.zones import clock, day
 
 Body = dict[str, Any]
 _CARD_CHARS = 200
+_REACHES = {
+    "project": "It is for the project {project}. For every project, use --everywhere.",
+    "everywhere": "It is for every project.",
+    "personal": "It is personal: agents in a project are not given it unasked.",
+    "search": "It is found by search, and goes into no prompt.",
+}
+_WITHHELD = {
+    "labels": "of another project, or above this caller's sensitivity",
+    "private": "an agent's private note",
+    "external": "from tool output or the web",
+    "tentative": "tentative, archived or a report",
+    "opted_out": "its folder is kept out; see `scrubjay inject`",
+    "personal": "personal, and this is a project; pin it, or use `scrubjay inject`",
+    "profile": "the profile leaves it out",
+}
 
 
 def count(number: int, noun: str) -> str:
@@ -122,8 +137,25 @@ def _diff(text: str) -> Iterator[str]:
 def _changed(body: Body) -> Iterator[str]:
     ids = " ".join(filter(None, (body["claim_id"], body["change_id"])))
     yield f"{plain(body['message'])} {style(ids, DIM)}".rstrip()
+    if "reach" in body:
+        yield plain(_REACHES[body["reach"]].format(**body))
     if body["preview"]:
         yield from _diff(body["preview"]["diff"])
+
+
+def _inject(body: Body) -> Iterator[str]:
+    for rule in body["folders"]:
+        where = plain(rule["project"] or ("every project" if rule["inject"] else "any prompt"))
+        what = f"{'given to' if rule['inject'] else 'never in'} {where}"
+        yield f"{style(rule['folder'], PATH)}  {count(rule['pages'], 'page')}, {what}"
+    yield what_agents_see(body["given_to_projects"], body["personal_pages"])
+
+
+def what_agents_see(given: int, pages: int) -> str:
+    return (
+        f"Agents in a project are given {given:,} of your {count(pages, 'personal page')} unasked, and can search"
+        " for the rest. `scrubjay inject FOLDER` gives them more."
+    )
 
 
 def _written(body: Body) -> Iterator[str]:
@@ -211,7 +243,8 @@ def _inspection(body: Body) -> Iterator[str]:
     yield "{block_chars} of {budget_chars} characters, as {caller}".format(**body["audit"])
     for section in body["audit"]["sections"]:
         yield "  {name}: {} of {candidate_count}, {chars} characters".format(len(section["selected_ids"]), **section)
-    yield from (style(f"Withheld: {item['id']} ({item['reason']})", WARNING) for item in body.get("withheld", ()))
+    for item in body.get("withheld", ()):
+        yield style(f"Withheld: {item['id']} ({item['reason']}): {_WITHHELD[item['reason']]}", WARNING)
     yield from (f"Next: {action}" for action in body.get("next_actions", ()))
 
 
@@ -338,6 +371,7 @@ _RENDERERS: dict[str, Callable[[Body], Iterable[str]]] = {
     "episodes": _episodes,
     "steps": lambda body: (plain(json.dumps(step, ensure_ascii=False)) for step in body["steps"]),
     "inspect": _inspection,
+    "inject": _inject,
     "injected": _injected,
     "research": _research,
     **dict.fromkeys(("wake", "active_memory", "known_fix", "cues", "graph", "project", "prompt_build"), _block),

@@ -27,21 +27,27 @@ def project_fields(operation: str, given: dict[str, Any], here: str | None, *, p
 
     A name that they typed must be known, unless they say that it is new. With no name, searches and injection are
     about `here`, and searches from outside any project are about all. An agent's other calls are about `here` too,
-    while a person's name no project.
+    while a person's name no project, but for the claims that they make.
     """
     fields = catalogue()[operation]["schema"]["properties"]
     if "new_project" not in fields:
         return {}
     if given.get("project") or given.get("projects") or given.get("cwd"):
         return {"new_project": given.get("new_project") or False} | _typed_folder(fields, given.get("project"))
-    if "project" not in fields or given.get("project") == "":
+    is_a_claim = operation == "memory_write" and not given.get("claim_id")
+    if is_a_claim and here and given.get("project") == "" and not person:
+        # An agent's tools say that this is for what holds everywhere.
+        return {"everywhere": True}
+    if "project" not in fields or given.get("project") == "" or given.get("everywhere"):
         return {}
     if operation in _OPENING or (operation == "evidence" and given.get("episode")):
         return {"project": ALL_PROJECTS}
     if operation in _SEARCHING:
         # A folder is a project once it has memory. An agent in a repository stays within it from the start.
-        is_loose = here and (person or (os.path.isabs(here) and not _is_repository(Path(here))))
+        is_loose = here and (person or _is_loose(here))
         return {"project": here or ALL_PROJECTS} | ({"fallback_project": ALL_PROJECTS} if is_loose else {})
+    if person and is_a_claim and here:
+        return {"project": here} | ({"fallback_project": ""} if _is_loose(here) else {"new_project": True})
     if person and operation not in INJECTING:
         return {}
     return {"project": here if here and here != ALL_PROJECTS else ""}
@@ -88,6 +94,11 @@ def folder_fields(folder: str) -> dict[str, Any]:
 def is_relative(name: object) -> bool:
     """Return whether a name is a path that only the client can follow, such as `.` or `~/api`."""
     return isinstance(name, str) and bool(_RELATIVE.match(name))
+
+
+def _is_loose(project: str) -> bool:
+    """Return whether a project is named by a folder that is no repository."""
+    return os.path.isabs(project) and not _is_repository(Path(project))
 
 
 def _is_repository(folder: Path) -> bool:

@@ -200,7 +200,7 @@ class InspectRequest(ProjectionRequest):
 
 class Withheld(Response):
     id: str
-    reason: Literal["labels", "private", "external", "tentative", "profile"]
+    reason: Literal["labels", "private", "external", "tentative", "opted_out", "personal", "profile"]
 
 
 class InspectResponse(ProjectionResponse):

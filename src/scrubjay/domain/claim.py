@@ -48,6 +48,8 @@ class Claim:
     # Other words by which it is found.
     terms: tuple[str, ...] = ()
     pinned: str = ""
+    # "true" if it was said to hold in every project.
+    everywhere: str = ""
     # Fields that a later version wrote, kept as they are.
     other: tuple[str, ...] = ()
 

@@ -1,10 +1,10 @@
-"""Asking what was injected into agents' prompts."""
+"""Asking what was injected into agents' prompts, and choosing the folders that may be."""
 
 from dataclasses import KW_ONLY
 
 from pydantic import Field
 
-from scrubjay.domain.messages import Name, ReadRequest, Response, message
+from scrubjay.domain.messages import Name, NewProject, PathName, ReadRequest, Request, Response, Warned, message
 
 # How many blocks the log of a space keeps.
 BLOCKS_KEPT = 500
@@ -39,3 +39,26 @@ class InjectionTotals(Response):
 class InjectedResponse(Response):
     injections: list[Injection] = Field(description="Newest first.")
     warnings: list[str]
+
+
+@message
+class InjectRequest(Request):
+    folder: PathName | None = Field(default=None, description="A folder or a page; / is all. Without it, only list.")
+    _: KW_ONLY
+    never: bool = Field(default=False, description="Keep it out of every prompt instead. Search still finds it.")
+    remove: bool = Field(default=False, description="Go back to the default for it.")
+    project: Name | None = Field(default=None, description="Only for this project. Default: all.")
+    new_project: NewProject = None
+
+
+class InjectedFolder(Response):
+    folder: str
+    project: str | None = Field(description="Null for all.")
+    inject: bool = Field(description="False if it is kept out.")
+    pages: int
+
+
+class InjectResponse(Warned):
+    folders: list[InjectedFolder]
+    personal_pages: int
+    given_to_projects: int = Field(description="Those of them whose text may go into every project's prompts.")

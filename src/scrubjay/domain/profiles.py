@@ -12,6 +12,8 @@ class Profile(BaseModel):
     allow: tuple[str, ...] = ()
     deny: tuple[str, ...] = ()
     sessions: bool = True
+    # Without it, what is about people or the user's private life is left out, wherever it lies.
+    people: bool = True
     # Without it, a profile has only its pages and the user's boundaries.
     recall: bool = True
 
@@ -22,13 +24,12 @@ def _core(names: str) -> tuple[str, ...]:
 
 _GENERAL = Profile(pages=_core("user soul env active identity defaults"))
 _PERSONAL = Profile(pages=_core("user soul identity defaults active env"))
-_ABOUT_PEOPLE = ("core/user*", "core/identity*", "people")
 PROFILES = {
     **dict.fromkeys(("default", "general", "auto"), _GENERAL),
     **dict.fromkeys(("personal", "casual"), _PERSONAL),
-    "coding": Profile(pages=_core("active env defaults"), deny=(*_ABOUT_PEOPLE, "core/soul*", "knowledge/personal")),
+    "coding": Profile(pages=_core("active env defaults"), deny=("core/soul*", "knowledge/personal"), people=False),
     "writing": Profile(
-        pages=(*_core("soul"), "knowledge/personal/writing-voice.md", *_core("defaults active")), deny=_ABOUT_PEOPLE
+        pages=(*_core("soul"), "knowledge/personal/writing-voice.md", *_core("defaults active")), people=False
     ),
     "privacy": Profile(pages=_core("defaults soul"), sessions=False, recall=False),
 }

@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 from scrubjay.domain import limits
 from scrubjay.domain.context import Confidence
 from scrubjay.domain.episode import JsonObject
-from scrubjay.domain.messages import Name, PathName, ProjectRequest, Response, Warned, also, message
+from scrubjay.domain.messages import Name, PathName, ProjectRequest, Response, Warned, also, message, optional
 from scrubjay.domain.moments import StoredMoment
 from scrubjay.domain.view import Sensitivity
 
@@ -33,6 +33,7 @@ Authority = Annotated[
         **dict.fromkeys(("external_content", "world_observation", "tool_output", "web"), "external"),
     ),
 ]
+Reach = Literal["project", "everywhere", "personal", "search"]
 Privacy = Literal["public_runtime", "shared_with_subject", "private_garden", "soul_private", "operator_diagnostic"]
 
 
@@ -89,6 +90,7 @@ class MemoryWriteRequest(StatementRequest):
     confidence: Confidence | None = Field(default=None, description="How sure the writer is.")
     terms: list[Name] = Field(default_factory=list, max_length=12, description="Other words to find it by.")
     source: Name | None = Field(default=None, description="Where it was learned.")
+    everywhere: bool = Field(default=False, description="The user wants it known in every project.")
     force_inbox: bool = Field(default=False, description="Park it in the inbox, as tentative.")
     soft: bool = Field(default=False, description="Park it in the inbox if it would be rejected.")
 
@@ -147,6 +149,8 @@ class MemoryWriteResponse(ChangeResponse):
     kind: str
     confidence: Confidence | None = None
     quarantined: bool = False
+    project: str | None = optional("The project that a new claim went to.")
+    reach: Reach | None = optional("Whose prompts it may go into: its project's, all, those from no project, or none.")
     candidates: list[Candidate] = Field(default_factory=list, description="What the caller may have meant.")
 
 

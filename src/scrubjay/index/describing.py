@@ -13,6 +13,7 @@ from scrubjay.domain.change import target_number
 from scrubjay.domain.moments import seconds
 from scrubjay.index.catalog import Stored, succession_fields
 from scrubjay.index.passages import Passage
+from scrubjay.index.reach import reach_flags, subject_of
 from scrubjay.index.rows import ALIVE, CLAIM, CONTESTED, CONTINUES, EXTERNAL, PINNED, QUIET, ROW, Kind
 from scrubjay.index.sources import Source
 from scrubjay.index.terms import text_terms
@@ -38,6 +39,7 @@ def describe(
     source: Source, ids: list[int], new: Sequence[tuple[int, Passage]]
 ) -> tuple[NDArray[np.void], list[tuple[bytes, Stored]]]:
     records, contents, title, last_step = [], [], source.header.title, -1
+    subject = subject_of(source) if any(passage.claim for _, passage in new) else None
     for row, (order, passage) in zip(ids, new, strict=True):
         context, claim = passage.context, passage.claim
         if source.episode is None and not (context == title or context.startswith(f"{title} > ")):
@@ -45,7 +47,8 @@ def describe(
         content, stop = ([], []) if passage.quiet else text_terms(f"{context}\n{passage.keywords}\n{passage.text}")
         flags = ALIVE | QUIET * passage.quiet | CONTINUES * (passage.step == last_step >= 0)
         flags |= EXTERNAL * passage.external
-        if claim:
+        if claim and subject:
+            flags |= reach_flags(claim, subject, title)
             flags |= CLAIM | PINNED * (claim.pinned == "true") | CONTESTED * (claim.status == "contested")
         last_step, (more_flags, *other_traits) = passage.step, traits(passage)
         records.append(

@@ -25,6 +25,7 @@ from scrubjay.index.describing import describe
 from scrubjay.index.keywords import Keywords
 from scrubjay.index.pages import parse_page
 from scrubjay.index.passages import Passage
+from scrubjay.index.reach import subject_of
 from scrubjay.index.rows import CONTINUES, NO_IDS, ROW, Ids
 from scrubjay.index.shared_vectors import SharedVectors
 from scrubjay.index.sources import Source, Sources
@@ -37,7 +38,7 @@ from scrubjay.store.store import Store
 log = logging.getLogger(__name__)
 
 # Raise it with any change to passages, terms or rows: old indexes are then rebuilt.
-VERSION = 15
+VERSION = 16
 # A long episode is read in slices, between which others get the lock.
 _STEPS_PER_SLICE = 1000
 _NO_RECORDS = np.zeros(0, ROW)
@@ -221,8 +222,9 @@ class Index:
         """Give a page these passages, keeping the rows of all that it already had."""
         rows, known = self.rows, self.sources.by_path.get(source.path)
         old = rows.members(source.id)
-        # The title is part of every passage's terms.
-        reusable = old if known and known.header.title == source.header.title else NO_IDS
+        # The title is part of every passage's terms, and the subject decides its claims' flags.
+        is_same = known and (known.header.title, subject_of(known)) == (source.header.title, subject_of(source))
+        reusable = old if is_same else NO_IDS
         ids = _pair(reusable, rows["key"][reusable], np.array([passage.key for passage in passages], np.uint64))
         kept = np.flatnonzero(ids >= 0)
         first_lines = np.array([passage.first_line for passage in passages], np.int32)

@@ -80,6 +80,8 @@ ROW = np.dtype(
 # CONTINUES marks a step's passages after its first, and EXTERNAL what came from a tool or the web.
 ALIVE, QUIET, CLAIM, PINNED, CONTESTED, CONTINUES, EXTERNAL = (1 << bit for bit in range(7))
 ASKS, ASSISTANT, TIMED, PREFERENCE = (1 << bit for bit in range(7, 11))
+# For claims: it says what may be shared; it is about people or private life; it is meant for every project.
+BOUNDARY, PERSONAL, EVERYWHERE = (1 << bit for bit in range(13, 16))
 _DERIVED = {"previous": "<i4", "next": "<i4", "terms_at": "<i8"}
 
 

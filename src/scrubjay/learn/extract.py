@@ -138,6 +138,10 @@ class _Tools:
             fields["authority"] = "external"
         elif arguments.everywhere and (arguments.kind == "preference" or arguments.subject.casefold() == "user"):
             fields["project"] = "" if self._work.view.personal else self._work.labels.project
+            # What was said in a project may go to the others. What was said in a personal chat has to show that.
+            fields["everywhere"] = bool(
+                arguments.kind == "preference" and self._work.labels.project and self._work.view.personal
+            )
         at = _event_time(arguments, step)
         if arguments.key and not arguments.replaces:
             self._check_order(arguments, at, _said_at(step))

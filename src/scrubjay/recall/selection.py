@@ -21,6 +21,7 @@ from scrubjay.index.index import Index
 from scrubjay.index.rows import ALIVE, CLAIM, EXTERNAL, QUIET, Ids, Kind, Mask
 from scrubjay.index.sources import Source
 from scrubjay.index.successors import successors
+from scrubjay.recall.unasked import Unasked
 
 _SELECTIONS_KEPT = 8
 # Less than the microsecond to which times are written, and more than `seconds` moves one.
@@ -45,6 +46,8 @@ class Filter(NamedTuple):
     paths: frozenset[str] | None = None
     injectable: bool = False
     generated: bool = True
+    # For a prompt: where it is asked from.
+    unasked: Unasked | None = None
 
     @staticmethod
     def of(corpus: str, scope: Scope, memory_types: Iterable[str] | None = None) -> "Filter":
@@ -76,6 +79,7 @@ class Filter(NamedTuple):
             and not any(_glob(glob).match(source.path) for glob in self.deny)
             and (self.paths is None or source.path in self.paths)
             and (not self.injectable or source.is_injectable)
+            and (not self.unasked or self.unasked.may_give(source))
             and (self.generated or not header.generated)
             and (not self.memory_types or source.memory_type in self.memory_types)
             and all(any(f"{tag}/".startswith(f"{wanted}/") for tag in header.tags) for wanted in self.tags)
@@ -192,6 +196,8 @@ def _select(index: Index, wanted: Wanted) -> Selection:
         # A claim about an entity is a fact too.
         entities = visible_sources(index, view, conditions._replace(memory_types=frozenset(["entity"])))
         allowed |= visible_passages(index, entities, hidden) & (rows["flags"] & CLAIM > 0)
+    if conditions.unasked:
+        allowed &= conditions.unasked.passages(index)
     if since or until:
         when, zoneless = times(index, slice(None)), without_zone(index, slice(None))
         allowed &= when >= (bound(since, zoneless) - _SAME_MOMENT if since else -np.inf)

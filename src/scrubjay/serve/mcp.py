@@ -8,23 +8,19 @@ from starlette.types import Receive, Scope, Send
 
 from scrubjay.api.home import Home
 from scrubjay.api.registry import operations_for
-from scrubjay.client.project import INJECTING
 from scrubjay.client.tools import tool_set
 from scrubjay.domain import limits
 from scrubjay.domain.machine_zone import ZONE_HEADER
-from scrubjay.domain.view import View
 from scrubjay.serve.reporting import Metrics
 
 if TYPE_CHECKING:
     from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 
-def _as_an_agent(operation: str, view: View, given: dict[str, Any]) -> dict[str, Any]:
-    """A name that an agent typed must be known. The daemon's own folder says nothing of where the agent is."""
+def _as_an_agent(given: dict[str, Any]) -> dict[str, Any]:
+    """A name that an agent typed must be known."""
     if given.get("project") or given.get("cwd"):
         return given | {"new_project": given.get("new_project") or False}
-    if operation in INJECTING and not (view.projects and len(view.projects) == 1):
-        return given | {"project": ""}
     return given
 
 
@@ -49,9 +45,7 @@ class McpEndpoint:
         def run(context: Any, name: str, arguments: dict[str, Any]) -> Any:
             with self._metrics.request("mcp", name, view := context.request.scope["view"]):
                 zone = context.request.headers.get(ZONE_HEADER)
-                return self._home.call(name, view, _as_an_agent(name, view, arguments), zone=zone).model_dump(
-                    mode="json"
-                )
+                return self._home.call(name, view, _as_an_agent(arguments), zone=zone).model_dump(mode="json")
 
         def allowed(context: Any) -> list[str]:
             return operations_for(context.request.scope["view"])

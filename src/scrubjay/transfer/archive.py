@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from functools import cache, partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NotRequired
 
 from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
 from typing_extensions import TypedDict, is_typeddict
@@ -133,6 +133,8 @@ class _Settings(TypedDict):
     salts: list[Annotated[str, Field(pattern=r"^\w+$")]]
     aliases: dict[Name, Name]
     redacted: bool
+    # Each is a folder, its project or "", and whether it is injected.
+    folders: NotRequired[list[tuple[PathName, str, bool]]]
 
 
 _ROWS: dict[str, Any] = {"proposal": _Proposal, "job": _Job, "job_steps": _JobSteps, "settings": _Settings}

@@ -23,10 +23,11 @@ from scrubjay.domain.transfer import ImportRequest, ImportResponse, Manifest, So
 from scrubjay.domain.view import Labels, View
 from scrubjay.domain.zones import clock
 from scrubjay.index.space import Space
+from scrubjay.recall.unasked import FolderRule, folder_rules
 from scrubjay.store.episodes import blank_line, parse_step, step_digest
 from scrubjay.store.jobs import job_id
 from scrubjay.store.journal import rows_of
-from scrubjay.store.ledger import ALIASES
+from scrubjay.store.ledger import ALIASES, INJECTED_FOLDERS
 from scrubjay.store.standing import SALTS
 from scrubjay.store.store import Staged
 from scrubjay.transfer import archive, importers
@@ -309,6 +310,15 @@ class _Import:
             yield "setting", {"name": SALTS, "value": " ".join([*store.standing.salts[1:], *salts])}
         if aliases != ours:
             yield "setting", {"name": ALIASES, "value": json.dumps(aliases)}
+        if rules := self._new_folder_rules():
+            yield "setting", {"name": INJECTED_FOLDERS, "value": json.dumps(sorted(folder_rules(store.ledger) + rules))}
+
+    def _new_folder_rules(self) -> tuple[FolderRule, ...]:
+        """Return those that the space lacks. An archive does not opt in pages that were here before it."""
+        ours = {rule.place for rule in folder_rules(self._store.ledger)}
+        theirs = [rule for row in self._settings.get("folders", ()) if (rule := FolderRule(*row)).place not in ours]
+        pages = [source.path for source in self._space.index.sources if source.episode is None] if theirs else []
+        return tuple(rule for rule in theirs if not (rule.inject and any(map(rule.covers, pages))))
 
     def _holds_purged(self, edit: dict[str, Any]) -> bool:
         lines = (

@@ -9,6 +9,8 @@ from scrubjay.domain.moments import seconds
 from scrubjay.domain.text import name_key
 from scrubjay.domain.view import View
 from scrubjay.domain.writes import DEFAULT_SUBJECT, Candidate, MemoryWriteRequest, MemoryWriteResponse
+from scrubjay.index.reach import reach_flags, subject_of
+from scrubjay.index.rows import EVERYWHERE
 from scrubjay.index.space import Space
 from scrubjay.index.terms import query_terms
 from scrubjay.recall.evidence import Cited, look_up, references
@@ -76,6 +78,7 @@ def plan_claim(space: Space, view: View, request: MemoryWriteRequest) -> Plan:
         draft, old = targets[-1]
         require_room(plan, request, draft.edit.labels, grounds.labels)
         new = replace(_claim(plan, request, grounds), kind=request.kind or old.kind, pinned=old.pinned)
+        new = replace(new, everywhere=new.everywhere or inherited_mark(plan, draft, old))
         # Otherwise a correction of letter case would pass for a repeat.
         if request.claim_id or (new.text != old.text and gist(new.text) == gist(old.text)):
             supersede(plan, draft, [old], replace(new, key=new.key or old.key), grounds)
@@ -90,10 +93,18 @@ def new_claim(plan: Plan, text: str, grounds: Grounds) -> Claim:
 
 def _claim(plan: Plan, request: MemoryWriteRequest, grounds: Grounds) -> Claim:
     key = name_key(request.key or "")
-    claim = new_claim(plan, request.content, grounds)
+    claim = replace(new_claim(plan, request.content, grounds), everywhere="true" if request.everywhere else "")
     return replace(
         claim, kind=request.kind or "fact", key=key, confidence=request.confidence or "", terms=tuple(request.terms)
     )
+
+
+def inherited_mark(plan: Plan, draft: Draft, old: Claim) -> str:
+    """Return `everywhere` for a claim that takes the place of another, so that projects get the correction too."""
+    page = plan.space.index.sources.by_path.get(draft.edit.path)
+    if not page or page.header.labels.project or plan.authority == "user":
+        return old.everywhere
+    return "true" if reach_flags(old, subject_of(page), page.header.title) & EVERYWHERE else ""
 
 
 def open_claim(plan: Plan, claim_id: str, page: str | None = None) -> tuple[Draft, Claim]:

@@ -11,7 +11,7 @@ from scrubjay.index.space import Space
 from scrubjay.recall.evidence import references
 from scrubjay.recall.read import find_claim, visible_source
 from scrubjay.write import timeline
-from scrubjay.write.claims import new_claim, open_claim, require_current, retract, supersede
+from scrubjay.write.claims import inherited_mark, new_claim, open_claim, require_current, retract, supersede
 from scrubjay.write.draft import Draft, set_frontmatter
 from scrubjay.write.gate import least
 from scrubjay.write.grounds import ON_THE_LINE, Grounds, derived_labels, establish, require_room
@@ -50,7 +50,7 @@ def plan_revision(space: Space, view: View, request: ReviseRequest) -> Plan:
         timeline.close(plan, draft, claim, successor.since or plan.change.at, successor)
     elif action == "supersede":
         new = replace(new_claim(plan, request.content, grounds), kind=claim.kind, key=claim.key, pinned=claim.pinned)
-        supersede(plan, draft, [claim], new, grounds)
+        supersede(plan, draft, [claim], replace(new, everywhere=inherited_mark(plan, draft, claim)), grounds)
     elif action == "contest":
         relations = (*claim.rel, *(f"contested_by:{other}" for other in request.others))
         draft.put(replace(claim, status="contested", rel=tuple(dict.fromkeys(relations))))
@@ -111,6 +111,7 @@ def _derive(plan: Plan, request: ReviseRequest, grounds: Grounds, first: Draft, 
             key=keys.pop() if len(keys) == 1 else "",
             src=cited[:ON_THE_LINE],
             pinned=max(p.pinned for _, p in parents),
+            everywhere=min(inherited_mark(plan, home, parent) for home, parent in parents),
             terms=tuple(dict.fromkeys(t for _, p in parents for t in p.terms)),
         )
         for home, parent in parents:

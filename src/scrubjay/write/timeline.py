@@ -138,6 +138,7 @@ def _repeat(plan: Plan, draft: Draft, claim: Claim, new: Claim, grounds: Grounds
             claim,
             src=tuple(dict.fromkeys((*claim.src, *new.src)))[:ON_THE_LINE],
             by=new.by if outranks(new.by, claim.by) else claim.by,
+            everywhere=claim.everywhere or new.everywhere,
             since=new.since if earlier else claim.since,
         )
     )

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from scrubjay.api.projects import aliases, narrowed
+from scrubjay.api.projects import aliases, asked_from, narrowed
 from scrubjay.api.registry import Call, operation
 from scrubjay.domain.blocks import (
     ActiveMemoryCall,
@@ -99,6 +99,8 @@ def inspect(call: Call, request: InspectRequest) -> InspectResponse:
     if request.as_token:
         view.require("own", "Inspecting as another token")
         theirs = call.tokens.view_named(request.as_token, call.space.name)
+        if request.project is None:
+            request = replace(request, project=asked_from(theirs))
         view = narrowed(theirs, aliases(call.space), request.project, request.max_sensitivity)
     asking = Asking.of(call.space, view, request, call.settings.profiles)
     return projection.inspect(asking, request, call.settings.skill_folders, call.view)

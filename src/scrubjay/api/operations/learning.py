@@ -70,7 +70,7 @@ def prompt_build(call: Call, request: PromptBuildRequest) -> PromptBuildResponse
         ),
     )
     with call.space.lock:
-        routes = skill_routes(call.space, call.view, request.prompt) if asking.profile.recall else []
+        routes = skill_routes(call.space, call.view, request.prompt, asking.unasked) if asking.profile.recall else []
     routed = routes_block(call.space, routes)
     block = "\n".join(filter(None, (listing.block, routed.block, recall.block)))
     return PromptBuildResponse(

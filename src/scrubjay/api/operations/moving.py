@@ -11,6 +11,7 @@ from scrubjay.domain.transfer import (
     ReplayResponse,
 )
 from scrubjay.recall import replay as replaying
+from scrubjay.recall.unasked import folder_rules
 
 
 @operation("own", file="answer")
@@ -21,9 +22,11 @@ def export(call: Call, request: ExportRequest) -> Manifest:
     assert call.file
     shown = {} if request.episode or not request.private else aliases(call.space)
     known = {alias: project for alias, project in shown.items() if request.project in (None, project)}
-    return exporting.export(
-        call.space, call.view, request, call.file, {"aliases": known, "redacted": call.settings.redact}
-    )
+    settings: dict[str, object] = {"aliases": known, "redacted": call.settings.redact}
+    is_whole = request.private and not request.episode and request.project is None
+    if is_whole and (rules := folder_rules(call.space.store.ledger)):
+        settings["folders"] = rules
+    return exporting.export(call.space, call.view, request, call.file, settings)
 
 
 @operation("own", file="body")

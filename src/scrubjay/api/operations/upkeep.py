@@ -1,5 +1,6 @@
 """Operations that look after a space and its access."""
 
+from scrubjay.api import folders
 from scrubjay.api.projects import change_alias, list_projects
 from scrubjay.api.registry import Call, operation
 from scrubjay.api.spaces import DEFAULT_SPACE
@@ -12,7 +13,7 @@ from scrubjay.domain.access import (
     TokensRequest,
     TokensResponse,
 )
-from scrubjay.domain.injections import InjectedRequest, InjectedResponse
+from scrubjay.domain.injections import InjectedRequest, InjectedResponse, InjectRequest, InjectResponse
 from scrubjay.domain.places import ProjectsRequest, ProjectsResponse, SpacesRequest, SpacesResponse
 from scrubjay.domain.status import InitRequest, ReindexRequest, StatusRequest, StatusResponse
 from scrubjay.recall import injections
@@ -34,6 +35,12 @@ def status(call: Call, request: StatusRequest) -> StatusResponse:
 def injected(call: Call, request: InjectedRequest) -> InjectedResponse:
     """Show the last blocks that went into agents' prompts: when, where and at what cost."""
     return injections.injected(call.space, call.view, request)
+
+
+@operation("own")
+def inject(call: Call, request: InjectRequest) -> InjectResponse:
+    """Let a folder of your pages into projects' prompts, or keep it out of all prompts."""
+    return folders.inject(call.space, request)
 
 
 @operation("own")

@@ -28,6 +28,8 @@ from scrubjay.domain.writes import (
     WriteRequest,
     WriteResponse,
 )
+from scrubjay.recall.read import copies_of
+from scrubjay.recall.unasked import reach_of
 from scrubjay.write import claims, paths, proposals, steps
 from scrubjay.write import purge as purging
 from scrubjay.write.candidates import consider
@@ -41,7 +43,17 @@ from scrubjay.write.undo import plan_undo
 def memory_write(call: Call, request: MemoryWriteRequest) -> MemoryWriteResponse:
     """Remember one lasting statement about a subject. Use it when the user asks you to remember something, a decision
     is made or a project's state changes. Correct or drop a claim with replace or forget."""
-    return claims.memory_write(call.space, call.view, request)
+    answer = claims.memory_write(call.space, call.view, request)
+    if answer.claim_id and request.action != "forget":
+        with call.space.lock:
+            for page, row in copies_of(call.space, call.view, answer.claim_id)[:1]:
+                answer.project, answer.reach = page.header.labels.project, reach_of(call.space, page, row)
+    if request.everywhere and answer.reach == "personal":
+        answer.warnings.append(
+            "It is about a person or private life, so projects find it only by searching. The user can give it to"
+            f" them all with `scrubjay revise pin {answer.claim_id}`."
+        )
+    return answer
 
 
 @operation("write", tool=True, route="memory-proposals")

@@ -59,13 +59,15 @@ def _listing(asking: Asking, pages: list[Source], size: int) -> Packed:
     index = asking.space.index
     allowed = select(index, asking.wanted).allowed
     firsts = [members[allowed[members]][0] for members in (index.rows.members(page.id) for page in pages)]
-    items = [_cue(page, item) for page, item in zip(pages, items_of(asking.space, firsts), strict=True)]
+    items = [_cue(asking, page, item) for page, item in zip(pages, items_of(asking.space, firsts), strict=True)]
     return pack([Section("Index", items, titled=False)], size, lambda text: len(text.encode()))
 
 
-def _cue(page: Source, first: Item) -> Item:
+def _cue(asking: Asking, page: Source, first: Item) -> Item:
     header = page.header
-    words = header.description or " ".join(line for line in first.text.split("\n") if not line.startswith("#"))
+    # A page may be listed for one of its claims alone.
+    description = header.description if asking.unasked.gives_prose(page) else ""
+    words = description or " ".join(line for line in first.text.split("\n") if not line.startswith("#"))
     label = f"{header.title}{f' ({header.type})' if header.type else ''}:"
     text = " ".join(words.split())[:_DESCRIPTION_CHARS]
     return replace(first, subject=page.path, cite=page.path, date=page.day, label=label, text=text)

@@ -9,6 +9,7 @@ import numpy as np
 
 from scrubjay.domain.blocks import BlockRequest
 from scrubjay.domain.context import Scope
+from scrubjay.domain.episode import episode_path
 from scrubjay.domain.errors import Invalid
 from scrubjay.domain.moments import day
 from scrubjay.domain.profiles import PROFILES, Profile
@@ -25,6 +26,7 @@ from scrubjay.recall.contexts.prose import content_of
 from scrubjay.recall.readiness import Shortfalls
 from scrubjay.recall.search import Found, retrieve
 from scrubjay.recall.selection import Filter, Wanted
+from scrubjay.recall.unasked import Unasked, folder_rules
 from scrubjay.store.conversations import Conversation
 
 
@@ -47,9 +49,22 @@ class Asking:
         if (profile := known.get(request.profile)) is None:
             raise Invalid("unknown_profile", f"There is no profile {request.profile!r}. Use one of {', '.join(known)}.")
         conditions = Filter.of("all" if profile.sessions else "durable", scope)
-        conditions = conditions._replace(allow=profile.allow, deny=profile.deny, injectable=True)
+        with space.lock:
+            own = space.index.sources.by_path.get(episode_path(request.session_id or ""))
+        # Masks are cached by the rule, so it names a conversation only where that makes a difference.
+        personal = own.episode if own and view.projects and not own.header.labels.project else None
+        unasked = Unasked.of(view.projects or (), profile, folder_rules(space.store.ledger), personal)
+        conditions = conditions._replace(allow=profile.allow, deny=profile.deny, injectable=True, unasked=unasked)
         wanted = Wanted(view, conditions, QUIET | EXTERNAL, scope.get("since"), scope.get("until"))
-        return Asking(space, request, profile, wanted, Shortfalls())
+        shortfalls = Shortfalls()
+        if not (view.personal or view.projects):
+            shortfalls.warnings.append("This token has no personal memory, so name one of its projects.")
+        return Asking(space, request, profile, wanted, shortfalls)
+
+    @property
+    def unasked(self) -> Unasked:
+        assert self.wanted.conditions.unasked
+        return self.wanted.conditions.unasked
 
     def beyond_its_context(self, compacted: bool) -> tuple["Asking", Conversation | None]:
         """Without the steps that the asking conversation still has, and with what it was given so far."""

@@ -113,11 +113,14 @@ def _withheld(asking: Asking, request: InspectRequest, owner: View) -> list[With
         ]
         for item in items_of(space, [row for row in ranking.ids[places] if not allowed[row]]):
             source = index.sources.by_path[item.path]
+            labels, view, unasked = source.header.labels, asking.wanted.view, asking.unasked
             reasons = {
-                "private": source.header.labels.private_to,
-                "labels": not asking.wanted.view.allows(source.header.labels) or source.header.labels.sealed,
+                "private": labels.private_to,
+                "labels": not view.allows(labels) or labels.sealed,
                 "external": index.rows["flags"][item.row] & EXTERNAL,
                 "tentative": not source.is_injectable,
+                "opted_out": unasked.choice(source) is False,
+                "personal": not unasked.comes_here(source, index.rows["flags"][item.row]),
                 "profile": True,
             }
             withheld.append(Withheld.model_validate({"id": item.id, "reason": next(filter(reasons.get, reasons))}))

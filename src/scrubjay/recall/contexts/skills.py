@@ -24,22 +24,25 @@ from scrubjay.index.terms import query_terms
 from scrubjay.recall.contexts.pack import Item, Packed, Section, pack
 from scrubjay.recall.readiness import await_index
 from scrubjay.recall.selection import Filter, visible_sources
+from scrubjay.recall.unasked import Unasked, any_project
 
 _SHOWN, _SUMMARY_CHARS = 5, 300
 _ROUTES, _ROUTE_TOKENS = 30, 500
 _COMMENT = re.compile(r"<!--.*?-->")
 
 
-def _skill_pages(space: Space, view: View) -> list[Source]:
+def _skill_pages(space: Space, view: View, unasked: Unasked | None) -> list[Source]:
     chosen = visible_sources(space.index, view, Filter("durable", type=frozenset(["skill"]), injectable=True))
-    return [space.index.sources.by_id[number] for number in np.flatnonzero(chosen).tolist()]
+    pages = (space.index.sources.by_id[number] for number in np.flatnonzero(chosen).tolist())
+    return [page for page in pages if not unasked or unasked.gives_prose(page)]
 
 
 def general_skills(space: Space, view: View) -> list[Skill]:
     skills = []
     await_index(space)
     with space.lock:
-        for source in _skill_pages(space, replace(view, projects=frozenset())):
+        # Hosts list these in every project.
+        for source in _skill_pages(space, replace(view, projects=frozenset()), any_project(space)):
             text = redact(page_text(source.path, space.store.read(source.path) or b""))
             frontmatter = read_frontmatter(text)
             if frontmatter.flag("learned") and view.allows(frontmatter.labels):
@@ -49,10 +52,10 @@ def general_skills(space: Space, view: View) -> list[Skill]:
     return skills
 
 
-def skill_routes(space: Space, view: View, prompt: str = "") -> list[SkillRoute]:
+def skill_routes(space: Space, view: View, prompt: str = "", unasked: Unasked | None = None) -> list[SkillRoute]:
     """Those that share words with the prompt first, then those that worked. The caller holds the space's lock."""
     wanted, routes = set(query_terms(prompt[:2000]).content), []
-    for source in _skill_pages(space, view):
+    for source in _skill_pages(space, view, unasked):
         outcomes = [amount > 0 for _, amount in space.store.standing.nudges.get(target_number(source.path), ())]
         route = SkillRoute(
             name=name_key(source.header.title),

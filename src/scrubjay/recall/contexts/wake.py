@@ -7,13 +7,14 @@ import numpy as np
 
 from scrubjay.domain.blocks import BlockResponse, WakeRequest
 from scrubjay.domain.text import name_key
-from scrubjay.index.rows import CLAIM, PINNED, PREFERENCE, Ids, Mask
+from scrubjay.index.rows import BOUNDARY, CLAIM, PINNED, PREFERENCE, Ids, Mask
 from scrubjay.index.sources import Source
 from scrubjay.recall.contexts.handoff import handoff_sections, in_a_project
 from scrubjay.recall.contexts.items import Asking, items_of
 from scrubjay.recall.contexts.pack import Item, Section, pack
 from scrubjay.recall.readiness import await_index
 from scrubjay.recall.selection import select, times, visible_sources
+from scrubjay.recall.unasked import is_page_of
 
 _MOST_ITEMS, _USUAL_TOKENS = 40, 600
 _BOUNDARY = re.compile(
@@ -47,11 +48,11 @@ def standing_sections(asking: Asking, pinned: bool = True) -> list[Section]:
     sections = [Section("Core", items_of(space, core), share=3)]
     if not asking.profile.recall:
         return [Section("Boundaries", _boundaries(asking, allowed), share=3), *sections]
-    marked = np.flatnonzero(index.rows["flags"] & (PINNED | PREFERENCE))
+    marked = np.flatnonzero(index.rows["flags"] & (PINNED | PREFERENCE | BOUNDARY))
     marked = _newest(asking, marked[allowed[marked]])
     pins = marked[index.rows["flags"][marked] & PINNED > 0].tolist()
     pins += _rows_of(asking, _sources(asking, index.sources["pinned"], corpus="durable"), allowed)
-    preferences = marked[:_MOST_ITEMS][index.rows["flags"][marked[:_MOST_ITEMS]] & PREFERENCE > 0]
+    preferences = marked[:_MOST_ITEMS][index.rows["flags"][marked[:_MOST_ITEMS]] & (PREFERENCE | BOUNDARY) > 0]
     return [
         Section("Preferences", items_of(space, preferences), share=3),
         *sections,
@@ -98,10 +99,12 @@ def _newest(asking: Asking, rows: Ids) -> Ids:
 
 
 def _boundaries(asking: Asking, allowed: Mask) -> list[Item]:
-    """Only the lines about privacy, and nothing else of who the user is."""
+    """Return the claims that set one, and the core pages' lines about privacy, but nothing else of who the user is."""
+    claims = np.flatnonzero(allowed & (asking.space.index.rows["flags"] & BOUNDARY > 0))
+    stated = items_of(asking.space, _newest(asking, claims)[:_MOST_ITEMS])
     items = items_of(asking.space, _rows_of(asking, _sources(asking, corpus="durable", path_glob="core"), allowed))
     lines = ((item, line) for item in items for line in item.text.split("\n") if not line.startswith("#"))
-    return [replace(item, text=line) for item, line in lines if _BOUNDARY.search(line)]
+    return stated + [replace(item, text=line) for item, line in lines if _BOUNDARY.search(line)]
 
 
 def _project_rows(asking: Asking, allowed: Mask) -> list[int]:
@@ -112,7 +115,7 @@ def _project_rows(asking: Asking, allowed: Mask) -> list[int]:
     ours = in_a_project(asking)
     pages = [s for s in _sources(asking, ours, type=frozenset(["working", "project"])) if s.header.status != "done"]
     for name in dict.fromkeys((name_key(project), name_key(project.rpartition("/")[2]))):
-        pages += [s for s in index.sources.named(name) if s.header.type == "project" or s.path.startswith("projects/")]
+        pages += [s for s in index.sources.named(name) if is_page_of(project, s)]
     claims = np.flatnonzero(index.rows["flags"] & CLAIM)
     claims = claims[allowed[claims] & ours[index.rows["source"][claims]]]
     return list(dict.fromkeys([*_rows_of(asking, pages, allowed), *_newest(asking, claims)[:_MOST_ITEMS].tolist()]))
