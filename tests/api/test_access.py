@@ -30,6 +30,7 @@ def probes(secret):
         ],
         "status": [{}],
         "injected": [{"agent": "wide"}],
+        "inject": [{}],
         "prompt_build": [{"prompt": "walrus zymurgy"}],
         "turn_end": [{"episode": "mine", "steps": [], "project": "b"}],
         "capture": [{"host": "pi", "session": "mine", "records": [], "project": "b"}],
@@ -124,7 +125,7 @@ def test_to_a_limited_token_every_operation_answers_as_if_hidden_memory_did_not_
     owner.write("create", "vault.md", "Walrus zymurgy [[open]] [[gone]]", frontmatter=head, **labels)
     written = owner.remember("Walrus zymurgy.", subject="Vault", **labels)
     owner.memory_propose("More zymurgy.", subject="Vault", proposal_id="secret", **labels)
-    assert "zymurgy" in owner.active_memory("walrus zymurgy", agent="wide").block
+    assert "zymurgy" in owner.active_memory("walrus zymurgy", agent="wide", project=labels.get("project")).block
     assert answers(names | {"claim": written.claim_id, "change": written.change_id}) == without
 
 

@@ -23,6 +23,7 @@ def test_the_prompt_hook_uses_the_setting_up_to_the_hosts_cap(user, repository, 
     monkeypatch.setenv("SCRUBJAY_HOOK_TOKENS", "100000")
     with Memory.connect(home=home) as memory:
         fill(memory, filler)
+        memory.inject("/")
     claude, codex, pi = (
         hook(host(user, repository), "UserPromptSubmit", prompt=QUESTION) for host in (ClaudeCode, Codex, Pi)
     )

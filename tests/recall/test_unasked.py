@@ -114,9 +114,7 @@ def test_profiles_go_by_what_a_claim_is(memory, project):
 
 
 def test_folders_are_opted_in_and_out_and_the_narrowest_choice_holds(pages, memory, tmp_path):
-    save(
-        pages, {"diary/monday.md": DIARY, "Tech/cron.md": "A failing cleanup needs a sleep.", "Technique.md": "Sleep."}
-    )
+    save(pages, {"diary/monday.md": DIARY, "Tech/cron.md": "A cleanup needs a sleep.", "Technique.md": "Sleep."})
     memory.remember("It sells hats.", project="shop")
     memory.reindex()
 

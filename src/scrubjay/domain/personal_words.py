@@ -38,7 +38,7 @@ _DISCLOSING = re.compile(
 _PRIVATE_MATTERS = re.compile(
     _any_of(r"""salary birthday born_(?:in|on) years_old home_address passport social_security bank_account diary
         medical appointments? (?:lab|my_test|scan)_results? religio\w+ sexual\w* (?:i|user)_(?:live|lives|earns?)""")
-    + r"|^(?:lives?|earns?) |"
+    + r"|(?-i:^(?:Lives|Earns) )|"
     + _OF_THE_USER
     + _any_of("""address phone health doctor diagnosis condition symptoms weight age family home house flat apartment
         rent income savings debts? loans? taxes visa politics vote relationship"""),

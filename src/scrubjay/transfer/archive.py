@@ -222,7 +222,7 @@ class Archive:
         except ValidationError as error:
             raise damaged(f"in {name}, {explain(error)}") from None
         value = json.loads(line)
-        return {key: value[key] for key in kind.__annotations__} if is_typeddict(kind) else value
+        return {key: value[key] for key in kind.__annotations__ if key in value} if is_typeddict(kind) else value
 
     def _verify(self) -> None:
         names = [MANIFEST, FILES, JOURNAL, LEDGER, *(member(file["path"]) for file in self.files)]

@@ -124,7 +124,8 @@ def _withheld(asking: Asking, request: InspectRequest, owner: View) -> list[With
                 "profile": True,
             }
             withheld.append(Withheld.model_validate({"id": item.id, "reason": next(filter(reasons.get, reasons))}))
-    return withheld
+    # Several passages of one page have one id.
+    return list({(item.id, item.reason): item for item in withheld}.values())
 
 
 def _next_actions(health: StatusResponse, proposals: int) -> list[str]:
