@@ -42,7 +42,7 @@ def requests(server, questions, texts):
     made |= {name: lambda: {"episode": episode()} for name in ("steps", "replay", "session_end")}
     made |= {f"memory_proposal_{verb}": proposal for verb in ("get", "apply", "reject")}
     made |= dict.fromkeys(("wake", "episodes", "pages", "activity", "memory_proposals", "status", "skills"), dict)
-    made |= dict.fromkeys(("idle", "jobs_list", "jobs_retry", "jobs_run", "capabilities", "auth_list"), dict)
+    made |= dict.fromkeys(("idle", "jobs_list", "jobs_retry", "jobs_run", "capabilities", "auth_list", "inject"), dict)
     return made | {
         "get": lambda: {"path": page_path(page())},
         "link": lambda: {"op": "backlinks", "path": page_path(page())},

@@ -203,3 +203,4 @@ def test_a_claim_stays_in_its_project_unless_it_is_about_the_user(memory):
     learn(memory, said("Walrus pens use steel. I prefer walrus puns."), *made, project="zoo")
     assert claims(memory, "walrus", project="farm") == ["I prefer walrus puns."]
     assert len(claims(memory, "walrus", project="zoo")) == 2
+    assert "walrus puns" in memory.wake(project="farm").block
