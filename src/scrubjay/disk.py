@@ -15,6 +15,11 @@ def sync_folder(folder: str | Path) -> None:
             os.close(descriptor)
 
 
+def sync_file(file: Path) -> None:
+    with file.open("r+b") as stream:
+        os.fsync(stream.fileno())
+
+
 def write_synced(file: Path, data: bytes, mode: int | None = None) -> None:
     with open(file, "wb", opener=lambda name, flags: os.open(name, flags, 0o666 if mode is None else mode)) as stream:
         stream.write(data)
@@ -25,7 +30,11 @@ def write_synced(file: Path, data: bytes, mode: int | None = None) -> None:
 def replace_private(file: Path, data: bytes) -> None:
     """Atomically write a file that only its owner can read."""
     temporary = file.with_name(f".{file.name}.tmp")
-    write_synced(temporary, data, 0o600)
+    try:
+        write_synced(temporary, data, 0o600)
+    except OSError:
+        temporary.unlink(missing_ok=True)
+        raise
     os.replace(temporary, file)
     sync_folder(file.parent)
 

@@ -31,7 +31,7 @@ from scrubjay.domain.machine_zone import machine_zone
 from scrubjay.domain.messages import Request, Response, malformed
 from scrubjay.domain.page import GetRequest, GetResponse, LinkRequest, LinkResponse
 from scrubjay.domain.records import RecordRequest
-from scrubjay.domain.status import InitRequest, ReindexRequest, StatusRequest, StatusResponse
+from scrubjay.domain.status import InitRequest, ReindexRequest, Restored, StatusRequest, StatusResponse
 from scrubjay.domain.view import OWNER
 from scrubjay.domain.zones import in_zone
 
@@ -206,6 +206,16 @@ class _Operations:
     ) -> Self:
         """Use the daemon at `url`, or else the home's own, which is started if need be."""
         return cls._over(daemon.connect(home_folder(home), url, token), space)
+
+    @staticmethod
+    def restore(home: Folder | None = None, *, start_empty: bool = False, **settings: Any) -> list[Restored]:
+        """Stop the home's daemon, and bring each damaged ledger back from its backup.
+
+        With `start_empty`, one that has no backup begins anew, without its record of what was forgotten.
+        """
+        from scrubjay.api.restoring import restore
+
+        return restore(home_folder(home), start_empty, settings)
 
     @classmethod
     def _own(

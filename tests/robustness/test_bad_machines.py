@@ -1,8 +1,10 @@
 """A disk that refuses, a clock that jumps, and files that would take all memory."""
 
 import os
+import sqlite3
 import subprocess
 import time
+from contextlib import closing
 from datetime import UTC, datetime
 
 import psutil
@@ -103,3 +105,46 @@ def test_a_clock_that_was_ahead_costs_no_other_value(memory, monkeypatch):
     monkeypatch.setattr(time, "time", lambda: real() + 86_400)
     memory.remember("Lives in Oslo.", subject="Ada", key="city", at=datetime.fromtimestamp(real() + 3600, UTC))
     assert snippets(memory, "lives", as_of="3000-01-01") == ["Lives in Oslo."]
+
+
+@pytest.mark.on_files
+def test_a_locked_ledger_holds_up_no_recall_and_nothing_is_told_twice_or_after_it_turned_private(memory, home, pages):
+    save(pages, {"tapir.md": "A tapir."})
+    memory.remember("The walrus is called Bo.", subject="Sea")
+    assert memory.status(wait=1).corpus_files == 2
+    with closing(sqlite3.connect(home / "spaces/default/state.db", isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        blocks = [memory.active_memory("What is the walrus called?", session_id="new").block for _ in range(2)]
+        assert ["Bo" in block for block in blocks] == [True, False]
+        save(pages, {"tapir.md": "---\nsensitivity: high\n---\nA tapir."})
+        eventually(lambda: not snippets(memory, "tapir", max_sensitivity="low"))
+
+
+FULL_DISK = """
+cp -a "$1" "$1.copy" && mount -t tmpfs -o size=4m full "$1" && cp -a "$1.copy/." "$1" || exit 9
+cat /dev/zero > "$1/filler" 2> /dev/null
+"$2" search walrus
+for event in SessionStart UserPromptSubmit; do
+    printf '{"hook_event_name": "%s", "session_id": "s", "prompt": "What is the walrus called?"}' $event | "$2" hook codex
+done
+"$2" doctor
+rm "$1/filler"
+"$2" remember "A tapir."
+"$2" stop
+"""
+
+
+@pytest.mark.on_files
+def test_a_daemon_starts_on_a_full_disk_and_both_hooks_recall(home):
+    with Memory.open() as memory:
+        memory.remember("The walrus is called Bo.", subject="Sea")
+        memory.remember("Prefers tabs.", subject="user", kind="preference", allow_canonical=True)
+    if subprocess.run(["unshare", "-rm", "mount", "-t", "tmpfs", "full", home], capture_output=True).returncode:
+        pytest.skip("This system does not let a user mount.")
+    environment = {name: value for name, value in os.environ.items() if name.startswith(("SCRUBJAY_", "HOME"))}
+    command = ["unshare", "-rm", "sh", "-c", FULL_DISK, "sh", home, COMMAND]
+    done = subprocess.run(command, capture_output=True, text=True, env=environment | {"PATH": f"{os.defpath}:/sbin"})
+    assert done.stdout.count("hookSpecificOutput") == 2, done.stderr
+    wake, recall = (line for line in done.stdout.splitlines() if "hookSpecificOutput" in line)
+    assert "Prefers tabs" in wake and "called Bo" in recall, done.stderr
+    assert all(said in done.stdout for said in ("is full", "Written to", "Stopped.")), done.stderr

@@ -133,3 +133,22 @@ def test_a_home_that_a_program_owns_is_explained(memory, monkeypatch):
     monkeypatch.setattr(daemon, "_OWNER_SECONDS", 0.1)
     with Memory.connect() as other, refused("home_in_use", "Memory.connect()"):
         other.status()
+
+
+def test_a_start_that_its_client_gave_up_on_gets_no_spare_and_does_not_outlast_stop(home, monkeypatch):
+    with monkeypatch.context() as hurried:
+        hurried.setattr(daemon, "_START_SECONDS", 0)
+        before = set(psutil.Process().children())
+        with refused("daemon_failed"):
+            daemon.ensure(home)
+        with refused("home_in_use"):
+            daemon.ensure(home)
+        (starting,) = set(psutil.Process().children()) - before
+    assert daemon.stop(home)
+    eventually(lambda: not starting.is_running())
+
+
+def test_every_command_names_an_edit_of_the_settings_that_is_not_in_force(cli, home):
+    cli("remember", "A walrus.")
+    save(home, {"config.toml": "idle_seconds = 5"})
+    assert "idle_seconds needs a restart" in cli.run("pages", "--json").stderr

@@ -101,7 +101,7 @@ def test_start_up_finishes_or_drops_a_change_that_was_cut_off_around_its_rename(
     assert list(snapshot(pages)) == ["notes/page.md"]
 
 
-@pytest.mark.parametrize("damage", ["catalog.db", "keywords/meta.json", "keywords", "../state.db"])
+@pytest.mark.parametrize("damage", ["catalog.db", "keywords/meta.json", "keywords"])
 @pytest.mark.on_files
 def test_a_damaged_index_is_rebuilt(home, pages, damage):
     save(pages, {"a.md": "A walrus."})
@@ -111,8 +111,6 @@ def test_a_damaged_index_is_rebuilt(home, pages, damage):
     target = home / "spaces/default/index" / damage
     if damage == "keywords":
         shutil.rmtree(target)
-    elif damage == "../state.db":
-        target.unlink()
     else:
         target.write_bytes(b"garbage" * 1000)
     with Memory.open() as memory:
@@ -125,6 +123,6 @@ def test_a_damaged_index_is_rebuilt(home, pages, damage):
 @pytest.mark.on_files
 def test_a_damaged_ledger_is_reported_and_left_alone(home, pages):
     save(pages.parent, {"state.db": b"garbage" * 1000})
-    with Memory.open() as memory, refused("storage_error", "state.db"):
+    with Memory.open() as memory, refused("ledger_damaged", "state.db"):
         memory.status()
     assert (pages.parent / "state.db").read_bytes() == b"garbage" * 1000

@@ -10,11 +10,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from scrubjay.api.live_settings import LiveSettings
 from scrubjay.api.operations import OPERATIONS
 from scrubjay.api.rates import Rates
 from scrubjay.api.registry import Call, Operation
 from scrubjay.api.scoping import scope
-from scrubjay.api.settings import configured_model, load_settings, start_embedding
+from scrubjay.api.settings import Settings, configured_model, start_embedding
 from scrubjay.api.spaces import DEFAULT_SPACE, Spaces
 from scrubjay.api.tokens import Tokens
 from scrubjay.client.home import HomeLock
@@ -61,7 +62,7 @@ class Home:
         self._lock = lock
         self.before_wake: Callable[[], None] = lambda: None
         try:
-            self.settings = load_settings(self.folder, overrides)
+            self.config = LiveSettings(self.folder, overrides)
             url, owner = (
                 secret and secret.get_secret_value()
                 for secret in (self.settings.database_url, self.settings.owner_token)
@@ -77,6 +78,15 @@ class Home:
         self.spaces = Spaces(self.stores, self.embedding, self.settings.idle_seconds)
         model, cap = configured_model(self.settings), self.settings.daily_tokens
         self.learner = Learner(self.stores, self.spaces.use, model, cap, self.settings.learn_skills)
+        self.config.on_applied = self._apply_settings
+
+    @property
+    def settings(self) -> Settings:
+        return self.config.current
+
+    def _apply_settings(self, settings: Settings) -> None:
+        self.learner.daily_tokens, self.learner.learns_skills = settings.daily_tokens, settings.learn_skills
+        self.learner.use_model(configured_model(settings))
 
     def call(
         self,
@@ -90,6 +100,7 @@ class Home:
         """Run an operation. `zone` is the caller's time zone, if it gave one."""
         operation = OPERATIONS[name]
         view.require(operation.permission, name)
+        self.config.refresh()
         self._rates.spend(view, view.rate_limit or self.settings.rate_limit)
         with in_zone(zone := zone or self.settings.timezone):
             request = body if isinstance(body, Request) else operation.parse(body, from_url)
@@ -129,7 +140,10 @@ class Home:
                     if isinstance(request, BlockRequest)
                     else handle()
                 )
-            if (said := resolver.warnings()) and hasattr(response, "warnings"):
+            notices = (
+                [self.config.notice] if self.config.notice and view.is_owner and operation.name == "status" else []
+            )
+            if (said := resolver.warnings() + notices) and hasattr(response, "warnings"):
                 return response.model_copy(update={"warnings": response.warnings + said})
             return response
 

@@ -18,6 +18,8 @@ from scrubjay.index import embedders
 from scrubjay.index.embedding import Embedding
 from scrubjay.learn.model import ConfiguredModel
 
+CONFIG_FILE = "config.toml"
+
 _CommaList = Annotated[
     list[str],
     NoDecode,
@@ -94,7 +96,7 @@ class Settings(BaseSettings):
 
 
 def load_settings(home: Path, overrides: dict[str, Any]) -> Settings:
-    file = home / "config.toml"
+    file = home / CONFIG_FILE
     try:
         saved = tomllib.loads(decode(str(file), file.read_bytes())) if file.exists() else {}
         saved = {key.lower(): value for key, value in saved.items()}

@@ -155,6 +155,8 @@ class Spaces:
         worked = [self._attend(name, step) for name in self._with_work(Space.has_upkeep)]
         for name in self._with_work(lambda space: space.store.injections.is_due):
             self._attend(name, lambda space: space.store.injections.flush())
+        for name in self._with_work(lambda space: space.store.backup_is_due):
+            self._attend(name, lambda space: space.store.back_up())
         self._close_unused()
         self._sweep()
         return any(worked)

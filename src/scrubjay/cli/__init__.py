@@ -23,7 +23,7 @@ def main() -> None:
         run(sys.argv[2:])
     if sys.argv[1:2] == ["mcp"]:
         _hash_without_openssl()
-    from scrubjay.cli import render
+    from scrubjay.cli import commands, render
     from scrubjay.cli.arguments import parse
 
     for stream in (sys.stdout, sys.stderr):
@@ -47,4 +47,6 @@ def main() -> None:
         code = 1
     except KeyboardInterrupt:
         code = 130
+    if code != 130:
+        commands.show_notices(arguments)
     sys.exit(code)

@@ -63,7 +63,7 @@ SECTIONS = {
     "Review": "proposals activity injected history why undo replay lint purge",
     "Contexts": "wake active-memory known-fix cues graph project inspect",
     "Learning": "learn dream jobs skills skill-outcome",
-    "Upkeep": "status export import alias reindex compact auth capabilities serve stop completion",
+    "Upkeep": "status export import alias reindex restore compact auth capabilities serve stop completion",
     "For hosts": "mcp hook prompt-build turn-end capture session-end idle completion-take completion-reply",
 }
 _OVERVIEW = """One long-term memory for all your AI agents.
@@ -96,7 +96,7 @@ def build_parser(only: str | None = None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="scrubjay")
     parser.add_argument("--version", action="version", version=f"scrubjay {__version__}")
     _add_shared(parser, top=True)
-    group = parser.add_subparsers(metavar="COMMAND", required=True)
+    group = parser.add_subparsers(dest="subcommand", metavar="COMMAND", required=True)
     table = dict(_commands())
     for name, (description, add_arguments) in table.items():
         if only == name or only not in table:
@@ -134,6 +134,7 @@ def _commands() -> Iterator[tuple[str, tuple[str, Callable[[argparse.ArgumentPar
     yield "serve", ("Run the daemon in the foreground. Other commands start one by themselves.", _add_serve)
     yield "open", ("Open the web app in your browser, signed in.", _add_open)
     yield "stop", ("Stop the daemon.", lambda parser: parser.set_defaults(run=commands.stop))
+    yield "restore", ("Bring a damaged or missing state.db back from its automatic backup.", _add_restore)
     yield "mcp", ("Serve MCP over stdio.", _add_mcp)
     yield "completion", ("Print a completion script for your shell.", _add_completion)
 
@@ -206,6 +207,12 @@ def _add_flag(parser: argparse.ArgumentParser, field: str, dest: str, schema: di
         options |= {"nargs": "?", "const": "true"}
     short = ["--project"] if field == "projects" and parser.prog.endswith("auth new") else _SHORT_FLAGS.get(field, ())
     parser.add_argument(*short, f"--{field.replace('_', '-')}", **options)
+
+
+def _add_restore(parser: argparse.ArgumentParser) -> None:
+    about = "If there is no backup, go on without the history, the settings and the record of what was forgotten."
+    parser.add_argument("--start-empty", action="store_true", help=about)
+    parser.set_defaults(run=commands.restore)
 
 
 def _add_ingest(parser: argparse.ArgumentParser) -> None:

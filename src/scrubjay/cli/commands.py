@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from scrubjay.cli import render
+from scrubjay.cli.terminal import plain
 from scrubjay.client import daemon
 from scrubjay.client.catalogue import catalogue
 from scrubjay.client.checkout import call_in
@@ -76,6 +77,14 @@ def operate(arguments: Namespace) -> int:
         if fields.get("pages") and any((home_folder(arguments.home) / "hosts").glob("*.json")):
             print("Run `scrubjay install` again, so that your agents may read the pages there.")
     return int(body.get("result") == "rejected")
+
+
+def show_notices(arguments: Namespace) -> None:
+    """End a command with what the daemon has to say. `status` and `doctor` have it among their findings."""
+    if arguments.subcommand not in ("status", "doctor"):
+        with suppress(OSError):
+            for notice in daemon.notices(home_folder(arguments.home)):
+                print(f"warning: {plain(notice)}", file=sys.stderr)
 
 
 def _transfer(connection: Connection, name: str, place: Path, fields: dict[str, Any]) -> Any:
@@ -148,6 +157,28 @@ def serve(arguments: Namespace) -> int:
 def stop(arguments: Namespace) -> int:
     stopped = daemon.stop(home_folder(arguments.home))
     print(json.dumps({"stopped": stopped}) if arguments.json else "Stopped." if stopped else "No daemon was running.")
+    return 0
+
+
+def restore(arguments: Namespace) -> int:
+    from scrubjay.api.restoring import restore
+
+    restored = restore(home_folder(arguments.home), arguments.start_empty, {})
+    if arguments.json:
+        print(json.dumps({"restored": [item.model_dump() for item in restored]}, ensure_ascii=False))
+        return 0
+    for item in restored:
+        if item.saved_at:
+            print(
+                f"Restored {item.file} from its backup of {item.saved_at}, with all its forgets, purges and settings."
+            )
+        else:
+            print(
+                f"{item.file} has begun anew. Turns that were forgotten can be found again, and `backfill` can bring"
+                " back purged ones. If the space had adopted a folder, run `scrubjay init --pages DIR`."
+            )
+    if not restored:
+        print("Nothing is damaged, so nothing was changed.")
     return 0
 
 

@@ -7,7 +7,8 @@ import re
 import sys
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from scrubjay import __version__
@@ -22,6 +23,9 @@ _START_SECONDS = 60
 _OWNER_SECONDS = 10
 _STOP_SECONDS = 60
 _LOG_BYTES = 1 << 20
+# A daemon that a client starts inherits the lock on this file. So it is known from its first moment to its last,
+# even if that client is a hook that has run out of time.
+_ALIVE_FILE = "daemon.lock"
 
 
 def connect(
@@ -86,21 +90,33 @@ def _current(home: Path) -> Link | None:
 def ensure(home: Path) -> Link:
     if link := _current(home):
         return link
-    starting, deadline = HomeLock(home, "start.lock"), time.monotonic() + _OWNER_SECONDS
+    starting, began = HomeLock(home, "start.lock"), time.monotonic()
     if not starting.acquire(2 * _START_SECONDS):
         raise home_in_use(home)
     try:
         while not (link := _current(home)):
-            if HomeLock(home).is_free():
+            if not (is_alive := _is_alive(home)) and HomeLock(home).is_free():
                 return _start(home)
             if found := find(home):
                 _stop(home, found[0]) if _is_older(found[1]) else found[0].wire.close()
-            elif time.monotonic() > deadline:
+            elif time.monotonic() > began + (_START_SECONDS if is_alive else _OWNER_SECONDS):
                 raise home_in_use(home)
             time.sleep(0.02)
         return link
     finally:
         starting.release()
+
+
+def _is_alive(home: Path, patience: float = 0) -> bool:
+    """Return whether a daemon that a client started is starting, serving or ending."""
+    from scrubjay.system import locked
+
+    try:
+        with suppress(FileNotFoundError), locked(home / _ALIVE_FILE, patience):
+            pass
+    except TimeoutError:
+        return True
+    return False
 
 
 def _ensure_apart(home: Path) -> Link:
@@ -119,16 +135,17 @@ def _ensure_apart(home: Path) -> Link:
 def _start(home: Path) -> Link:
     import shutil
 
-    from scrubjay.system import spawn_detached
+    from scrubjay.system import locked, spawn_detached
 
     log = home / LOG_FILE
     if log.exists() and log.stat().st_size > _LOG_BYTES:
         log.replace(log.with_suffix(".log.1"))
-    with log.open("ab") as stream:
+    (home / _ALIVE_FILE).touch(0o600)
+    with log.open("ab") as stream, locked(home / _ALIVE_FILE, _OWNER_SECONDS) as alive:
         logged = stream.tell()
         # -P keeps the working folder off the import path.
         command = [sys.executable, "-P", "-X", "utf8", "-m", "scrubjay", "serve", "--home", str(home), "--on-demand"]
-        process = spawn_detached(command, home, stream)
+        process = spawn_detached(command, home, stream, alive)
     # Collects the daemon's exit, should this process outlive it.
     threading.Thread(target=process.wait, daemon=True).start()
     deadline = time.monotonic() + _START_SECONDS
@@ -159,17 +176,39 @@ def stop(home: Path) -> bool:
     """Returns once the home is free, and says whether there was a daemon."""
     if not home.is_dir():
         return False
-    # No other client may start one before the home has been seen to be free.
-    starting = HomeLock(home, "start.lock")
+    with kept_away(home) as was_running:
+        return was_running
+
+
+@contextmanager
+def kept_away(home: Path) -> Iterator[bool]:
+    """Stop the daemon and hold the home, so that no client starts another. Yields whether there was one."""
+    starting, owning = HomeLock(home, "start.lock"), HomeLock(home)
     starting.acquire(_START_SECONDS)
     try:
-        if found := find(home):
+        # One that is still starting would take the home afterwards.
+        deadline = time.monotonic() + _START_SECONDS
+        while not (found := find(home)) and _is_alive(home, patience=0.02):
+            if time.monotonic() > deadline:
+                raise Unavailable("daemon_busy", f"A daemon is starting and does not answer; see {home / LOG_FILE}.")
+        if found:
             _stop(home, found[0])
-        elif not HomeLock(home).is_free(_OWNER_SECONDS):
+        if not owning.acquire(_OWNER_SECONDS):
             raise home_in_use(home)
-        return found is not None
+        yield found is not None
     finally:
+        owning.release()
         starting.release()
+
+
+def notices(home: Path) -> list[str]:
+    """Return what a running daemon has to tell its owner, such as an edit of config.toml that is not in force."""
+    if not (found := find(home)):
+        return []
+    (wire, token), _ = found
+    with closing(wire), suppress(OSError, ValueError, KeyError):
+        return list(json.loads(wire.exchange("GET", "/v1/notices", {"Authorization": f"Bearer {token}"})[1])["notices"])
+    return []
 
 
 if __name__ == "__main__":

@@ -3,12 +3,16 @@
 import hmac
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
+from urllib.parse import quote, unquote
 
 from scrubjay.domain.errors import Unavailable
 
 OWNER_TOKEN_FILE = "owner.token"
 DAEMON_FILE = "daemon.json"
+# A full disk has no room for that file, so the address then goes into the name of an empty one.
+_ADDRESS_PREFIX = "daemon.at-"
 LOG_FILE = "daemon.log"
 AGENT_PREFIX = "sja_"
 
@@ -28,7 +32,28 @@ def read_daemon_url(home: Path) -> str | None:
     try:
         return str(json.loads((home / DAEMON_FILE).read_bytes())["url"])
     except (OSError, ValueError, KeyError, TypeError):
-        return None
+        return next((unquote(file.name.removeprefix(_ADDRESS_PREFIX)) for file in _address_files(home)), None)
+
+
+def _address_files(home: Path) -> list[Path]:
+    with suppress(OSError):
+        return [file for file in home.iterdir() if file.name.startswith(_ADDRESS_PREFIX)]
+    return []
+
+
+def announce_daemon(home: Path, record: dict[str, str | int]) -> None:
+    """Tell clients the daemon's `url`."""
+    from scrubjay.disk import replace_private
+
+    try:
+        replace_private(home / DAEMON_FILE, json.dumps(record).encode())
+    except OSError:
+        (home / f"{_ADDRESS_PREFIX}{quote(str(record['url']), safe='')}").touch(0o600)
+
+
+def withdraw_daemon(home: Path) -> None:
+    for file in (home / DAEMON_FILE, *_address_files(home)):
+        file.unlink(missing_ok=True)
 
 
 def _sign(owner_token: str, statement: str) -> str:

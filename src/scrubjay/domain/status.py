@@ -65,3 +65,10 @@ class InitRequest(Request):
     pages: PathName | None = Field(default=None, description="A folder of Markdown to use in place.")
     _: KW_ONLY
     move_pages: bool = Field(default=False, description="Move the pages that this space already has into it.")
+
+
+class Restored(Response):
+    """A ledger that was damaged."""
+
+    file: str
+    saved_at: str | None = Field(description="When its backup was made, or null if it has begun anew.")

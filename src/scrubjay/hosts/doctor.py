@@ -1,7 +1,10 @@
 """Checks each link from a host to memory, and says how to mend the ones that are broken."""
 
+import errno
 import json
+import os
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
@@ -28,6 +31,8 @@ _SWITCHES: dict[str, tuple[str | None, tuple[str, ...], bool]] = {
 }
 # A host writes its transcript a little after its last hook.
 _SILENT_SECONDS = 3600
+# About what one write takes, with its journal and its index.
+_ROOM_BYTES = 256 << 10
 
 
 class Check(NamedTuple):
@@ -40,6 +45,7 @@ class Check(NamedTuple):
 
 def examine(home: Path, hosts: list[str]) -> Iterator[Check]:
     installed = {host: found for host in hosts or HOSTS if (found := recorded(home, host))}
+    yield from _disk(home)
     if not installed or not all(found.url for found in installed.values()):
         yield from _daemon(home)
     for where in Pauses(home).current:
@@ -61,13 +67,27 @@ def examine(home: Path, hosts: list[str]) -> Iterator[Check]:
                 yield Check(host, link, "broken", str(error), f"Mend that, then run: scrubjay install {host}")
 
 
+def _disk(folder: Path) -> Iterator[Check]:
+    """Try a write, as the free space that a disk reports knows nothing of quotas."""
+    try:
+        with tempfile.TemporaryFile(dir=folder) as probe:
+            probe.write(os.urandom(_ROOM_BYTES))
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            detail = f"The disk of {folder} is full. Recall goes on, but nothing new is stored."
+            yield Check("scrubjay", "disk", "broken", detail, "Free some space. No restart is needed.")
+
+
 def _daemon(home: Path) -> Iterator[Check]:
     try:
         with closing(daemon.connect(home)) as connection:
             status = connection.call("status", {})
     except ScrubjayError as error:
-        yield Check("scrubjay", "daemon", "broken", error.message, "scrubjay serve (to see why)")
+        mend = "scrubjay restore" if "scrubjay restore" in error.message else "scrubjay serve (to see why)"
+        yield Check("scrubjay", "daemon", "broken", error.message, mend)
         return
+    if (pages := status["pages_folder"]) and not Path(pages).is_relative_to(home.resolve()):
+        yield from _disk(Path(pages))
     yield Check("scrubjay", "daemon", "ok", f"Version {status['version']}; embeddings {status['embedding_state']}.")
     for warning in status["warnings"]:
         yield Check("scrubjay", "index", "note" if status["index_healthy"] else "broken", warning)

@@ -66,7 +66,8 @@ class _Hook:
 
     def _wake(self, compacted: bool) -> str:
         """A wake that the daemon missed is made up for at the next prompt."""
-        self.owed.touch()
+        with suppress(OSError):
+            self.owed.touch()
         block = self._recall("wake", compacted=compacted)
         self.owed.unlink(missing_ok=True)
         return block
@@ -156,7 +157,7 @@ class _Hook:
         from scrubjay.system import spawn_detached
 
         command = [sys.executable, "-P", "-m", "scrubjay", "backfill", "--missed", "--home", str(self.home)]
-        with (self.home / LOG_FILE).open("ab") as log, suppress(subprocess.TimeoutExpired):
+        with suppress(subprocess.TimeoutExpired, OSError), (self.home / LOG_FILE).open("ab") as log:
             spawn_detached(command, self.home, log).wait(_DEADLINE_SECONDS / 2 * wait)
 
 
@@ -185,7 +186,9 @@ def run(words: list[str]) -> None:
             if not host:
                 raise ValueError(f"name one of {', '.join(HOSTS)}")
             home.mkdir(mode=0o700, parents=True, exist_ok=True)
-            (home / FOLDER).mkdir(exist_ok=True)
+            # Recall needs none of the files in it, and a full disk may refuse it.
+            with suppress(OSError):
+                (home / FOLDER).mkdir(exist_ok=True)
             space = options.get("--space") or os.environ.get("SCRUBJAY_SPACE") or None
             handler = _HANDLERS.get(event["hook_event_name"])
             if handler and (answer := handler(_Hook(home, host, space, event))):

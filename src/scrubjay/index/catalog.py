@@ -17,6 +17,7 @@ from scrubjay.index.card_reader import CardReader
 from scrubjay.index.cards import Card
 from scrubjay.index.rows import ROW, Rows
 from scrubjay.index.sources import Source
+from scrubjay.store.sqlite_files import open_own
 
 _SOURCE, _CARD, _READER = TypeAdapter(Source), TypeAdapter(Card), TypeAdapter(CardReader)
 _SCHEMA = """
@@ -39,6 +40,8 @@ CREATE TABLE IF NOT EXISTS cards (source INTEGER PRIMARY KEY, card BLOB NOT NULL
 CREATE TABLE IF NOT EXISTS card_names (source INTEGER PRIMARY KEY, branches TEXT NOT NULL, files TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS uncommitted (id INTEGER PRIMARY KEY);
 """
+# Only another program can hold its lock.
+_LOCK_SECONDS = 5
 _LISTED = "(SELECT value FROM json_each(?))"
 # So many stay in the processor's cache while each of their columns is read.
 _ROWS_PER_READ = 16_384
@@ -74,7 +77,7 @@ def link_name(target: str) -> str:
 
 class Catalog:
     def __init__(self, file: Path) -> None:
-        self.database = sqlite3.connect(file, check_same_thread=False)
+        self.database = open_own(file, _LOCK_SECONDS)
         try:
             self.database.executescript(_SCHEMA)
         except sqlite3.Error:

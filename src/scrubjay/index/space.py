@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import numpy as np
 
@@ -68,7 +68,9 @@ class Space:
         self._committing = threading.RLock()
         store.ledger.on_changed = self._read_again
         if self.store.ledger.settings.get(PURGING):
-            self.erase_traces()
+            # On a full disk reads go on, and the upkeep tries again.
+            with suppress(Unavailable, OSError, sqlite3.Error):
+                self.erase_traces()
         self.watcher = Watcher(store) if isinstance(store, FolderStore) else None
         if self.is_large:
             release_memory()
@@ -200,6 +202,7 @@ class Space:
 
     def rebuild(self) -> None:
         """Start the index again from the files. Vectors of the current model are kept; other models' are not."""
+        self.store.require_pages()
         self.store.rescan()
         with self.readers.kept_out(), self.exclusively():
             current = self.vectors.file if isinstance(self.vectors, FileVectors) else None
@@ -219,6 +222,8 @@ class Space:
                 self.store.injections.erase_changed()
                 erase_shared_orphans(ledger, wanted)
                 ledger.erase_deleted()
+                if self.store.backup:
+                    self.store.backup.erase_earlier()
             try:
                 for file in self.index.folder.glob("vectors/*.i8"):
                     erase_orphans(file, wanted)

@@ -109,6 +109,13 @@ class Learner:
             self._due[space.name] = 0
             self._wake.set()
 
+    def use_model(self, model: ConfiguredModel | None) -> None:
+        """Go on with this model, and take up the jobs that waited for one."""
+        self.model = model
+        with suppress(ScrubjayError):
+            self._due |= dict.fromkeys(self._stores.with_jobs(any_kind=bool(model)), 0.0)
+        self._wake.set()
+
     def _keep_working(self) -> None:
         ask_at = -math.inf
         while not self._closed.is_set():
@@ -151,9 +158,10 @@ class Learner:
 
     def _complete(self, ask: Ask, replies: list[Any]) -> Reply | ModelError:
         """A failure is returned too, as it is charged like a reply."""
-        assert self.model
+        if not (model := self.model):
+            return ModelError("The model has been taken out of the settings.")
         try:
-            return self.model.complete(ask, replies)
+            return model.complete(ask, replies)
         except ModelError as error:
             return error
 

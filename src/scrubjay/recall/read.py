@@ -40,7 +40,7 @@ def visible_source(space: Space, view: View, path: str) -> Source:
     if path not in space.store.ledger.documents and space.store.stamp(path):
         space.store.rescan()
     if path in space.store.ledger.documents:
-        space.store.refresh([path])
+        space.store.refresh_to_read([path])
         space.catch_up(path=path)
     source = space.index.sources.by_path.get(path)
     if source is None or path in space.index.backlog or not view.allows(source.header.labels):
@@ -55,7 +55,7 @@ def read_page(space: Space, path: str) -> Page:
 def copies_of(space: Space, view: View, claim_id: str) -> list[tuple[Source, int]]:
     """The pages and rows that carry this id: several where a person copied its line."""
     index = space.index
-    space.store.refresh(
+    space.store.refresh_to_read(
         index.sources.by_id[index.rows["source"][row]].path for row in index.catalog.with_claim_id(claim_id)
     )
     await_index(space)

@@ -36,6 +36,7 @@ def status(space: Space, view: View, wait: float = 0) -> StatusResponse:
         troubled = index.sources.select("problems", lambda source: source.header.problem is not None)
         faults = [fault for fault in (space.failure, store.pages_missing) if fault]
         notes = [space.watcher.problem if space.watcher and not faults else None]
+        notes.append(store.backup.problem if store.backup and view.is_owner else None)
         if embedding.problem:
             notes.append(
                 f"Search is degraded to keywords only: the embedding model is unavailable ({embedding.problem})."

@@ -1,8 +1,8 @@
 """The daemon: one process that owns a home and serves it."""
 
+import asyncio
 import contextlib
 import gc
-import json
 import logging
 import os
 import signal
@@ -18,11 +18,11 @@ from typing import Any
 import uvicorn
 
 from scrubjay.api.home import Home
+from scrubjay.api.live_settings import LiveSettings
 from scrubjay.api.settings import Settings, load_settings
 from scrubjay.api.spaces import DEFAULT_SPACE
 from scrubjay.client.connection import KEEP_ALIVE_SECONDS
-from scrubjay.client.home import DAEMON_FILE, HomeLock, agent_token, home_in_use, read_daemon_url
-from scrubjay.disk import replace_private
+from scrubjay.client.home import HomeLock, agent_token, announce_daemon, home_in_use, read_daemon_url, withdraw_daemon
 from scrubjay.domain.errors import Conflict, Invalid, ScrubjayError, Unavailable
 from scrubjay.hosts.following import Follower
 from scrubjay.hosts.installed import Installed
@@ -45,16 +45,18 @@ class _Server(uvicorn.Server):
     lock: HomeLock
     url: str
     grpc: str | None
+    config_file: LiveSettings
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
-        replace_private(
-            self.lock.folder / DAEMON_FILE,
-            json.dumps({"url": self.url, "pid": os.getpid()} | ({"grpc": self.grpc} if self.grpc else {})).encode(),
-        )
+        grpc = {"grpc": self.grpc} if self.grpc else {}
+        announce_daemon(self.lock.folder, {"url": self.url, "pid": os.getpid(), **grpc})
         log.info("Serving %s at %s", self.lock.folder, self.url)
 
     async def on_tick(self, counter: int) -> bool:
+        if counter % 10 == 0:
+            # Jobs must not go on with a model that has been taken out, just because no request comes.
+            await asyncio.to_thread(self.config_file.refresh)
         # A daemon whose home was deleted could never be found or stopped again.
         abandoned = counter % 10 == 0 and read_daemon_url(self.lock.folder) != self.url
         return abandoned or await super().on_tick(counter)
@@ -125,7 +127,7 @@ def serve(folder: Path, on_demand: bool, overrides: dict[str, Any]) -> None:
         if url := read_daemon_url(folder):
             raise Conflict("daemon_running", f"A daemon already serves {folder} at {url}. End it with `scrubjay stop`.")
         raise home_in_use(folder)
-    (folder / DAEMON_FILE).unlink(missing_ok=True)
+    withdraw_daemon(folder)
     sys.setswitchinterval(_SWITCH_SECONDS)
     share_one_heap()
     home = Home(lock, None, **overrides)
@@ -146,6 +148,7 @@ def serve(folder: Path, on_demand: bool, overrides: dict[str, Any]) -> None:
             timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
         )
         server = _Server(config)
+        server.config_file = home.config
         address, bound = listener.getsockname()[:2]
         address = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
         server.lock, server.url = lock, f"http{'s' * bool(settings.tls_cert)}://{bracketed(address)}:{bound}"
@@ -167,4 +170,4 @@ def serve(folder: Path, on_demand: bool, overrides: dict[str, Any]) -> None:
             stop_grpc()
             follower.close()
             if read_daemon_url(folder) == server.url:
-                (folder / DAEMON_FILE).unlink()
+                withdraw_daemon(folder)

@@ -60,6 +60,7 @@ class Application:
             Route("/metrics", self._show_metrics),
             Route("/openapi.json", lambda request: JSONResponse(openapi(tuple(operations_for(request.scope["view"]))))),
             Route("/v1/tools", self._tools),
+            Route("/v1/notices", self._notices),
             Route("/v1/stop", self._stop_daemon, methods=["POST"]),
         ]
         self._router = Router(routes, redirect_slashes=False)
@@ -177,6 +178,11 @@ class Application:
 
     async def _show_metrics(self, request: Request) -> Response:
         return Response(prometheus.generate_latest(self._metrics.registry), media_type=prometheus.CONTENT_TYPE_LATEST)
+
+    async def _notices(self, request: Request) -> Response:
+        request.scope["view"].require("own", "Reading the daemon's notices")
+        await self._apart(self._home.config.refresh)
+        return JSONResponse({"notices": list(filter(None, [self._home.config.notice]))})
 
     async def _stop_daemon(self, request: Request) -> Response:
         request.scope["view"].require("own", "Stopping the daemon")

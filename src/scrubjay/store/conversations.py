@@ -1,9 +1,7 @@
 """What each live conversation already has in its context, so that it is not told the same thing twice."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import sqlalchemy as sql
 
@@ -12,6 +10,8 @@ from scrubjay.store.ledger import Ledger
 from scrubjay.store.schema import conversations
 
 _MOST_GIVEN = 2000
+# So many conversations are kept in memory while they cannot be written.
+_MOST_UNSAVED = 256
 _KEPT_SECONDS = 30 * 86_400
 _THIS = conversations.c.id == sql.bindparam("conversation")
 _READ, _UPDATE = conversations.select().where(_THIS), conversations.update().where(_THIS)
@@ -26,33 +26,39 @@ class Conversation:
     given: list[str]
 
 
-@contextmanager
-def _unless_the_disk_refuses() -> Iterator[None]:
-    """To be told something twice is better than to get no recall."""
-    try:
-        yield
-    except Unavailable as error:
-        if error.code != "storage_error":
-            raise
-
-
 class Conversations:
+    """Recall never depends on a write: what a full or locked database refuses is kept in memory."""
+
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
+        self._unsaved: dict[str, Conversation] = {}
 
     def get(self, name: str, compacted_at: int | None) -> Conversation:
         """With `compacted_at`, it starts afresh."""
-        for row in self._ledger.rows(_READ, conversation=name) if compacted_at is None else ():
-            return Conversation(name, row.compacted_at, row.given)
-        fresh = Conversation(name, -1 if compacted_at is None else compacted_at, [])
-        with _unless_the_disk_refuses(), self._ledger.transaction() as database:
-            gone = (conversations.c.id == name) | (conversations.c.used < time.time() - _KEPT_SECONDS)
-            database.execute(conversations.delete().where(gone))
-            database.execute(conversations.insert(), {**vars(fresh), "used": time.time()})
+        if compacted_at is None:
+            if name in self._unsaved:
+                return self._unsaved[name]
+            for row in self._ledger.rows(_READ, conversation=name):
+                return Conversation(name, row.compacted_at, row.given)
+        self._save(fresh := Conversation(name, -1 if compacted_at is None else compacted_at, []))
         return fresh
 
     def add(self, conversation: Conversation, digests: list[str]) -> None:
         if new := [digest for digest in digests if digest not in conversation.given]:
-            given = (conversation.given + new)[-_MOST_GIVEN:]
-            with _unless_the_disk_refuses(), self._ledger.transaction() as database:
-                database.execute(_UPDATE, {"conversation": conversation.id, "given": given, "used": time.time()})
+            self._save(replace(conversation, given=(conversation.given + new)[-_MOST_GIVEN:]))
+
+    def _save(self, conversation: Conversation) -> None:
+        name, fields = conversation.id, {**vars(conversation), "used": time.time()}
+        with self._ledger.lock:
+            self._unsaved.pop(name, None)
+            try:
+                with self._ledger.connected() as connection, self._ledger.database.light_transaction(connection):
+                    if not connection.execute(_UPDATE, fields | {"conversation": name}).rowcount:
+                        connection.execute(
+                            conversations.delete().where(conversations.c.used < time.time() - _KEPT_SECONDS)
+                        )
+                        connection.execute(conversations.insert(), fields)
+            except Unavailable:
+                self._unsaved[name] = conversation
+                if len(self._unsaved) > _MOST_UNSAVED:
+                    del self._unsaved[next(iter(self._unsaved))]

@@ -3,6 +3,7 @@
 import json
 import logging
 import sqlite3
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -16,6 +17,8 @@ from sqlalchemy.sql.util import find_tables
 
 from scrubjay.domain.errors import Invalid, Unavailable
 from scrubjay.store import schema
+from scrubjay.store.backup import Backup, is_corruption
+from scrubjay.store.sqlite_files import open_own
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +27,8 @@ _CONNECTIONS, _MORE_CONNECTIONS = 8, 32
 _CONNECT_SECONDS = 3
 # A write waits this long for one through another daemon.
 _LOCK_SECONDS = 60
+# Only another program can lock a folder's ledger, and reads wait behind a write that waits for it.
+_OWN_LOCK_SECONDS = 0.5
 _LIGHT_LOCK_MS = 100
 _VERSIONS = sql.Table("scrubjay_versions", sql.MetaData(), sql.Column("version", sql.Integer, primary_key=True))
 _THIS_SPACE: sql.BindParameter[str] = sql.bindparam("this_space", callable_=schema.SPACE.get, type_=sql.Text)
@@ -97,6 +102,10 @@ class Database:
         )
         self.engine.dialect.statement_compiler = _scoped(self.engine.dialect.statement_compiler)
         self._is_current, self.last_failure = False, ""
+        self._wait_seconds = _LOCK_SECONDS if self.is_shared else _OWN_LOCK_SECONDS
+        # Our own writers queue here, so that none of them runs out of that time.
+        self._own_writers = nullcontext() if self.is_shared else threading.RLock()
+        self.backup = Backup(self.file, self._open_file, self.is_shared) if self.file else None
 
     def _address(self, place: Path | str) -> dict[str, Any]:
         if self.file:
@@ -123,7 +132,10 @@ class Database:
         assert self.file
         if self.is_shared and not self.file.exists():
             self.file.touch(0o600)
-        connection = sqlite3.connect(self.file, _LOCK_SECONDS, check_same_thread=False)
+        if self.is_shared:
+            connection = sqlite3.connect(self.file, self._wait_seconds, check_same_thread=False)
+        else:
+            connection = open_own(self.file, self._wait_seconds)
         try:
             if connection.execute("PRAGMA journal_mode").fetchone() != ("wal",):
                 # SQLite does not wait for another daemon that is doing the same.
@@ -147,6 +159,8 @@ class Database:
             state = getattr(getattr(error, "orig", None), "sqlstate", None) or ""
             if isinstance(error, DataError) or state.startswith("54"):
                 raise Invalid("invalid_request", "A name is too long for the database, or has a NUL in it.") from error
+            if self.backup and is_corruption(getattr(error, "orig", None)):
+                raise self.backup.refusal("is damaged") from error
             if self.file:
                 raise Unavailable("storage_error", f"{self.file} cannot be used: {cause}.") from error
             # The cause names the server, which is no caller's business.
@@ -170,14 +184,28 @@ class Database:
 
     @contextmanager
     def transaction(self, connection: sql.Connection) -> Iterator[None]:
-        connection.exec_driver_sql("BEGIN" if self.is_postgres else "BEGIN IMMEDIATE")
-        try:
-            yield
-            connection.exec_driver_sql("COMMIT")
-        except BaseException:
-            with suppress(SQLAlchemyError):
-                connection.exec_driver_sql("ROLLBACK")
-            raise
+        with self._own_writers:
+            connection.exec_driver_sql("BEGIN" if self.is_postgres else "BEGIN IMMEDIATE")
+            try:
+                yield
+                connection.exec_driver_sql("COMMIT")
+            except BaseException:
+                with suppress(SQLAlchemyError):
+                    connection.exec_driver_sql("ROLLBACK")
+                raise
+
+    def vacuum(self, connection: sql.Connection) -> None:
+        """Leave no deleted rows in a SQLite file or its log. Postgres does so by itself."""
+        if not self.backup:
+            return
+        # The log cannot be emptied while a backup, or another program, is reading it.
+        with self.backup.paused(), self._own_writers:
+            try:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout={_LOCK_SECONDS * 1000}")
+                connection.exec_driver_sql("VACUUM")
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+            finally:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout={self._wait_seconds * 1000:.0f}")
 
     @contextmanager
     def light_transaction(self, connection: sql.Connection) -> Iterator[None]:
@@ -196,7 +224,7 @@ class Database:
         finally:
             try:
                 run("PRAGMA synchronous=FULL")
-                run(f"PRAGMA busy_timeout={_LOCK_SECONDS * 1000}")
+                run(f"PRAGMA busy_timeout={self._wait_seconds * 1000:.0f}")
             except SQLAlchemyError:
                 # No other write may get this connection as it is.
                 connection.invalidate()
@@ -242,6 +270,8 @@ class Database:
         return version
 
     def close(self) -> None:
+        if self.backup and self._is_current:
+            self.backup.save_if_behind()
         self.engine.dispose()
 
 

@@ -26,6 +26,10 @@ def _stamp(status: os.stat_result) -> str:
     return f"{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_size}:{status.st_ino}"
 
 
+def size_in(stamp: str) -> str:
+    return stamp.split(":")[2]
+
+
 def check_path(path: str, accepts: Callable[[str], bool]) -> None:
     parts = path.split("/")
     if "\0" in path or any(not part or _is_skipped(part) for part in parts) or not accepts(path):

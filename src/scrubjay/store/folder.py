@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from scrubjay.disk import make_folders, replace_private, sync_folder, write_synced
@@ -16,12 +16,19 @@ from scrubjay.store.database import Database
 from scrubjay.store.episodes import Episodes
 from scrubjay.store.files import Folder
 from scrubjay.store.folder_journal import FolderJournal
+from scrubjay.store.folder_lock import FolderLock
 from scrubjay.store.ledger import Ledger
+from scrubjay.store.pages_place import PagesPlace
 from scrubjay.store.store import Staged, Store
 
 LEDGER_FILE = "state.db"
 # Once this is among an import's files, start-up finishes the import instead of dropping it.
 _DECIDED = "decided"
+
+
+def had_a_ledger(folder: Path) -> bool:
+    """Return whether this space has been in use. Without its ledger, the steps that it had forgotten would return."""
+    return (folder / "index").exists() or any((folder / EPISODES).glob("*.jsonl"))
 
 
 class _EpisodeFiles(Episodes):
@@ -77,20 +84,24 @@ class FolderStore(Store):
         make_folders(folder)
         database = Database(folder / LEDGER_FILE)
         try:
+            assert database.backup
+            database.backup.check_at_start(had_a_ledger(folder))
             ledger = Ledger(database, "")
             make_folders(folder / EPISODES)
             self.own_pages = folder.resolve() / "pages"
             self.pages = Folder(Path(ledger.settings.get("pages", self.own_pages)), is_page_path)
             self.pages_folder = self.pages.root
-            if self.pages.root == self.own_pages:
+            self._place, self._folder_lock = PagesPlace(ledger, self.pages), FolderLock()
+            # Pages that were asked for while their folder was away.
+            self._unread: set[str] = set()
+            if self.pages.root == self.own_pages and not self._place.known_pages():
                 make_folders(self.own_pages)
             self.episodes = _EpisodeFiles(ledger, folder / EPISODES)
-            self.journal = FolderJournal(ledger, self.pages, self.stamp)
+            self.journal = FolderJournal(ledger, self.pages, self.stamp, self._folder_lock)
             super().__init__(folder, ledger)
-            if not self.pages_missing:
-                self.journal.recover()
-                if self.is_restoring():
-                    self.restore(Staged(self.staging_folder()))
+            self._is_recovered = False
+            # Reads go on while the disk is full or the pages are away. The first write then does this.
+            with suppress(Unavailable, OSError), self.editing_pages():
                 self._drop(Staged(self.staging_folder()))
         except BaseException:
             database.close()
@@ -99,13 +110,25 @@ class FolderStore(Store):
     @property
     def pages_missing(self) -> str | None:
         """A vault on a drive that is not mounted must not look like a vault that was emptied."""
-        if self.pages.root.is_dir():
-            return None
-        return f"The pages folder {self.pages.root} is missing. Restore it, or run `scrubjay init --pages DIR`."
+        return self._place.problem(is_adopted=self.pages.root != self.own_pages)
+
+    @contextmanager
+    def editing_pages(self) -> Iterator[None]:
+        with self.ledger.exclusively(), self._folder_lock.on(self.pages.root):
+            self.require_pages()
+            if not self._is_recovered:
+                self.journal.recover()
+                if self.is_restoring():
+                    self._restore(Staged(self.staging_folder()))
+                self._is_recovered = True
+            yield
 
     def read(self, path: str) -> bytes | None:
         if is_episode_path(path):
             return self.episodes.folder.read(path.partition("/")[2])
+        if self.pages_missing:
+            self._unread.add(path)
+            return None
         return self.pages.read(path, limits.PAGE_BYTES)
 
     def stamp(self, path: str) -> str | None:
@@ -119,39 +142,53 @@ class FolderStore(Store):
         return file.is_dir() or any(map(Path.is_file, file.parents))
 
     def commit(self, change: Change) -> None:
-        if problem := self.pages_missing:
-            raise Unavailable("pages_missing", problem)
-        super().commit(change)
+        with self.editing_pages():
+            self._place.accept()
+            super().commit(change)
 
     def refresh(self, paths: Iterable[str]) -> None:
         with self.lock:
-            changed = {}
+            changed: dict[str, str | None] = {}
+            if not (was_missing := self.pages_missing):
+                self._place.accept_if_possible()
+                # The index took these for gone.
+                unread, self._unread = self._unread, set()
+                changed = {path: self.stamp(path) for path in unread & self.ledger.documents.keys()}
             for path in paths:
                 known, stamp = self.ledger.documents.get(path), self.stamp(path)
                 if stamp != (known and known.stamp):
                     changed[path] = stamp
-            if changed and self.pages_missing:
+            if changed and (was_missing or self.pages_missing):
                 changed = {path: stamp for path, stamp in changed.items() if is_episode_path(path)}
-            if changed:
-                self.ledger.record(changed)
+            try:
+                if changed:
+                    self.ledger.record(changed)
+            except Unavailable:
+                # The index must still stop showing what these files said, as their labels may be new.
+                hidden = {path: stamp for path, stamp in changed.items() if not (stamp and is_episode_path(path))}
+                self.ledger.record_in_memory(hidden)
+                raise
 
     def rescan(self) -> None:
         found, self.skipped = self.pages.scan()
         found |= {f"{EPISODES}/{path}": stamp for path, stamp in self.episodes.folder.scan()[0].items()}
         with self.lock:
             known = {path: document.stamp for path, document in self.ledger.documents.items() if document.stamp}
-            self.refresh(sorted({path for path, _ in found.items() ^ known.items()}))
+            self.refresh_to_read(sorted({path for path, _ in found.items() ^ known.items()}))
 
     def use_pages(self, root: Path) -> None:
-        with self.lock:
+        with self.ledger.exclusively():
             self.ledger.set("pages", str(root))
             self.pages.root = self.pages_folder = root
+            self._place.accept()
             self.rescan()
 
     def restore(self, staged: Staged) -> None:
+        with self.editing_pages():
+            self._restore(staged)
+
+    def _restore(self, staged: Staged) -> None:
         """Every file is first put beside its place, where the disk may still refuse. The rest is renaming."""
-        if problem := self.pages_missing:
-            raise Unavailable("pages_missing", problem)
         beside = self._beside(staged)
         if not self.is_restoring():
             try:

@@ -3,12 +3,14 @@
 import os
 import shutil
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 
 from scrubjay.disk import make_folders, sync_folder, write_synced
 from scrubjay.domain.change import Change
 from scrubjay.domain.errors import Conflict, Forbidden
 from scrubjay.store.files import Folder
+from scrubjay.store.folder_lock import FolderLock
 from scrubjay.store.journal import PAGE_CHANGED, Journal, hash_of
 from scrubjay.store.ledger import Ledger
 from scrubjay.store.schema import changes, edits, events, tombstones
@@ -17,11 +19,19 @@ from scrubjay.store.schema import changes, edits, events, tombstones
 class FolderJournal(Journal):
     """All of a Change or none, even across a crash, and never over someone else's edit."""
 
-    def __init__(self, ledger: Ledger, pages: Folder, stamp: Callable[[str], str | None]) -> None:
+    def __init__(self, ledger: Ledger, pages: Folder, stamp: Callable[[str], str | None], lock: FolderLock) -> None:
         super().__init__(ledger)
-        self._pages, self._stamp = pages, stamp
+        self._pages, self._stamp, self._lock = pages, stamp, lock
 
     def apply(self, change: Change) -> None:
+        with ExitStack() as held:
+            # Another home may have adopted a folder that is inside ours. All lock from the top down.
+            root, files = self._pages.root, [self._pages.locate(edit.path) for edit in change.edits]
+            for folder in sorted({root, *(up for file in files for up in file.parents if root in up.parents)}):
+                held.enter_context(self._lock.on(folder))
+            self._apply(change)
+
+    def _apply(self, change: Change) -> None:
         staged = [(edit, edit.after, self._pages.locate(edit.path)) for edit in change.edits]
         for edit, _, file in staged:
             if edit.before is not None and file.exists() and not os.access(file, os.W_OK):

@@ -74,6 +74,9 @@ class TableGrants:
     def changing(self) -> Iterator[None]:
         with self._database.connect() as connection, self._database.locked(connection, "tokens"):
             yield
+        # A restore must not bring a revoked token back.
+        if self._database.backup:
+            self._database.backup.save()
 
     def add(self, digest: str, grant: Grant) -> None:
         row = {"space": grant.space, "digest": digest, "rights": grant.model_dump_json()}

@@ -4,7 +4,7 @@ import hashlib
 import json
 import time
 from collections.abc import Callable, Collection, Iterator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import Any, Literal
 import sqlalchemy as sql
 
 from scrubjay.disk import replace_private
+from scrubjay.domain.errors import Unavailable
 from scrubjay.domain.job import JobKind
 from scrubjay.domain.view import Labels
 from scrubjay.domain.zones import zone_name
@@ -61,7 +62,9 @@ class Jobs:
         self._ledger, self._marker = ledger, folder and folder / MARKER_FILE
         # A space stays open while a job runs, so any lease that is here now belonged to a process that died.
         if folder and ledger.rows(jobs.select().where(jobs.c.leased_until > 0).limit(1)):
-            self._end_leases()
+            # On a full disk they run out by themselves.
+            with suppress(Unavailable):
+                self._end_leases()
 
     def put(
         self, space: str, kind: JobKind, scope: str, labels: Labels, agent: str | None, reason: str, **detail: Any

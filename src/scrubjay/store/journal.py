@@ -61,7 +61,7 @@ class Journal(ABC):
         with self._ledger.transaction() as database:
             insert_rows(database, rows_of(change) | {"state": "intent"})
             if change.tombstones or change.undoes or any("salience" in event.detail for event in change.events):
-                self._ledger.revise()
+                self._ledger.revise(back_up=bool(change.tombstones or change.undoes))
 
     def _finish(
         self, change_id: str, paths: list[str], effects: dict[str, Any], stamp: Callable[[str], str | None]

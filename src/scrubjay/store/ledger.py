@@ -3,7 +3,7 @@
 import threading
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
 import sqlalchemy as sql
@@ -65,6 +65,8 @@ class Ledger:
         self.on_changed: Callable[[], None] = lambda: None
         self._connection: sql.Connection | None = None
         self._is_exclusive = False
+        # Something has been written that a restore must not lose.
+        self._needs_backup = False
         self._after_commit: list[Callable[[], None]] | None = None
         self._load()
         if not self.settings:
@@ -97,18 +99,24 @@ class Ledger:
         """No other thread or daemon writes meanwhile, and all that they wrote is known.
 
         So places in the sequence are committed in order, and a reader that has seen one has seen all before it.
+        A change to the settings, or to what is forgotten, is in the backup once this ends.
         """
         with self.lock:
-            if self._is_exclusive or not self.database.is_shared:
+            if self._is_exclusive:
                 yield
                 return
-            with self.connected() as connection, self.database.locked(connection, "space", self.space):
+            with ExitStack() as held:
                 self._is_exclusive = True
-                try:
+                held.callback(setattr, self, "_is_exclusive", False)
+                if self.database.is_shared:
+                    connection = held.enter_context(self.connected())
+                    held.enter_context(self.database.locked(connection, "space", self.space))
                     self._load()
-                    yield
-                finally:
-                    self._is_exclusive = False
+                yield
+            if self._needs_backup and self.database.backup:
+                # One that fails is tried again in the background, and fails no later write.
+                self._needs_backup = False
+                self.database.backup.save()
 
     @contextmanager
     def transaction(self) -> Iterator[sql.Connection]:
@@ -125,6 +133,8 @@ class Ledger:
                 self._after_commit = None
             for act in pending:
                 act()
+            if self.database.backup:
+                self.database.backup.note_write()
 
     def execute(self, statement: sql.Executable, parameters: Any = None) -> int:
         with self.transaction() as connection:
@@ -135,7 +145,9 @@ class Ledger:
             return list(connection.execute(query, parameters))
 
     def sync(self) -> None:
-        """Learn what other daemons have written."""
+        """Refuse a damaged ledger, and learn what other daemons have written."""
+        if self.database.backup:
+            self.database.backup.check()
         if self.database.is_shared:
             if not self.lock.acquire(timeout=_BUSY_SECONDS):
                 raise space_busy()
@@ -187,11 +199,13 @@ class Ledger:
         assert self._after_commit is not None
         self._after_commit.append(act)
 
-    def revise(self) -> None:
-        """Have the other daemons read the settings and the standing again."""
+    def revise(self, back_up: bool = True) -> None:
+        """Have the other daemons read the settings and the standing again, and have the backup take them in."""
         with self.transaction() as connection:
             connection.execute(_SET_HEAD.values(revision=spaces.c.revision + 1))
             self._then(lambda: setattr(self, "_revision", self._revision + 1))
+            if back_up:
+                self._then(lambda: setattr(self, "_needs_backup", True))
 
     def set(self, name: str, value: str) -> None:
         with self.transaction() as connection:
@@ -203,10 +217,7 @@ class Ledger:
     def record(self, stamps: Mapping[str, str | None], *, appended: bool = False) -> None:
         """Give each of these paths the next place in the change sequence. A transaction does this once."""
         with self.transaction() as connection:
-            recorded: list[Document] = []
-            for sequence, (path, stamp) in enumerate(stamps.items(), self.sequence + 1):
-                known = self.documents.get(path)
-                recorded.append(Document(path, sequence, known.rewritten if known and appended else sequence, stamp))
+            recorded = self._numbered(stamps, appended)
             for document in recorded:
                 fields = document._asdict()
                 is_known = document.path in self.documents
@@ -217,6 +228,17 @@ class Ledger:
             if recorded:
                 connection.execute(_SET_HEAD, {"sequence": recorded[-1].sequence})
                 self._then(lambda: self._note(recorded, recorded[-1].sequence))
+
+    def record_in_memory(self, stamps: Mapping[str, str | None]) -> None:
+        """For changes to files while the ledger cannot be written. The next start finds them again by their stamps."""
+        self._note(self._numbered(stamps, appended=False), self.sequence + len(stamps))
+
+    def _numbered(self, stamps: Mapping[str, str | None], appended: bool) -> list[Document]:
+        numbered = []
+        for sequence, (path, stamp) in enumerate(stamps.items(), self.sequence + 1):
+            known = self.documents.get(path)
+            numbered.append(Document(path, sequence, known.rewritten if known and appended else sequence, stamp))
+        return numbered
 
     def changed_since(self, sequence: int) -> Iterable[Document]:
         """What changed after `sequence`, oldest first. The index is fed by this and nothing else."""
@@ -238,7 +260,6 @@ class Ledger:
         self.vacuum()
 
     def vacuum(self) -> None:
-        """Postgres does so by itself."""
-        with self.connected() as connection:
-            for statement in () if self.database.is_postgres else ("VACUUM", "PRAGMA wal_checkpoint(TRUNCATE)"):
-                connection.exec_driver_sql(statement)
+        with self.exclusively(), self.connected() as connection:
+            self.database.vacuum(connection)
+            self._needs_backup = True

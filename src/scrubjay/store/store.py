@@ -3,12 +3,14 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from scrubjay.disk import replace_private
 from scrubjay.domain.change import Change
 from scrubjay.domain.episode import Episode, episode_path
+from scrubjay.domain.errors import Unavailable
 from scrubjay.domain.text import content_hash
 from scrubjay.store.conversations import Conversations
 from scrubjay.store.episodes import BeforeAppend, Episodes
@@ -49,6 +51,8 @@ class Store(ABC):
 
     def __init__(self, folder: Path, ledger: Ledger) -> None:
         self.folder, self.ledger, self.lock = folder, ledger, ledger.lock
+        # Postgres has none.
+        self.backup = ledger.database.backup
         self.standing = self.journal.standing
         self.conversations = Conversations(ledger)
         self.jobs = Jobs(ledger, None if ledger.database.is_shared else folder)
@@ -60,6 +64,14 @@ class Store(ABC):
     @property
     def pages_missing(self) -> str | None:
         return None
+
+    def require_pages(self) -> None:
+        if problem := self.pages_missing:
+            raise Unavailable("pages_missing", problem)
+
+    def editing_pages(self) -> AbstractContextManager[None]:
+        """No other thread, daemon or home writes a page meanwhile."""
+        return self.ledger.exclusively()
 
     @abstractmethod
     def read(self, path: str) -> bytes | None: ...
@@ -80,6 +92,14 @@ class Store(ABC):
     def refresh(self, paths: Iterable[str]) -> None:
         """Notice what others did to these files."""
 
+    def refresh_to_read(self, paths: Iterable[str]) -> None:
+        """Refresh, and go on if a full or locked ledger cannot record it."""
+        try:
+            self.refresh(paths)
+        except Unavailable as error:
+            if error.code != "storage_error":
+                raise
+
     @abstractmethod
     def rescan(self) -> None:
         """Notice what others did to any file."""
@@ -87,6 +107,14 @@ class Store(ABC):
     @abstractmethod
     def restore(self, staged: Staged) -> None:
         """Take in all of an import, or none of it. The caller has the ledger to itself."""
+
+    @property
+    def backup_is_due(self) -> bool:
+        return bool(self.backup and self.backup.is_due)
+
+    def back_up(self) -> None:
+        if self.backup:
+            self.backup.save_if_behind()
 
     def staging_folder(self) -> Path:
         return self.folder / ".incoming"

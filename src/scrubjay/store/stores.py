@@ -52,6 +52,8 @@ class Stores:
             advice = f"Export them without database_url, and then move {self._folder} away."
             raise Invalid("invalid_config", f"This home has spaces in folders, which a database would hide. {advice}")
         try:
+            if self.database.backup:
+                self.database.backup.check_at_start()
             self.ping()
         except Unavailable as error:
             cause = self.database.last_failure

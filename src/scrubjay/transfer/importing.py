@@ -101,7 +101,7 @@ class _Import:
         space, folder = self._space, self._staged.folder
         self._store.rescan()
         space.catch_up()
-        with space.exclusively():
+        with space.exclusively(), self._store.editing_pages():
             if not space.catch_up():
                 raise Conflict("space_not_ready", space.failure or "")
             shutil.rmtree(folder, ignore_errors=True)

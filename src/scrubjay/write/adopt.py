@@ -15,6 +15,8 @@ def adopt(space: Space, home: Path, folder: str, move_pages: bool) -> None:
     store, home = space.store, home.resolve()
     if not isinstance(store, FolderStore):
         raise Invalid("invalid_pages_folder", "This space is in a database. Bring a folder in with `scrubjay import`.")
+    if "\0" not in folder and Path(folder).resolve() == store.own_pages:
+        make_folders(store.own_pages)
     if "\0" in folder or not Path(folder).is_absolute() or not Path(folder).is_dir():
         raise Invalid("invalid_pages_folder", f"{folder!r} is not the full path of a folder.")
     vault = Folder(Path(folder).resolve(), is_page_path)

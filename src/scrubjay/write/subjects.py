@@ -150,6 +150,10 @@ def free_path(space: Space, own_path: str, labels: Labels, title: str) -> str:
         stem, ending = f"skills/{_SIBLING}{sibling}/{skill[1]}" if sibling else f"skills/{skill[1]}", "/SKILL.md"
     for attempt in count(1):
         path = f"{stem}{ending}" if attempt == 1 else f"{stem}-{attempt}{ending}"
+        if path not in space.index.sources.by_path and space.store.stamp(path):
+            # Another home may have begun this very subject's page a moment ago.
+            space.store.refresh([path])
+            space.catch_up(path=path)
         known = space.index.sources.by_path.get(path)
         header = known.header if known and known.header.status != FORGOTTEN else None
         if space.store.stamp(path) is None or (

@@ -80,7 +80,7 @@ def with_fresh_pages(space: Space, act: Callable[[], T]) -> T:
     """Run `act` under the space's lock, and again if a page changed beneath it."""
     await_index(space)
     for attempts_left in reversed(range(_ATTEMPTS)):
-        with space.writing():
+        with space.store.editing_pages():
             await_index(space)
             try:
                 return act()

@@ -83,6 +83,7 @@ def write(call: Call, request: WriteRequest) -> WriteResponse:
 @operation("write", tool=True)
 def purge(call: Call, request: PurgeRequest) -> PurgeResponse:
     """Erase a page, a claim or an episode for good. Prefer forget. Preview first, then give a reason and its hash."""
+    call.space.store.require_pages()
     return purging.purge(call.space, call.view, request)
 
 
