@@ -121,7 +121,10 @@ def test_a_locked_ledger_holds_up_no_recall_and_nothing_is_told_twice_or_after_i
 
 
 FULL_DISK = """
-cp -a "$1" "$1.copy" && mount -t tmpfs -o size=4m full "$1" && cp -a "$1.copy/." "$1" || exit 9
+mount -t tmpfs -o size=4m full "$1" || exit 9
+"$2" remember "The walrus is called Bo." --subject Sea
+"$2" remember "Prefers tabs." --subject user --kind preference --allow-canonical
+"$2" stop
 cat /dev/zero > "$1/filler" 2> /dev/null
 "$2" search walrus
 for event in SessionStart UserPromptSubmit; do
@@ -129,16 +132,14 @@ for event in SessionStart UserPromptSubmit; do
 done
 "$2" doctor
 rm "$1/filler"
-"$2" remember "A tapir."
+"$2" remember "A tapir." --subject tapir
 "$2" stop
 """
 
 
 @pytest.mark.on_files
 def test_a_daemon_starts_on_a_full_disk_and_both_hooks_recall(home):
-    with Memory.open() as memory:
-        memory.remember("The walrus is called Bo.", subject="Sea")
-        memory.remember("Prefers tabs.", subject="user", kind="preference", allow_canonical=True)
+    home.mkdir()
     if subprocess.run(["unshare", "-rm", "mount", "-t", "tmpfs", "full", home], capture_output=True).returncode:
         pytest.skip("This system does not let a user mount.")
     environment = {name: value for name, value in os.environ.items() if name.startswith(("SCRUBJAY_", "HOME"))}
@@ -147,4 +148,4 @@ def test_a_daemon_starts_on_a_full_disk_and_both_hooks_recall(home):
     assert done.stdout.count("hookSpecificOutput") == 2, done.stderr
     wake, recall = (line for line in done.stdout.splitlines() if "hookSpecificOutput" in line)
     assert "Prefers tabs" in wake and "called Bo" in recall, done.stderr
-    assert all(said in done.stdout for said in ("is full", "Written to", "Stopped.")), done.stderr
+    assert all(said in done.stdout for said in ("is full", "Written to notes/tapir.md")), done.stderr
