@@ -128,7 +128,8 @@ mount -t tmpfs -o size=4m full "$1" || exit 9
 cat /dev/zero > "$1/filler" 2> /dev/null
 "$2" search walrus
 for event in SessionStart UserPromptSubmit; do
-    printf '{"hook_event_name": "%s", "session_id": "s", "prompt": "What is the walrus called?"}' $event | "$2" hook codex
+    printf '{"hook_event_name": "%s", "session_id": "s", "prompt": "What is the walrus called?"}' $event |
+        "$2" hook codex
 done
 "$2" doctor
 rm "$1/filler"

@@ -89,8 +89,8 @@ class Backup:
         way_out = (
             "Run `scrubjay restore` to bring it back from its backup."
             if _heads_of_copy(self.file)
-            else "It has no backup. Put your own copy back, or run `scrubjay restore --start-empty` to go on without"
-            " its history, its settings and its record of what was forgotten."
+            else "It has no backup. Run `scrubjay stop` and put your own copy back, or run `scrubjay restore"
+            " --start-empty` to go on without its history, its settings and its record of what was forgotten."
         )
         return Unavailable(LEDGER_DAMAGED, f"{self.ledger} {self._damage}. {way_out}")
 

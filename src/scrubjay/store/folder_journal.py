@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from scrubjay.disk import make_folders, sync_folder, write_synced
-from scrubjay.domain.change import Change
+from scrubjay.domain.change import Change, Edit
 from scrubjay.domain.errors import Conflict, Forbidden
 from scrubjay.store.files import Folder
 from scrubjay.store.folder_lock import FolderLock
@@ -24,15 +24,15 @@ class FolderJournal(Journal):
         self._pages, self._stamp, self._lock = pages, stamp, lock
 
     def apply(self, change: Change) -> None:
+        """The caller has locked the pages folder."""
+        staged = [(edit, edit.after, self._pages.locate(edit.path)) for edit in change.edits]
         with ExitStack() as held:
             # Another home may have adopted a folder that is inside ours. All lock from the top down.
-            root, files = self._pages.root, [self._pages.locate(edit.path) for edit in change.edits]
-            for folder in sorted({root, *(up for file in files for up in file.parents if root in up.parents)}):
+            for folder in sorted({up for edit, _, file in staged for up in file.parents[: edit.path.count("/")]}):
                 held.enter_context(self._lock.on(folder))
-            self._apply(change)
+            self._apply(change, staged)
 
-    def _apply(self, change: Change) -> None:
-        staged = [(edit, edit.after, self._pages.locate(edit.path)) for edit in change.edits]
+    def _apply(self, change: Change, staged: list[tuple[Edit, bytes | None, Path]]) -> None:
         for edit, _, file in staged:
             if edit.before is not None and file.exists() and not os.access(file, os.W_OK):
                 raise Forbidden("page_read_only", f"{edit.path} is a read-only file.")
