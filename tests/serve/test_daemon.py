@@ -149,6 +149,6 @@ def test_a_start_that_its_client_gave_up_on_gets_no_spare_and_does_not_outlast_s
 
 
 def test_every_command_names_an_edit_of_the_settings_that_is_not_in_force(cli, home):
-    cli("remember", "A walrus.")
+    cli("spaces")
     save(home, {"config.toml": "idle_seconds = 5"})
     assert "idle_seconds needs a restart" in cli.run("pages", "--json").stderr

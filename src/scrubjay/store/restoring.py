@@ -13,7 +13,8 @@ from scrubjay.store.database import Database
 from scrubjay.store.folder import LEDGER_FILE, had_a_ledger
 from scrubjay.store.ledger import PURGES, Ledger
 
-# An index may be ahead of the backup. One that is from before a purge is made anew, in every daemon's home.
+# Another daemon's index may be ahead of the backup, and could not tell once new writes have caught up with it.
+# Counting a purge has every index made anew.
 _OUTDATE_INDEXES = f"""
 INSERT INTO scrubjay_settings (space, name, value) SELECT space, '{PURGES}', '1' FROM scrubjay_spaces WHERE true
 ON CONFLICT DO UPDATE SET value = value + 1;
@@ -61,10 +62,11 @@ def _restore(backup: Backup, is_shared: bool) -> Restored:
         folder.mkdir(0o700)
         (replacement := folder / backup.ledger.name).touch(0o600)
         if backup.is_usable():
-            saved_at = format_moment(parse_moment(backup.file.stat().st_mtime))
+            saved_at = format_moment(parse_moment(int(backup.file.stat().st_mtime)))
             shutil.copyfile(backup.file, replacement)
-            with closing(sqlite3.connect(replacement)) as connection:
-                connection.executescript(_OUTDATE_INDEXES)
+            if is_shared:
+                with closing(sqlite3.connect(replacement)) as connection:
+                    connection.executescript(_OUTDATE_INDEXES)
         else:
             # A shared store makes its tables and spaces when they are first used.
             if not is_shared:
