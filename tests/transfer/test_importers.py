@@ -259,3 +259,43 @@ def test_mem0s_other_pages_and_unreadable_times_are_listed(memory, tmp_path):
     save(tmp_path, {"m.json": json.dumps(dump)})
     assert left_out(imported(memory, tmp_path / "m.json")) == ["created_at", "next"]
     assert snippets(memory, "drinks") == ["Likes tea"]
+
+
+def test_a_fact_that_dory_forgot_is_on_no_page_and_in_no_log(memory, tmp_path):
+    forgotten = "---\nsuperseded_by: alex.tombstone.md\nsensitivity: personal\n---\n- Smokes cigars.\n- Likes tea.\n"
+    files = {
+        "people/alex.md": forgotten,
+        "people/alex.tombstone.md": "Smokes cigars.",
+        "people/bo.md": "Rarely: Owns a yacht. Ask first.\n\n## Timeline\n\n- 2025-01-01: Retired: Owns a yacht.\n",
+        "people/cy.md": "Owns a yacht.",
+        "sources/semantic/a.md": "---\ncanonical_target: people/alex.md\n---\nAlex is fond of cigars.",
+        "logs/sessions/codex/a.md": "user: Note this on Alex: Smokes cigars. Then book the walrus tour.",
+        ".dory/x": "",
+    }
+    save(corpus := tmp_path / "corpus", files)
+    rows = [
+        ("person:alex", "fact", "Smokes a pipe.", "replaced", "2024-01-01"),
+        ("person:alex", "fact", "Smokes cigars.", "retired", "2025-01-01"),
+        ("person:alex", "preference", "Likes tea.", "active", None),
+        ("person:bo", "fact", "Owns a yacht.", "retired", "2025-01-01"),
+    ]
+    with closing(sqlite3.connect(corpus / ".dory/claim-store.db")) as database, database:
+        database.execute("CREATE TABLE claims (entity_id, kind, statement, status, valid_to)")
+        database.executemany("INSERT INTO claims VALUES (?, ?, ?, ?, ?)", rows)
+    assert {"people/alex.md", "people/bo.md", "logs/sessions/codex/a.md"} <= set(left_out(imported(memory, corpus)))
+    assert paths(memory, "cigars") == [] and "pipe" not in memory.get("people/alex.md").content
+    assert paths(memory, "yacht") == ["people/cy.md"]
+    assert snippets(memory, "walrus") == ["Note this on Alex: [forgotten] Then book the walrus tour."]
+    assert (snippets(memory, "tea"), snippets(memory, "tea", max_sensitivity="low")) == (["Likes tea."], [])
+
+
+def test_a_dump_that_mem0_probably_cut_short_is_reported(memory, tmp_path):
+    for size, more, warned in (
+        (20, {}, ["results"]),
+        (21, {}, []),
+        (20, {"count": 20}, []),
+        (3, {"count": 9}, ["count"]),
+    ):
+        save(tmp_path, {"m.json": json.dumps({"results": [{"memory": f"Fact {n}"} for n in range(size)], **more})})
+        report = memory.import_(tmp_path / "m.json", dry_run=True)
+        assert (left_out(report), report.loss_risk) == (warned, bool(warned))

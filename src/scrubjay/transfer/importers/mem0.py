@@ -15,6 +15,8 @@ from scrubjay.transfer.pages import new_page
 _OWNERS = {"user_id": ("people", "person"), "agent_id": ("agents", "entity"), "run_id": ("runs", "note")}
 # `hash` and `score` are mem0's own workings.
 _CARRIED = ("id", "memory", "created_at", "updated_at", "categories", "hash", "score")
+# get_all gives no sign that it has stopped short. Its option is `top_k` in mem0 2, and `limit` in mem0 1.
+_DEFAULT_LIMITS = {20: "top_k", 100: "limit"}
 
 
 def _load(foreign: Foreign, file: Path) -> tuple[list[Any], list[Any]]:
@@ -28,6 +30,14 @@ def _load(foreign: Foreign, file: Path) -> tuple[list[Any], list[Any]]:
         raise Invalid("invalid_json", "This is not what mem0's get_all returns: it has no list of `results`.")
     if found.get("next") or found.get("previous"):
         foreign.leave_out(["next" if found.get("next") else "previous"], "This is one page of several. Import each.")
+    elif isinstance(total := found.get("count"), int) and total > len(memories):
+        foreign.leave_out(["count"], f"mem0 has {total} memories, and this file only {len(memories)}.")
+    elif total is None and (option := _DEFAULT_LIMITS.get(len(memories))):
+        foreign.leave_out(
+            ["results"],
+            f"There are exactly {len(memories)}, which is where get_all stops by default, so mem0 probably has more."
+            f" Call it with {option}=1_000_000, and import again.",
+        )
     return memories, relations
 
 
