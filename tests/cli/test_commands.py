@@ -92,9 +92,9 @@ def test_every_layout_of_a_file_gives_the_same_steps(text):
         (b"", "invalid_steps"),
         (b"[1]", "invalid_steps"),
         (b"[" * 100_000, "invalid_json"),
-        (LINES.encode("utf-16"), "not_utf8"),
+        ('{"text": "café"}'.encode("latin-1"), "not_utf8"),
     ],
-    ids=["empty", "number", "deep", "utf-16"],
+    ids=["empty", "number", "deep", "latin-1"],
 )
 def test_a_file_that_cannot_be_read_says_why(data, code):
     save(Path.cwd(), {"chat.json": data})

@@ -9,9 +9,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, Validati
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
 from scrubjay.domain import limits
+from scrubjay.domain.encoding import decode
 from scrubjay.domain.errors import Invalid
 from scrubjay.domain.messages import explain
-from scrubjay.domain.page import decode
 from scrubjay.domain.profiles import Profile
 from scrubjay.domain.zones import zone_named
 from scrubjay.index import embedders

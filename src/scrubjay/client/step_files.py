@@ -9,6 +9,7 @@ from typing import Any
 
 from scrubjay.client.adapters import adapt, detect
 from scrubjay.domain import limits
+from scrubjay.domain.encoding import decode
 from scrubjay.domain.errors import Invalid, TooLarge
 
 _NEXT_VALUE = re.compile(r"\S")
@@ -49,11 +50,9 @@ def _read(name: str) -> str:
     try:
         if name != "-" and Path(name).stat().st_size > limits.STEP_FILE_BYTES:
             raise TooLarge("file_too_large", f"The file is over {limits.STEP_FILE_BYTES >> 20} MiB; split it.")
-        return (sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes()).decode("utf-8-sig")
+        return decode("The file", sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes())
     except OSError as error:
         raise Invalid("unreadable_file", f"{error.strerror}.") from None
-    except UnicodeDecodeError as error:
-        raise Invalid("not_utf8", f"The file is not UTF-8 (at byte {error.start}); save it as UTF-8.") from None
 
 
 def _records(text: str) -> Iterator[Any]:

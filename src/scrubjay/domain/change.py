@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import xxhash
 
 from scrubjay.domain.claim import new_id
+from scrubjay.domain.encoding import as_utf8, encoded_like
 from scrubjay.domain.moments import stored_now
 from scrubjay.domain.redaction import redact
 from scrubjay.domain.view import Labels
@@ -31,13 +32,16 @@ def line_hash(line: bytes) -> str:
 
 
 class Edit:
-    """A page as it was, and the splices that turn it into what it will be. All other bytes stay."""
+    """A page as it was, and the splices that turn it into what it will be. All other bytes stay.
+
+    `lines` are in UTF-8, while `before` and `after` are in the page's own encoding.
+    """
 
     def __init__(self, path: str, before: bytes | None, labels: Labels) -> None:
         self.path = path
         self.before = before
         self.labels = labels
-        data = before or b""
+        data = as_utf8(before or b"")
         self._bom = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
         self.lines = data[len(self._bom) :].splitlines(keepends=True)
         first = self.lines[0] if self.lines else b""
@@ -49,7 +53,7 @@ class Edit:
     @property
     def after(self) -> bytes | None:
         if self._joined is None:
-            self._joined = self._bom + b"".join(self.lines)
+            self._joined = encoded_like(self.before or b"", self._bom + b"".join(self.lines))
         return None if self.deleted else self._joined
 
     def restore(self, lines: list[bytes], splices: list[Splice]) -> None:

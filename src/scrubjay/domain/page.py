@@ -5,7 +5,6 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from pydantic import AliasChoices, Field
 
-from scrubjay.domain.errors import Invalid
 from scrubjay.domain.messages import PathName, ReadRequest, Response, message, optional
 from scrubjay.domain.view import Labels
 
@@ -31,13 +30,6 @@ def is_page_path(path: str) -> bool:
 def stem_of(path: str) -> str:
     name = path.rpartition("/")[2]
     return name.rpartition(".")[0] if is_page_path(name) else name
-
-
-def decode(path: str, data: bytes) -> str:
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise Invalid("not_utf8", f"{path} is not UTF-8 (at byte {error.start}); save it as UTF-8.") from None
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,8 +8,9 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from scrubjay.domain import limits
+from scrubjay.domain.encoding import decode
 from scrubjay.domain.moments import day, parse_moment
-from scrubjay.domain.page import Header, Link, decode, stem_of
+from scrubjay.domain.page import Header, Link, stem_of
 from scrubjay.domain.redaction import block_spans, redact_blocks, redact_inline, redact_value
 from scrubjay.domain.text import split
 from scrubjay.domain.zones import DAY

@@ -3,9 +3,10 @@
 import unicodedata
 
 from scrubjay.domain.claim import is_claim_id
+from scrubjay.domain.encoding import decode
 from scrubjay.domain.episode import is_episode_path
 from scrubjay.domain.errors import Conflict, NotFound
-from scrubjay.domain.page import GetRequest, GetResponse, decode, is_page_path
+from scrubjay.domain.page import GetRequest, GetResponse, is_page_path
 from scrubjay.domain.redaction import redact, redact_value
 from scrubjay.domain.text import content_hash
 from scrubjay.domain.view import View
@@ -93,13 +94,14 @@ def get(space: Space, view: View, request: GetRequest) -> GetResponse:
     if frontmatter and not view.allows(frontmatter.labels):
         raise not_found(path)
     # A secret that a person typed into a page is theirs to read, and no agent's.
-    shown = data if view.is_owner or not frontmatter else redact(decode(path, data)).encode()
+    text = decode(path, data) if frontmatter else data.decode("utf-8-sig", "replace")
+    shown = (text if view.is_owner or not frontmatter else redact(text)).encode()
     lines = shown.splitlines(keepends=True)
     chosen = lines[start - 1 : start - 1 + count if count else None]
     return GetResponse(
         path=path,
         from_line=start,
-        content=decode(path, b"".join(chosen)),
+        content=b"".join(chosen).decode(),
         hash=content_hash(data),
         lines_returned=len(chosen),
         total_lines=len(lines),

@@ -1,5 +1,6 @@
 """Cutting down, adding to and redacting what is on its way in or out, with all other bytes kept."""
 
+import codecs
 import json
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -7,6 +8,7 @@ from dataclasses import replace
 
 from scrubjay.domain.change import Edit
 from scrubjay.domain.claim import BULLET, Claim
+from scrubjay.domain.encoding import as_utf8, encoded_like
 from scrubjay.domain.errors import Conflict, Invalid
 from scrubjay.domain.redaction import REDACTED, redact, redact_blocks, redact_value
 from scrubjay.domain.view import Labels
@@ -17,9 +19,10 @@ from scrubjay.write.draft import Draft, label_keys, parsed, set_frontmatter
 
 
 def claims_in(path: str, data: bytes) -> list[Claim]:
-    """A page that is not UTF-8 is carried as it is, and has none."""
+    """A page that cannot be decoded is carried as it is, and has none."""
     try:
-        return [passage.claim for passage in parse_page(path, data).claims if passage.claim] if b"<!--" in data else []
+        passages = parse_page(path, data).claims if b"<!--" in as_utf8(data) else []
+        return [passage.claim for passage in passages if passage.claim]
     except Invalid:
         return []
 
@@ -85,6 +88,9 @@ def with_each_claim(path: str, data: bytes, change: Callable[[Claim], Claim]) ->
 
 def redacted(path: str, data: bytes) -> tuple[bytes, int]:
     """With how many things were removed. A claim's text is escaped on its line, so it is redacted by itself."""
+    if (utf8 := as_utf8(data)) != data:
+        safe, removed = redacted(path, codecs.BOM_UTF8 + utf8)
+        return encoded_like(data, safe.removeprefix(codecs.BOM_UTF8)), removed
     safe = with_each_claim(path, data, lambda c: replace(c, text=redact(c.text), terms=tuple(map(redact, c.terms))))
     safe = redact(safe.decode(errors="surrogateescape")).encode(errors="surrogateescape")
     with suppress(Invalid):

@@ -2,6 +2,7 @@
 
 from html import unescape
 
+from scrubjay.domain.encoding import decode
 from scrubjay.write.plan import Plan
 
 
@@ -18,7 +19,7 @@ def drop_quotations(plan: Plan, cites: list[str], but_for: list[str]) -> list[st
     reports = [source for source in plan.space.index.sources if source.header.generated and source.path not in but_for]
     changed = []
     for source in (source for source in reports if plan.view.allows(source.header.labels)):
-        text = unescape((plan.space.store.read(source.path) or b"").decode(errors="replace"))
+        text = unescape(decode(source.path, plan.space.store.read(source.path) or b"", "replace"))
         if any(cite in text for cite in cites):
             edit = plan.edit(source.path, source.header.labels)
             for at, line in reversed(list(enumerate(edit.lines))):

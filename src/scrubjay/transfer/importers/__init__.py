@@ -7,6 +7,7 @@ from pathlib import Path
 
 from scrubjay.client.packing import FOLDER
 from scrubjay.domain import limits
+from scrubjay.domain.encoding import decode
 from scrubjay.domain.errors import Invalid, TooLarge
 from scrubjay.domain.transfer import SourceKind
 from scrubjay.transfer.archive import FILES, MANIFEST
@@ -14,7 +15,7 @@ from scrubjay.transfer.importers.foreign import Foreign
 from scrubjay.transfer.incoming import Incoming
 
 _MEMFLYWHEEL_TYPES = ("identity/", "preference/", "style/", "workflow/", "context/", "ambient/")
-_HERMES_SEPARATOR = re.compile("\n§[ \t]*\r?\n".encode())
+_HERMES_SEPARATOR = re.compile("\n§[ \t]*\r?\n")
 
 
 def is_json(file: Path) -> bool:
@@ -22,7 +23,7 @@ def is_json(file: Path) -> bool:
         head = stream.read(4096)
     if head.startswith(b"PK"):
         return False
-    if not head.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith((b"{", b"[")):
+    if not decode(file.name, head, "replace").lstrip().startswith(("{", "[")):
         raise Invalid("invalid_archive", "That file begins neither as a zip nor as JSON. Nothing was imported.")
     return True
 
@@ -45,7 +46,8 @@ def detect(packed: zipfile.ZipFile | None) -> SourceKind:
     if ".memflywheel/" in folders or (memories and folders.intersection(_MEMFLYWHEEL_TYPES)):
         return "memflywheel"
     separated = any(
-        _HERMES_SEPARATOR.search(packed.open(name).read(1 << 16)) for name in memories | names & {"USER.md"}
+        _HERMES_SEPARATOR.search(decode(name, packed.open(name).read(1 << 16), "replace"))
+        for name in memories | names & {"USER.md"}
     )
     if "memories/" in folders or separated or packed.comment == FOLDER + b"memories":
         return "hermes"

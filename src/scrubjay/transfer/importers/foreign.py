@@ -13,10 +13,11 @@ from typing import Any
 from scrubjay.client.packing import NAME_ONLY
 from scrubjay.domain import limits
 from scrubjay.domain.change import Edit
+from scrubjay.domain.encoding import as_utf8, decode
 from scrubjay.domain.episode import Episode, episode_path
 from scrubjay.domain.errors import Invalid, ScrubjayError
 from scrubjay.domain.moments import format_moment, parse_moment
-from scrubjay.domain.page import decode, is_page_path
+from scrubjay.domain.page import is_page_path
 from scrubjay.domain.redaction import redact_value
 from scrubjay.domain.text import portable_stem
 from scrubjay.domain.view import Labels
@@ -112,6 +113,7 @@ class Foreign:
             except ScrubjayError as error:
                 self.leave_out([name], error.message)
                 continue
+            data = as_utf8(data)
             data, removed = redacted(name, data) if self._redacting and is_page_path(name) else (data, 0)
             self.incoming.redactions += removed
             yield name, data
