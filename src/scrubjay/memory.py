@@ -22,7 +22,19 @@ from scrubjay.client.catalogue import catalogue
 from scrubjay.client.connection import Connection
 from scrubjay.client.home import HomeLock, home_folder, home_in_use
 from scrubjay.client.project import with_project
-from scrubjay.domain import access, blocks, browsing, bundles, job, places, review, timeline, transfer, writes
+from scrubjay.domain import (
+    access,
+    blocks,
+    browsing,
+    bundles,
+    job,
+    keeping_out,
+    places,
+    review,
+    timeline,
+    transfer,
+    writes,
+)
 from scrubjay.domain.context import SearchRequest, SearchResponse
 from scrubjay.domain.episode import IngestRequest, IngestResponse
 from scrubjay.domain.errors import Conflict, Malformed, Unavailable
@@ -135,6 +147,9 @@ class _Operations:
     auth_list = _Method(access.TokensRequest, access.TokensResponse)
     auth_revoke = _Method(access.RevokeRequest, access.TokensResponse)
     alias = _Method(access.AliasRequest, access.AliasResponse)
+    exclude = _Method(keeping_out.ExcludeRequest, keeping_out.ExcludeResponse)
+    pause = _Method(keeping_out.PauseRequest, keeping_out.PauseResponse)
+    resume = _Method(keeping_out.PauseRequest, keeping_out.PauseResponse)
     prompt_build = _Method(job.PromptBuildRequest, job.PromptBuildResponse)
     turn_end = _Method(job.TurnEndRequest, job.TurnEndResponse)
     capture = _Method(job.CaptureRequest, job.TurnEndResponse)

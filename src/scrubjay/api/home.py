@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from scrubjay.api.keeping_out import prepare_for_write
 from scrubjay.api.operations import OPERATIONS
 from scrubjay.api.rates import Rates
 from scrubjay.api.registry import Call, Operation
@@ -31,13 +32,14 @@ from scrubjay.index.embedders import EmbedFunction
 from scrubjay.index.space import Space
 from scrubjay.learn.learner import Learner
 from scrubjay.recall.injections import logged
+from scrubjay.store.exclusions import with_exclusions
 from scrubjay.store.stores import Stores
 
 Q = TypeVar("Q", bound=Request)
 
 _SCRATCH = "tmp"
 # Fields that say where, and would point elsewhere if they were redacted.
-_ADDRESSES = ("space", "pages", "cwd", "expected_hash")
+_ADDRESSES = ("space", "pages", "cwd", "folder", "places", "expected_hash")
 # Any other operation needs something that is already there.
 _CREATE_SPACES = (
     "init",
@@ -119,8 +121,23 @@ class Home:
             request = _redacted(request)
 
         def run_in(space: Space, request: Request) -> Response:
-            within, resolved, resolver = scope(space, view, operation, request)
-            call = Call(self.folder, self.settings, self.tokens, self.learner, self.stores, space, view, within, file)
+            if writes:
+                prepare_for_write(space, self.spaces, self.stores)
+            # What is stored of an excluded project is hidden from all, but the owner must be able to erase it.
+            caller = view if view.is_owner and operation.name == "purge" else with_exclusions(view, space.store.ledger)
+            within, resolved, resolver = scope(space, caller, operation, request)
+            call = Call(
+                self.folder,
+                self.settings,
+                self.tokens,
+                self.learner,
+                self.stores,
+                self.spaces,
+                space,
+                caller,
+                within,
+                file,
+            )
             # A write checks the index under the lock, and status may wait for minutes.
             with nullcontext() if writes or operation.name == "status" else space.readers.joined():
                 handle = partial(operation.handler, call, request := _changed(request, **resolved))

@@ -51,7 +51,7 @@ def visible_names(space: Space, view: View) -> dict[str, str]:
             in_use = space.index.sources.labels_by_project
             names = {name for name, labels in in_use.items() if any(map(view.allows, labels))}
         names.update(known if view.is_owner else ())
-    projects = {known.get(name, name) for name in names}
+    projects = {known.get(name, name) for name in names if not view.excludes(name)}
     return {name: name for name in projects} | {name: known[name] for name in known if known[name] in projects}
 
 

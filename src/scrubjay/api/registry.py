@@ -11,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
 
 from scrubjay.api.settings import Settings
+from scrubjay.api.spaces import Spaces
 from scrubjay.api.tokens import Tokens
 from scrubjay.domain.errors import Malformed
 from scrubjay.domain.messages import Request, Response, malformed
@@ -27,6 +28,7 @@ class Call:
     tokens: Tokens
     learner: Learner
     stores: Stores
+    spaces: Spaces
     space: Space
     # The token's own view, and the one that the request has narrowed it to.
     caller: View

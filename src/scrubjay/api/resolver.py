@@ -12,7 +12,7 @@ from scrubjay.api.projects import aliases, visible_names, with_aliases
 from scrubjay.client.project import ALL_PROJECTS, git_folder, is_relative, project_of, remote_name
 from scrubjay.domain.errors import Forbidden, Invalid, NotFound, ScrubjayError
 from scrubjay.domain.project_names import ProjectNames, is_folder_name, is_full_name
-from scrubjay.domain.view import View
+from scrubjay.domain.view import View, project_excluded
 from scrubjay.index.space import Space
 from scrubjay.recall.readiness import await_index
 
@@ -37,7 +37,7 @@ class Resolver:
         """Return the name or an alias of the project that is meant."""
         if name == ALL_PROJECTS:
             raise Invalid("one_project_needed", '"*" is for searching and reading. Name one project here.')
-        if self._is_known(name):
+        if self._is_known(name) or self._view.excludes(name):
             return name
         if self._new_project is not True and (remote := remote_name(name)) and self._is_known(remote):
             return remote
@@ -136,6 +136,10 @@ class Resolver:
         if matches:
             self._notes += [f"{name!r} was taken for the project {matches[0]!r}."] if is_program else []
             return matches[0]
+        excluded = ProjectNames({each: each for each in self._view.excluded if is_full_name(each) or not is_program})
+        # Otherwise its short name would start a project of its own.
+        if self._writes and may_be_short and excluded.ending_in(name):
+            raise project_excluded(name)
         near = names.nearest(name)
         if is_program:
             may_start = not (self._writes and may_be_short and names.has_typo(name))

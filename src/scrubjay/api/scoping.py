@@ -11,8 +11,11 @@ from scrubjay.domain.blocks import GraphRequest, ResearchRequest
 from scrubjay.domain.errors import Invalid
 from scrubjay.domain.messages import ProjectRequest, ReadRequest, Request
 from scrubjay.domain.project_names import ProjectNames
-from scrubjay.domain.view import View
+from scrubjay.domain.view import View, project_excluded
 from scrubjay.index.space import Space
+
+# A host calls these by itself, so for an excluded project they store nothing and do not fail.
+_CAPTURING = ("turn_end", "capture", "session_end")
 
 
 def scope(space: Space, view: View, operation: Operation, request: Request) -> tuple[View, dict[str, Any], Resolver]:
@@ -32,6 +35,8 @@ def scope(space: Space, view: View, operation: Operation, request: Request) -> t
     if isinstance(request, ProjectRequest):
         may_span = not writes and operation.name not in INJECTING
         view, name = _narrow(view, request, _project(resolver, fields["project"], request, may_span), resolver)
+        if writes and name and view.excludes(name) and operation.name not in _CAPTURING:
+            raise project_excluded(name)
         # A proposal keeps its request, so nothing is left in it that would be resolved again.
         changes |= {"project": name, "cwd": None, "new_project": None, "fallback_project": None}
     return view, changes, resolver

@@ -57,7 +57,7 @@ _SKIPS = {
     "lend": "lending the host's model to learning",
 }
 SECTIONS = {
-    "Set up": "install backfill init open doctor pause resume uninstall",
+    "Set up": "install backfill init open doctor pause resume exclude uninstall",
     "Find": "search get projects spaces pages episodes steps evidence neighbors backlinks link research",
     "Remember": "remember forget memory-write revise record candidates write ingest",
     "Review": "proposals activity injected history why undo replay lint purge",

@@ -15,7 +15,7 @@ from scrubjay.client.catalogue import catalogue
 from scrubjay.client.checkout import call_in
 from scrubjay.client.connection import Connection
 from scrubjay.client.home import home_folder, read_daemon_url, read_owner_token, sign_in_code
-from scrubjay.client.project import project_fields, project_of
+from scrubjay.client.project import kept_out_fields, project_fields, project_of
 from scrubjay.domain.errors import Forbidden, ScrubjayError
 
 _LONG_WORK = ("init", "reindex")
@@ -39,6 +39,8 @@ def _fields(arguments: Namespace) -> dict[str, Any]:
             (fields.setdefault(outer[0], {}) if outer else fields)[inner] = value
     if fields.get("pages"):
         fields["pages"] = os.path.abspath(os.path.expanduser(fields["pages"]))
+    if arguments.operation == "exclude" and not fields.get("new_project"):
+        fields |= kept_out_fields(fields.get("project", ""))
     return fields | project_fields(arguments.operation, fields, project_of(Path()), person=True)
 
 

@@ -15,8 +15,8 @@ from typing import Any
 from scrubjay.cli import progress, render
 from scrubjay.cli.terminal import ADDED, BOLD, DIM, REMOVED, WARNING, plain, style
 from scrubjay.client import daemon
-from scrubjay.client.home import home_folder
-from scrubjay.client.project import project_of
+from scrubjay.client.home import home_folder, read_daemon_url
+from scrubjay.client.project import kept_out_fields
 from scrubjay.domain.errors import Invalid, ScrubjayError, Unauthenticated, Unavailable
 from scrubjay.hosts import HOSTS, installer
 from scrubjay.hosts.clues import Origin
@@ -132,21 +132,38 @@ def _names_of_project(arguments: Namespace) -> list[str]:
 
 
 def pause(arguments: Namespace) -> int:
-    pauses, where, folder = Pauses(home_folder(arguments.home)), arguments.project or EVERYWHERE, None
-    names = [where]
-    if arguments.project and where not in (EVERYWHERE, *pauses.current):
-        if not os.path.isdir(os.path.expanduser(where)):
-            names = _names_of_project(arguments)
-        elif name := project_of(folder := Path(where).expanduser().resolve()):
-            names = [name]
-        else:
-            raise Invalid("no_project", f"{folder} is no project's folder. Leave --project out to mean everywhere.")
+    """The home's own note comes first, as it holds whether or not a daemon can be told."""
+    home, where = home_folder(arguments.home), arguments.project or EVERYWHERE
+    pauses, names, folder = Pauses.of_home(home), [where], None
+    if where not in (EVERYWHERE, *pauses.current):
+        named = kept_out_fields(where)
+        names, folder = ([named["project"]], named["folder"]) if named else (_names_of_project(arguments), None)
     for name in names:
-        pauses.set(name, folder, arguments.paused)
-    places = ["everywhere" if place == EVERYWHERE else f"in {place}" for place in pauses.current]
-    said = plain(f"Capture is paused {' and '.join(places)}.") if places else "Capture is on."
-    print(json.dumps({"paused": pauses.current}, ensure_ascii=False) if arguments.json else said)
+        pauses.set(name, folder and Path(folder), arguments.paused)
+    pauses.save(home)
+    held = _tell_daemon(home, "pause" if arguments.paused else "resume", names, folder)
+    current = list(dict.fromkeys([*pauses.current, *held]))
+    said = plain(f"Capture is paused {render.places(current)}.") if current else "Capture is on."
+    print(json.dumps({"paused": current}, ensure_ascii=False) if arguments.json else said)
     return 0
+
+
+def _tell_daemon(home: Path, operation: str, names: list[str], folder: str | None) -> list[str]:
+    """Return where the daemon is paused now. The home's own is not started for a pause, as it reads the note."""
+    held: list[str] = []
+    if (
+        os.environ.get("SCRUBJAY_URL")
+        or read_daemon_url(home)
+        or (operation == "resume" and (home / "spaces").exists())
+    ):
+        try:
+            with closing(daemon.connect(home)) as connection:
+                for name in names:
+                    answer = connection.call(operation, {"project": name, "folder": folder, "new_project": True})
+                    held = answer["paused"]
+        except ScrubjayError as error:
+            print(plain(f"warning: This holds for this machine's hosts only. {error.message}"), file=sys.stderr)
+    return held
 
 
 def backfill(arguments: Namespace) -> int:

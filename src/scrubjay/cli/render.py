@@ -1,6 +1,7 @@
 """Results as a person reads them."""
 
 import json
+import shlex
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -78,6 +79,10 @@ def _link(body: Body) -> Iterator[str]:
         yield style(f"Showing {body['count']} of {body['total_count']}. Raise --max-edges for more.", DIM)
 
 
+def places(paused: list[str]) -> str:
+    return " and ".join("everywhere" if place == "*" else f"in {place}" for place in paused)
+
+
 def _status(body: Body) -> Iterator[str]:
     model = (
         body["embedding_state"]
@@ -102,10 +107,31 @@ def _status(body: Body) -> Iterator[str]:
     if (week := body.get("injected")) and any(week.values()):
         empty = f"; {week['empty_prompts']:,} of {count(week['prompts'], 'prompt')} got nothing" * bool(week["prompts"])
         rows["Injected"] = f"{count(week['tokens'], 'token')} in {count(week['blocks'], 'block')} over 7 days{empty}"
-    if body["files_with_problems"]:
-        rows["Problems"] = f"{count(body['files_with_problems'], 'file')}; run `scrubjay lint`"
-    for label, value in rows.items():
+    if body.get("paused"):
+        rows["Capture"] = f"paused {places(body['paused'])}"
+    for label, value in (*rows.items(), *_not_taken(body)):
         yield f"{style(f'{label:<11}', BOLD)} {plain(value)}"
+
+
+def _not_taken(body: Body) -> Iterator[tuple[str, str]]:
+    for item in body.get("left_out", ()):
+        yield "Left out", f"{count(item['pages'], 'page')} by {item['by']}, such as {', '.join(item['places'])}"
+    if body["files_with_problems"]:
+        yield "Problems", f"{count(body['files_with_problems'], 'file')} not read in full; `scrubjay lint` lists all"
+    for problem in body.get("problems", ()):
+        yield "", problem["reason"] if problem["path"] in problem["reason"] else "{path}: {reason}".format(**problem)
+
+
+def _excluded(body: Body) -> Iterator[str]:
+    for item in body["excluded"]:
+        yield f"{style(plain(item['project']), PATH)} is excluded."
+        yield from (plain(f"  also {name}") for name in item["also"])
+    for item in body["hidden"]:
+        stored = f"{count(item['episodes'], 'episode')} and {count(item['pages'], 'page')}"
+        words = [f"project:{item['project']}", *["--space", item["space"]] * (item["space"] != "default")]
+        yield plain(f"{stored} are hidden, but still stored. To erase them: scrubjay purge {shlex.join(words)}")
+    if not body["excluded"]:
+        yield "No project is excluded."
 
 
 def _ingest(body: Body) -> Iterator[str]:
@@ -342,6 +368,7 @@ _RENDERERS: dict[str, Callable[[Body], Iterable[str]]] = {
     "research": _research,
     **dict.fromkeys(("wake", "active_memory", "known_fix", "cues", "graph", "project", "prompt_build"), _block),
     "ingest": _ingest,
+    "exclude": _excluded,
     "export": _exported,
     "import": _imported,
     "replay": _replay,

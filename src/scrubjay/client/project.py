@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from scrubjay.client.catalogue import catalogue
+from scrubjay.domain.errors import Invalid
 
 ALL_PROJECTS = "*"
 # What these return goes into a prompt, so it comes from one project.
@@ -85,6 +86,15 @@ def folder_fields(folder: str) -> dict[str, Any]:
     return {"project": project_of(Path(folder)) or ""} | ({"new_project": True} if exists else {})
 
 
+def kept_out_fields(name: str) -> dict[str, Any]:
+    """Return the fields that name a project to exclude or pause by its folder here, if `name` is such a folder."""
+    if not os.path.isdir(os.path.expanduser(name)):
+        return {}
+    if not (project := project_of(Path(name))):
+        raise Invalid("no_project", f"{Path(name).expanduser().resolve()} is no project's folder.")
+    return {"project": project, "folder": main_folder(Path(name)).as_posix(), "new_project": True}
+
+
 def is_relative(name: object) -> bool:
     """Return whether a name is a path that only the client can follow, such as `.` or `~/api`."""
     return isinstance(name, str) and bool(_RELATIVE.match(name))
@@ -111,13 +121,16 @@ def moved_to(start: Path, now: Path) -> str | None:
     return None
 
 
-def _repository(folder: Path) -> str | None:
+def _git_above(folder: Path) -> Path | None:
     # A repository of dotfiles in the home folder does not make all its folders one project.
     for place in takewhile(Path.home().resolve().__ne__, (folder, *folder.parents)):
         if (place / ".git").exists():
-            git = _common_folder(place / ".git")
-            return _remote(git) or (git.parent if git.name == ".git" else git).as_posix()
+            return _common_folder(place / ".git")
     return None
+
+
+def _repository(folder: Path) -> str | None:
+    return (_remote(git) or main_folder(folder).as_posix()) if (git := _git_above(folder)) else None
 
 
 def _read(file: Path) -> str:
@@ -146,6 +159,15 @@ def remote_name(url: str) -> str | None:
     """Return the project that a remote's URL names, such as github.com/a/api."""
     remote = _REMOTE.fullmatch(url)
     return remote and f"{remote[1] or remote[2]}/{remote[3]}".lower().rstrip("/").removesuffix(".git")
+
+
+def main_folder(folder: Path) -> Path:
+    """Return the main checkout of the repository that a folder or a worktree is in, or else the folder itself."""
+    with suppress(OSError, ValueError, RuntimeError):
+        folder = folder.expanduser().resolve()
+        if git := _git_above(folder):
+            return git.parent if git.name == ".git" else git
+    return folder
 
 
 def git_folder(folder: Path) -> Path | None:

@@ -63,6 +63,11 @@ class LearnRequest(Request):
 class TurnEndRequest(IngestRequest):
     _: KW_ONLY
     learn: bool = Field(default=True, description="Say false to store the steps without showing them to a model.")
+    places: list[str] = Field(
+        default_factory=list,
+        max_length=limits.STEPS_PER_REQUEST,
+        description="The conversation's folders and other projects. It is not stored if one is paused or excluded.",
+    )
 
 
 @message
@@ -79,6 +84,7 @@ class TurnEndResponse(Warned):
     added: int
     duplicates: int
     ignored: int = Field(description="Steps that were only our own recall or our own calls.")
+    withheld: int = Field(default=0, description="Steps that were not stored, because of a pause or an exclusion.")
     job_id: str | None
 
 

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from scrubjay.domain.injections import InjectionTotals
 from scrubjay.domain.messages import PathName, ReadRequest, Request, Response, message, optional
-from scrubjay.domain.page import MemoryType
+from scrubjay.domain.page import MemoryType, Problem
 
 ModelState = Literal["off", "loading", "downloading", "ready", "unavailable"]
 
@@ -23,6 +23,12 @@ class JobCounts(Response):
     retrying: int = 0
     failed: int = 0
     done: int = 0
+
+
+class LeftOut(Response):
+    by: str = Field(description="The ignore file.")
+    pages: int
+    places: list[str] = Field(description="The first few of the files and top folders that they are in.")
 
 
 class StatusResponse(Response):
@@ -41,6 +47,8 @@ class StatusResponse(Response):
     pending_files: int
     pending_embeddings: int
     files_with_problems: int = Field(description="lint names them.")
+    left_out: list[LeftOut] | None = optional("For the owner: the pages that ignore files leave out.")
+    problems: list[Problem] | None = optional("For the owner: the first few of the files with problems.")
     index_healthy: bool
     index_stale: bool = Field(description="True while anything waits to be indexed.")
     last_reindex_at: str | None
@@ -51,6 +59,7 @@ class StatusResponse(Response):
     jobs: JobCounts
     tokens_today: int | None = optional("For the owner: spent on language models since midnight UTC.")
     daily_tokens: int | None = optional("The cap on that.")
+    paused: list[str] | None = optional('For the owner: where capture is paused, with "*" for everywhere.')
     injected: InjectionTotals | None = optional("What went into agents' prompts in the last 7 days.")
     warnings: list[str]
 

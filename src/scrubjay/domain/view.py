@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 from scrubjay.domain.errors import Forbidden
+from scrubjay.domain.project_names import is_folder_name
 
 Sensitivity = Literal["public", "low", "medium", "high", "hyper"]
 SENSITIVITIES: tuple[Sensitivity, ...] = get_args(Sensitivity)
@@ -47,12 +48,23 @@ class View:
     max_request_bytes: int | None = None
     # The token whose rate it shares, if another issued it.
     counts_against: str | None = None
+    # The names and folders of the projects that the space keeps out, from the owner too.
+    excluded: frozenset[str] = frozenset()
 
     @property
     def is_owner(self) -> bool:
         return "own" in self.permissions
 
+    def excludes(self, project: str | None) -> bool:
+        """Whether this is an excluded project, or a folder inside one."""
+        if not (project and self.excluded):
+            return False
+        folders = (name for name in self.excluded if project.startswith(f"{name}/"))
+        return project in self.excluded or any(map(is_folder_name, folders))
+
     def allows(self, labels: Labels) -> bool:
+        if self.excluded and self.excludes(labels.project):
+            return False
         if not self.is_owner and (labels.sealed or labels.private_to not in (None, self.name)):
             return False
         if labels.level > SENSITIVITIES.index(self.ceiling):
@@ -100,6 +112,14 @@ class View:
                 "labels_not_allowed", f"This token cannot write to {where} at {labels.sensitivity} sensitivity."
             )
         return labels
+
+
+def project_excluded(project: str) -> Forbidden:
+    return Forbidden(
+        "project_excluded",
+        f"The project {project!r} is excluded, so nothing of it is stored. Its owner can undo that with"
+        " `scrubjay exclude --remove`.",
+    )
 
 
 OWNER = View("owner", frozenset(get_args(Permission)), space=None, ceiling="hyper")

@@ -42,7 +42,7 @@ def examine(home: Path, hosts: list[str]) -> Iterator[Check]:
     installed = {host: found for host in hosts or HOSTS if (found := recorded(home, host))}
     if not installed or not all(found.url for found in installed.values()):
         yield from _daemon(home)
-    for where in Pauses(home).current:
+    for where in Pauses.of_home(home).current:
         place, flag = ("everywhere", "") if where == EVERYWHERE else (f"in {where}", f" --project {where}")
         yield Check("scrubjay", "capture", "note", f"It is paused {place}.", f"scrubjay resume{flag}")
     for host in hosts or dict.fromkeys([*installed, *present()]):

@@ -31,7 +31,9 @@ def _join(record: Path, call: Call, space: str, origins: list[Origin]) -> list[S
     alone = [project["name"] for project in listed if project["episodes"] and not project["aliases"]]
     if not (gone := sorted(filter(is_gone, alone))):
         return []
-    strays = trace(gone, origins, projects)
+    # The worktree of an excluded project must join it too, and so be hidden.
+    excluded = {item["project"] for item in call("exclude", {"space": space})["excluded"]}
+    strays = trace(gone, origins, projects | excluded)
     # A folder that was joined before, and is no alias now, was parted by the user.
     joined = _joined(record)
     strays = [stray._replace(settled=stray.settled and [space, stray.folder] not in joined) for stray in strays]

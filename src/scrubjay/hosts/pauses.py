@@ -1,63 +1,86 @@
-"""When capture was off, everywhere or in a project. What was said then stays out, of a later backfill too."""
+"""When capture was off, everywhere or in a project. What was said then stays out, of a later backfill too.
+
+A daemon holds pauses in its ledgers, for every caller. Each home also notes its own in a file, which its hooks obey and
+its daemon takes over. So a pause holds though the daemon is down or elsewhere, and its words never leave the machine.
+"""
 
 import json
 import math
+import os
 import time
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from scrubjay.client.project import project_of
 from scrubjay.disk import replace_private
 from scrubjay.domain.errors import Invalid
 from scrubjay.hosts.installed import FOLDER
 from scrubjay.hosts.steps import Record
 
 EVERYWHERE = "*"
+_FILE = Path(FOLDER, "pauses.json")
 
 
 class Pauses:
-    def __init__(self, home: Path) -> None:
-        self._file = home / FOLDER / "pauses.json"
+    def __init__(self, records: Iterable[Record] = ()) -> None:
+        """Each record has `where`, `folder`, `start`, and `end` once it is over. Two of one pause become one."""
+        merged: dict[tuple[str, float], Record] = {}
+        for record in records:
+            key = record["where"], float(record["start"])
+            merged[key] = {"folder": None} | record | merged.get(key, {})
+        self.records = list(merged.values())
+
+    @staticmethod
+    def of_home(home: Path) -> "Pauses":
         try:
-            # Each has `where`, `folder`, `start`, and `end` once it is over.
-            self._pauses: list[Record] = json.loads(self._file.read_bytes())
-        except FileNotFoundError:
-            self._pauses = []
-        except ValueError:
+            return Pauses(json.loads((home / _FILE).read_bytes()))
+        except (FileNotFoundError, NotADirectoryError):
+            return Pauses()
+        except (ValueError, KeyError, TypeError):
             raise Invalid(
-                "invalid_config", f"{self._file} is damaged, so nothing is captured. Mend or delete it."
+                "invalid_config", f"{home / _FILE} is damaged, so nothing is captured. Mend or delete it."
             ) from None
+
+    def save(self, home: Path) -> None:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (home / FOLDER).mkdir(exist_ok=True)
+        replace_private(home / _FILE, json.dumps(self.records).encode())
 
     @property
     def current(self) -> list[str]:
-        return [pause["where"] for pause in self._pauses if "end" not in pause]
+        return list(dict.fromkeys(pause["where"] for pause in self.records if "end" not in pause))
 
-    def _in(self, where: str, folder: object) -> list[Record]:
-        """By its folder too, as a project's name changes when it gains a remote."""
-        path = Path(str(folder or ""))
-        return [p for p in self._pauses if p["where"] == where or (p["folder"] and path.is_relative_to(p["folder"]))]
+    def within(self, places: Collection[str]) -> "Pauses":
+        """Return the pauses of these projects and folders."""
+        return Pauses(pause for pause in self.records if _is_in(pause, places))
 
     def set(self, where: str, folder: Path | None, paused: bool) -> None:
         if paused and where not in self.current:
-            self._pauses.append({"where": where, "folder": folder and str(folder), "start": time.time()})
-        for pause in () if paused else self._in(where, folder):
-            pause.setdefault("end", time.time())
-        self._file.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._file.parent.mkdir(exist_ok=True)
-        replace_private(self._file, json.dumps(self._pauses).encode())
+            self.records.append({"where": where, "folder": folder and str(folder), "start": time.time()})
+        for pause in () if paused else self.records:
+            if _is_in(pause, [where, str(folder or where)]):
+                pause.setdefault("end", time.time())
 
-    def is_off(self, head: Record) -> bool:
-        return any("end" not in pause for pause in self._in(head["project"], head.get("cwd")))
+    def covers(self, moment: float) -> bool:
+        return any(pause["start"] <= moment <= pause.get("end", math.inf) for pause in self.records)
 
-    def outside(self, steps: list[Record], head: Record, here: Record, written: float) -> list[Record]:
-        """A turn that began in a pause is left out whole. `written` stands in for a step's missing time."""
-        pauses, kept = self._in(EVERYWHERE, None), []
-        pauses += [pause for place in (head, here) for pause in self._in(place["project"], place.get("cwd"))]
-        for step in steps:
-            inside = any(pause["start"] <= (step["at"] or written) <= pause.get("end", math.inf) for pause in pauses)
-            if step["role"] == "user":
-                head["paused"] = inside
-            if inside or head.get("paused"):
-                head["has_gaps"] = True
-            # The host's title or summary may tell of what was left out.
-            elif not (head.get("has_gaps") and "note" in step.get("info", ())):
-                kept.append(step)
-        return kept
+
+def _is_in(pause: Record, places: Collection[str]) -> bool:
+    """By its folder too, as a project's name changes when it gains a remote."""
+    if pause["where"] in places or not pause["folder"]:
+        return pause["where"] in places
+    folder = Path(pause["folder"])
+    is_inside = any(Path(place).is_relative_to(folder) for place in places)
+    return is_inside or (os.path.isdir(folder) and project_of(folder) in places)
+
+
+def admits(conversation: Record, step: Record, *, is_users: bool, in_pause: bool) -> bool:
+    """Return whether a conversation's next step is kept. What later steps depend on is noted in `conversation`."""
+    # A turn that began in a pause is left out whole.
+    if is_users:
+        conversation["paused"] = in_pause
+    if in_pause or conversation.get("paused"):
+        conversation["has_gaps"] = True
+        return False
+    # The host's title or summary may tell of what was left out.
+    return not (conversation.get("has_gaps") and "note" in step.get("info", ()))

@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from scrubjay.client.checkout import branch_of
-from scrubjay.client.project import moved_to, project_of
+from scrubjay.client.project import main_folder, moved_to, project_of
 from scrubjay.domain.errors import Conflict, NotFound, TooMany
 from scrubjay.hosts import part
 from scrubjay.hosts.clues import Origin, clues_in, is_gone
 from scrubjay.hosts.installed import FOLDER, Installed
-from scrubjay.hosts.pauses import Pauses
+from scrubjay.hosts.pauses import EVERYWHERE, Pauses, admits
 from scrubjay.hosts.steps import Record, Steps, without_folder
 from scrubjay.hosts.transcripts import Transcript, episode_name, in_file
 
@@ -56,7 +56,7 @@ def _load(file: Path) -> Record:
 class Shipper:
     def __init__(self, home: Path, installed: Installed, call: Call, learns_since: float | None = None) -> None:
         self._home, self._installed, self._call = home, installed, call
-        self._reader, self._pauses = part(installed.host, "reader"), Pauses(home)
+        self._reader, self._pauses = part(installed.host, "reader"), Pauses.of_home(home)
         self._learns_since = installed.since if installed.since is not None else learns_since
 
     def transcripts(self, since: float = 0, session: str | None = None) -> list[Transcript]:
@@ -103,7 +103,7 @@ class Shipper:
         if ready and not head.get("skip"):
             if "project" not in head:
                 head["project"] = (isinstance(head.get("cwd"), str) and project_of(Path(head["cwd"]))) or ""
-            if self._pauses.is_off(head):
+            if self._pauses.within(_places(head)).current:
                 # A worktree may be gone by the next time, and its project with it.
                 _save(file, cursor | {"head": {"project": head["project"], **cursor.get("head", {})}})
                 return 0
@@ -151,14 +151,23 @@ class Shipper:
 
     def _send_from(self, folder: str | None, head: Record, steps: list[Record], written: float) -> int:
         here = {"cwd": folder, "project": project_of(Path(folder))} if folder else head
-        turn, is_off = self._turn(folder, head), self._pauses.is_off(here)
+        turn, is_off = self._turn(folder, head), bool(self._pauses.within(_places(here)).current)
         if is_off or head.get("episode", turn["episode"]) != turn["episode"]:
             # From now on, the host's title or summary may tell of what belongs under other labels, or nowhere.
             head["has_gaps"] = True
-        if is_off or not (steps := self._pauses.outside(steps, head, here, written)):
+        if is_off:
+            return 0
+        places = sorted({*_places(head), *_places(here)} - {turn["project"]})
+        pauses = self._pauses.within([EVERYWHERE, turn["project"], *places])
+        steps = [
+            step
+            for step in steps
+            if admits(head, step, is_users=step["role"] == "user", in_pause=pauses.covers(step["at"] or written))
+        ]
+        if not steps:
             return 0
         head["episode"] = turn["episode"]
-        return self._send(turn, steps)
+        return self._send(turn | {"places": places}, steps)
 
     def _send(self, turn: Record, steps: list[Record]) -> int:
         since, added = self._learns_since, 0
@@ -179,6 +188,17 @@ class Shipper:
             if mended == turn:
                 raise
             return self._end_turn(mended)
+
+
+def _places(place: Record) -> list[str]:
+    """Return all that a pause or an exclusion may know a place by. For one that is gone, that includes its remotes."""
+    folders = (
+        [Path(place["cwd"]), main_folder(Path(place["cwd"]))]
+        if place.get("cwd") and isinstance(place["cwd"], str)
+        else []
+    )
+    remotes = place.get("clues", {}).get("origins", ())
+    return list(filter(None, [place["project"], *(folder.as_posix() for folder in folders), *remotes]))
 
 
 def _note_branch(step: Record, folder: str) -> None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from copy import copy
+from pathlib import Path
 from typing import Any
 
 from scrubjay.domain.coding import command_line, tool_call
@@ -13,6 +14,7 @@ from scrubjay.domain.view import View
 from scrubjay.domain.wrappers import without_injected
 from scrubjay.index.space import Space
 from scrubjay.learn.loop import OUR_CALL
+from scrubjay.learn.paused import outside_pauses
 from scrubjay.store.jobs import job_id
 from scrubjay.write.captured import reconciled
 from scrubjay.write.steps import episode_for, ingest
@@ -59,7 +61,34 @@ def _without_injected(step: Mapping[str, Any]) -> dict[str, Any]:
     return cleaned
 
 
-def turn_end(space: Space, view: View, request: TurnEndRequest) -> TurnEndResponse:
+def turn_end(
+    space: Space, view: View, request: TurnEndRequest, home: Path, aliases: Mapping[str, str]
+) -> TurnEndResponse:
+    """What is paused or excluded is dropped and not refused, or a host would send it again for ever."""
+    with space.writing():
+        known = space.store.episodes.header(episode_path(request.episode))
+        places = {place for place in (request.project, known and known.labels.project, *request.places) if place}
+        places |= {aliases[place] for place in places & aliases.keys()}
+        places |= {alias for alias, project in aliases.items() if project in places}
+        if is_excluded := any(map(view.excludes, places)):
+            steps = []
+        else:
+            # A caller that may not write to the episode must not mark it as paused either.
+            episode_for(space, view, request)
+            steps = outside_pauses(space, home, request.episode, places, request.steps)
+        withheld = len(request.steps) - len(steps)
+        if is_excluded or (withheld and not steps):
+            answer = TurnEndResponse(episode=request.episode, added=0, duplicates=0, ignored=0, job_id=None)
+        else:
+            (kept := copy(request)).steps = steps
+            answer = _store(space, view, kept)
+    if withheld:
+        cause = "The project is excluded" if is_excluded else "Capture was paused"
+        answer.withheld, answer.warnings = withheld, [f"{cause}, so {withheld} of the steps were not stored."]
+    return answer
+
+
+def _store(space: Space, view: View, request: TurnEndRequest) -> TurnEndResponse:
     turn, jobs, name = copy(request), space.store.jobs, job_id("extract", request.episode)
     # The agent decides who may lend a model, so a token cannot choose it.
     turn.steps, turn.agent = without_our_own(request.steps), request.agent if view.is_owner else view.name

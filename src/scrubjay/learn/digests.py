@@ -18,6 +18,7 @@ from scrubjay.learn.loop import Arguments, Refused, Talk, as_data, clipped, conv
 from scrubjay.learn.work import Done, Work, role_of
 from scrubjay.recall.contexts.pack import Item
 from scrubjay.recall.episodes import newest_episodes, step_rows, steps_of
+from scrubjay.store.exclusions import with_exclusions
 from scrubjay.store.jobs import job_id
 from scrubjay.write.draft import insert_block, label_keys, set_frontmatter
 from scrubjay.write.plan import Plan
@@ -74,7 +75,10 @@ def queue_digests(space: Space, pass_id: str) -> int:
     """One for each finished period, set of labels and agent, so that no model reads another agent's conversations."""
     index, jobs, today = space.index, space.store.jobs, now().date()
     groups: defaultdict[tuple[Any, ...], list[str]] = defaultdict(list)
-    for source in map(index.sources.by_id.__getitem__, newest_episodes(space, OWNER)[:_EPISODES].tolist()):
+    for source in map(
+        index.sources.by_id.__getitem__,
+        newest_episodes(space, with_exclusions(OWNER, space.store.ledger))[:_EPISODES].tolist(),
+    ):
         # Only what is being learned from, and so not what was merely imported.
         if source.header.labels.sealed or not (numbers := jobs.steps(job_id("extract", source.episode or ""))):
             continue

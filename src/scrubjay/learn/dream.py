@@ -22,6 +22,8 @@ from scrubjay.learn.work import view_for
 from scrubjay.recall.links import Graph, link
 from scrubjay.recall.read import read_page
 from scrubjay.recall.readiness import await_index
+from scrubjay.recall.selection import visible_sources
+from scrubjay.store.exclusions import with_exclusions
 from scrubjay.store.jobs import job_id
 from scrubjay.write.revisions import plan_revision
 from scrubjay.write.submit import submit
@@ -60,20 +62,22 @@ def queue_dream(space: Space, force: bool) -> tuple[bool, str]:
 def dream(space: Space) -> DreamResponse:
     await_index(space)
     pass_id, jobs = new_id("drm_"), space.store.jobs
+    view = with_exclusions(OWNER, space.store.ledger)
     with space.lock:
         index, rows = space.index, space.index.rows
-        current = (rows["flags"] & CLAIM > 0) & (rows["until"] == np.inf)
+        current = (rows["flags"] & CLAIM > 0) & (rows["until"] == np.inf) & visible_sources(index, view)[rows["source"]]
         counts = np.bincount(rows["source"][current], minlength=index.sources.size)
         pages = [s for s in index.sources if s.episode is None and s.header.status != FORGOTTEN]
+        pages = [page for page in pages if view.allows(page.header.labels)]
         disputed = np.flatnonzero(current & (rows["flags"] & CONTESTED > 0))[:_MOST_REPORTED]
         contested = [stored.claim_id or "" for stored in index.catalog.stored(disputed.tolist())]
-        edges = Graph(space, OWNER).outgoing(pages)
+        edges = Graph(space, view).outgoing(pages)
         linked = {end.id for origin, _, to in edges if to and to is not origin for end in (origin, to)}
         since = jobs.counter(_LAST_SEQUENCE) or 0
     crowded = [page for page in pages if counts[page.id] > 1 and page.is_injectable]
     merged = sum(_merge_duplicates(space, page, pass_id) for page in crowded if page.sequence > since)
     proposals = propose_habits(space)
-    broken = link(space, OWNER, LinkRequest(op="lint", max_edges=_MOST_REPORTED)).broken or []
+    broken = link(space, view, LinkRequest(op="lint", max_edges=_MOST_REPORTED)).broken or []
     with space.lock, space.store.ledger.transaction():
         untidy = [page for page in crowded if page.sequence > (jobs.counter(job_id("tidy", page.path)) or 0)]
         for page in sorted(untidy, key=lambda page: -counts[page.id])[:_MOST_TIDIED]:

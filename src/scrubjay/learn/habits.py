@@ -15,6 +15,7 @@ from scrubjay.index.rows import EXTERNAL
 from scrubjay.index.space import Space
 from scrubjay.learn.work import view_for
 from scrubjay.recall.episodes import newest_episodes, step_rows, steps_of
+from scrubjay.store.exclusions import with_exclusions
 from scrubjay.write.plan import Plan
 from scrubjay.write.records import plan_record
 from scrubjay.write.submit import propose
@@ -53,7 +54,10 @@ def _uses(space: Space) -> dict[Habit, dict[str, int]]:
     """Each sequence of calls, with the step at which it first begins in each episode."""
     uses: defaultdict[Habit, dict[str, int]] = defaultdict(dict)
     with space.lock:
-        sources = [space.index.sources.by_id[number] for number in newest_episodes(space, OWNER)[:_EPISODES][::-1]]
+        sources = [
+            space.index.sources.by_id[number]
+            for number in newest_episodes(space, with_exclusions(OWNER, space.store.ledger))[:_EPISODES][::-1]
+        ]
     for source in sources:
         with space.lock:
             if source.header.labels.sealed or space.index.sources.by_path.get(source.path) != source:

@@ -25,6 +25,7 @@ from scrubjay.learn.skills import evolve
 from scrubjay.learn.tidy import tidy
 from scrubjay.learn.work import Done, Work, view_for
 from scrubjay.store.database import DATABASE_UNAVAILABLE
+from scrubjay.store.exclusions import with_exclusions
 from scrubjay.store.jobs import LEASE_SECONDS as HELD_SECONDS
 from scrubjay.store.stores import Stores
 
@@ -191,6 +192,8 @@ class Learner:
                 raise reply
             if not _holds_lease(run):
                 raise ModelError("A purge ended it, or another daemon has taken it over.")
+            if with_exclusions(OWNER, space.store.ledger).excludes(run.work.labels.project):
+                raise ModelError("Its project was excluded.", retryable=False)
             with in_zone(run.work.job.detail.get("zone")):
                 run.ask = run.talk.send(reply) if reply else next(run.talk)
             self._check_cap(space, run.ask)

@@ -19,6 +19,7 @@ from scrubjay.recall.read import read_page
 from scrubjay.recall.readiness import Shortfalls
 from scrubjay.recall.search import retrieve
 from scrubjay.recall.selection import Filter, Wanted
+from scrubjay.store.exclusions import with_exclusions
 
 ACTOR = "scrubjay"
 _RELATED = 8
@@ -28,7 +29,8 @@ _TEXT_CHARS, _ACTION_CHARS, _OUTPUT_CHARS = 8000, 400, 600
 def view_for(space: Space, labels: Labels, personal: bool = True) -> View:
     """A job sees no more than what it is about, and personal memory."""
     projects = frozenset([labels.project] if labels.project else [])
-    return View(ACTOR, frozenset(["read", "write"]), space.name, projects, personal, labels.sensitivity)
+    view = View(ACTOR, frozenset(["read", "write"]), space.name, projects, personal, labels.sensitivity)
+    return with_exclusions(view, space.store.ledger)
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,9 @@ def logged(space: Space, view: View, operation: str, request: BlockRequest, run:
     response = run()
     if not (isinstance(response, BlockResponse | PromptBuildResponse) and _is_injection(operation, request)):
         return response
+    # Not even the times of work in an excluded project are kept.
+    if view.excludes(request.project):
+        return response
     is_prompt = operation in _FOR_A_PROMPT
     if response.block or is_prompt:
         # A host's skills are files outside memory, which every reader is shown.

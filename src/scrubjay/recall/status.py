@@ -3,9 +3,11 @@
 import time
 from collections import Counter
 
+import numpy as np
+
 from scrubjay import __version__
-from scrubjay.domain.page import MEMORY_TYPES
-from scrubjay.domain.status import JobCounts, StatusResponse
+from scrubjay.domain.page import MEMORY_TYPES, Problem
+from scrubjay.domain.status import JobCounts, LeftOut, StatusResponse
 from scrubjay.domain.view import View
 from scrubjay.index.rows import CLAIM, CONTINUES, Mask
 from scrubjay.index.space import Space
@@ -13,10 +15,31 @@ from scrubjay.recall.jobs import job_counts
 from scrubjay.recall.selection import Filter, visible_passages, visible_sources
 
 _POLL_SECONDS = 0.02
+_NAMED = 5
 
 
 def _count(mask: Mask) -> int:
     return int(mask.sum())
+
+
+def _top(path: str) -> str:
+    return "".join(path.partition("/")[:2])
+
+
+def _left_out(space: Space) -> list[LeftOut]:
+    """A top folder stands for its pages only if none of them was taken."""
+    left_out, found = space.store.ignoring.left_out if space.store.ignoring else {}, []
+    taken = set(map(_top, space.index.sources.by_path)) if left_out else set()
+    for source, paths in left_out.items():
+        places = dict.fromkeys(path if _top(path) in taken else _top(path) for path in paths)
+        found.append(LeftOut(by=source, pages=len(paths), places=list(places)[:_NAMED]))
+    return found
+
+
+def _problems(space: Space, troubled: Mask) -> list[Problem]:
+    sources = (space.index.sources.by_id[number] for number in np.flatnonzero(troubled).tolist())
+    reasons = space.store.skipped | {source.path: source.header.problem or "" for source in sources}
+    return [Problem(path=path, reason=reasons[path]) for path in sorted(reasons)[:_NAMED]]
 
 
 def status(space: Space, view: View, wait: float = 0) -> StatusResponse:
@@ -59,6 +82,8 @@ def status(space: Space, view: View, wait: float = 0) -> StatusResponse:
             pending_files=len(index.backlog) if view.is_owner else min(len(index.backlog), 1),
             pending_embeddings=pending,
             files_with_problems=_count(troubled & (pages | episodes)) + view.is_owner * len(store.skipped),
+            left_out=_left_out(space) if view.is_owner else None,
+            problems=_problems(space, troubled & (pages | episodes)) if view.is_owner else None,
             index_healthy=not faults,
             index_stale=bool(index.backlog),
             last_reindex_at=store.ledger.settings.get("last_reindex_at"),

@@ -9,7 +9,7 @@ from pathlib import Path
 from scrubjay.domain.errors import Invalid, TooLarge
 
 
-def _native(path: str) -> str:
+def native(path: str) -> str:
     """File names are UTF-8 on disk, whatever the locale says."""
     return path if path.isascii() else os.fsdecode(path.encode())
 
@@ -47,9 +47,9 @@ class Folder:
         check_path(path, self.accepts)
         file = str(self.root)
         for part in path.split("/"):
-            file = os.path.join(file, _native(part))
+            file = os.path.join(file, native(part))
             # On Windows a backslash or a drive inside a part would move elsewhere.
-            if os.path.basename(file) != _native(part) or os.path.islink(file):
+            if os.path.basename(file) != native(part) or os.path.islink(file):
                 raise Invalid("invalid_path", f"{path} is behind a symbolic link, and those are never followed.")
         return Path(file)
 
@@ -73,7 +73,7 @@ class Folder:
     def stamp(self, path: str) -> str | None:
         """A value that changes whenever the file does, or None if there is no such file."""
         try:
-            status = os.lstat(os.path.join(self.root, _native(path)))
+            status = os.lstat(os.path.join(self.root, native(path)))
         except OSError:
             return None
         return None if stat.S_ISDIR(status.st_mode) else _stamp(status)
@@ -94,7 +94,7 @@ class Folder:
                     continue
                 if entry.is_symlink():
                     skipped[path] = "A symbolic link, and those are never followed."
-                elif _native(path[len(prefix) :]) != entry.name:
+                elif native(path[len(prefix) :]) != entry.name:
                     skipped[path] = "The name is not UTF-8; rename it."
                 elif entry.is_dir():
                     folders.append((f"{path}/", entry.path))

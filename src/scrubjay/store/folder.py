@@ -11,11 +11,11 @@ from scrubjay.domain import limits
 from scrubjay.domain.change import Change
 from scrubjay.domain.episode import EPISODES, is_episode_path
 from scrubjay.domain.errors import Invalid, Unavailable
-from scrubjay.domain.page import is_page_path
 from scrubjay.store.database import Database
 from scrubjay.store.episodes import Episodes
 from scrubjay.store.files import Folder
 from scrubjay.store.folder_journal import FolderJournal
+from scrubjay.store.ignoring import IgnoringFolder
 from scrubjay.store.ledger import Ledger
 from scrubjay.store.store import Staged, Store
 
@@ -80,8 +80,8 @@ class FolderStore(Store):
             ledger = Ledger(database, "")
             make_folders(folder / EPISODES)
             self.own_pages = folder.resolve() / "pages"
-            self.pages = Folder(Path(ledger.settings.get("pages", self.own_pages)), is_page_path)
-            self.pages_folder = self.pages.root
+            self.pages = IgnoringFolder(Path(ledger.settings.get("pages", self.own_pages)), ledger)
+            self.pages_folder, self.ignoring = self.pages.root, self.pages
             if self.pages.root == self.own_pages:
                 make_folders(self.own_pages)
             self.episodes = _EpisodeFiles(ledger, folder / EPISODES)

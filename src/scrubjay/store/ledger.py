@@ -15,6 +15,7 @@ from scrubjay.store.schema import documents, settings, spaces
 # The setting that counts purges.
 PURGES = "purges"
 ALIASES = "project_aliases"
+EXCLUSIONS, PAUSES = "excluded_projects", "pauses"
 _COLUMNS = sql.select(documents.c.path, documents.c.sequence, documents.c.rewritten, documents.c.stamp)
 _NEWER = _COLUMNS.where(documents.c.sequence > sql.bindparam("seen")).order_by(documents.c.sequence)
 _INSERT_DOCUMENT = documents.insert()

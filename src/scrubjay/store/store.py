@@ -12,6 +12,7 @@ from scrubjay.domain.episode import Episode, episode_path
 from scrubjay.domain.text import content_hash
 from scrubjay.store.conversations import Conversations
 from scrubjay.store.episodes import BeforeAppend, Episodes
+from scrubjay.store.ignoring import IgnoringFolder
 from scrubjay.store.injections import Injections
 from scrubjay.store.jobs import Jobs
 from scrubjay.store.journal import Journal
@@ -46,6 +47,8 @@ class Store(ABC):
     journal: Journal
     # Where the pages are, if they are files.
     pages_folder: Path | None = None
+    # What the ignore files among them leave out.
+    ignoring: IgnoringFolder | None = None
 
     def __init__(self, folder: Path, ledger: Ledger) -> None:
         self.folder, self.ledger, self.lock = folder, ledger, ledger.lock
@@ -60,6 +63,10 @@ class Store(ABC):
     @property
     def pages_missing(self) -> str | None:
         return None
+
+    def is_left_out(self, path: str) -> bool:
+        """Whether there is a file that is no page, because an ignore file names it."""
+        return bool(self.ignoring and self.ignoring.is_left_out(path))
 
     @abstractmethod
     def read(self, path: str) -> bytes | None: ...

@@ -9,6 +9,7 @@ import watchfiles
 from scrubjay.domain.errors import ScrubjayError
 from scrubjay.domain.page import is_page_path
 from scrubjay.store.folder import FolderStore
+from scrubjay.store.ignoring import is_ignore_file
 
 log = logging.getLogger(__name__)
 
@@ -69,8 +70,9 @@ class Watcher:
                 return
             self.problem = None
             paths = {path for _, file in batch if (path := pages.relative(file)) is not None}
+            has_new_rules = any(is_ignore_file(file) for _, file in batch)
             # Anything that is not a page may be a folder that came, went or moved, with all its pages.
-            if time.monotonic() >= next_rescan or not all(map(is_page_path, paths)):
+            if time.monotonic() >= next_rescan or has_new_rules or not all(map(is_page_path, paths)):
                 self._store.rescan()
                 next_rescan = time.monotonic() + max(
                     _RESCAN_SECONDS, len(self._store.ledger.documents) * _SECONDS_PER_FILE

@@ -92,6 +92,8 @@ class _Export:
         return manifest
 
     def _in_scope(self, labels: Labels) -> bool:
+        if self._view.excludes(labels.project):
+            return False
         project = self._request.project
         return project is None or (labels.project in (self._view.projects or ()) if project else not labels.project)
 
@@ -180,7 +182,11 @@ class _Export:
         request, sources = self._request, self._space.index.sources.by_path
         for change in self._space.store.records.whole():
             paths = {part["path"] for part in (*change["edits"], *change["events"])}
-            if request.episode:
+            if self._is_kept_out(change, paths):
+                # Its tombstones hold no text, and keep what was forgotten from coming back.
+                change |= {"edits": [], "events": [], "provenance": {}, "effects": {}}
+                wanted = bool(change["tombstones"]) and request.private and not (request.project or request.episode)
+            elif request.episode:
                 change["events"] = [
                     event
                     for event in change["events"]
@@ -209,6 +215,14 @@ class _Export:
             if wanted:
                 self._counts["changes"] += 1
                 yield change
+
+    def _is_kept_out(self, change: dict[str, Any], paths: set[str]) -> bool:
+        """Return whether a change is about an excluded project, or a page that an ignore file leaves out."""
+        sources = self._space.index.sources.by_path
+        projects = [edit["labels"].get("project") for edit in change["edits"]]
+        projects += [sources[path].header.labels.project for path in paths if path in sources]
+        gone = (path for path in paths if path not in sources)
+        return any(map(self._view.excludes, projects)) or any(map(self._space.store.is_left_out, gone))
 
     def _rows(self, episodes: set[str | None]) -> Iterator[tuple[str, dict[str, Any]]]:
         records = self._space.store.records

@@ -91,6 +91,7 @@ class _Import:
         self._staged, self._listed = Staged(self._store.staging_folder()), list[tuple[int, str, int]]()
         # Pages whose history in the archive no longer fits their bytes.
         self._altered: set[str] = set()
+        self._excluded: set[str] = set()
         self._their_changes: defaultdict[str, dict[str, str | None]] = defaultdict(dict)
         for change in incoming.changes():
             for edit in change["edits"]:
@@ -128,7 +129,10 @@ class _Import:
                 self._store.check_path(file.path)
             if len(parts[-1].encode()) > _NAME_BYTES or any("/".join(parts[:n]) in paths for n in range(1, len(parts))):
                 raise archive.damaged(f"{file.path[:200]!r} cannot be a file's path")
-            if problem := self._episode(file) if is_episode_path(file.path) else self._page(file):
+            if self._view.excluded and self._view.excludes(_labels_of(file).project):
+                self._excluded.add(file.path)
+                self._incoming.leave_out(file.path, "Its project is excluded here.")
+            elif problem := self._episode(file) if is_episode_path(file.path) else self._page(file):
                 self.conflicts.append(Problem(path=file.path, reason=problem))
         self.conflicts += self._removals(paths)
         for name, rows in (("files", self._listed), ("rows", self._rows())):
@@ -194,6 +198,8 @@ class _Import:
             return "It differs from the page that is here."
         elif ours is None and self._store.is_in_the_way(path):
             return "A folder or a file here is in its way."
+        elif ours is None and (source := self._would_be_ignored_by(path)):
+            return f"{source} would leave it out."
         elif file.partial:
             data = without_claims(path, data, lambda claim: claim not in new)
         elif ours is None and len(new) < len(claims):
@@ -206,6 +212,11 @@ class _Import:
         if not self._has_journal:
             self._journal(edit, data, new)
         return None
+
+    def _would_be_ignored_by(self, path: str) -> str | None:
+        """A page whose creation is in the journal is one of ours, which no ignore file hides."""
+        is_ours = not self._has_journal or None in self._their_changes[path].values()
+        return None if is_ours or not self._store.ignoring else self._store.ignoring.ignored_by(path)
 
     def _is_newer_here(self, path: str, theirs: str, ours: bytes | None) -> bool:
         edits = self._store.records.edits_of(path)
@@ -267,7 +278,9 @@ class _Import:
             yield line
 
     def _rows(self) -> Iterator[tuple[str, dict[str, Any]]]:
-        store, refused = self._store, {conflict.path for conflict in self.conflicts}
+        store, refused = self._store, {conflict.path for conflict in self.conflicts} | self._excluded
+        for change in self._incoming.changes() if self._view.excluded else ():
+            refused |= {edit["path"] for edit in change["edits"] if self._view.excludes(edit["labels"].get("project"))}
         known, episodes = store.records.change_ids(), dict[str, list[str]]()
         for change in chain(self._incoming.changes(), self.own_changes):
             episodes[change["id"]] = [
@@ -298,6 +311,7 @@ class _Import:
                 said, labels = str(row["body"]["request"].get("content", "")), Labels(**row["body"]["footing"][1])
                 if (
                     row["body"]["footing"][0] not in self._altered
+                    and not self._view.excludes(labels.project)
                     and store.standing.text_fate(said, labels) != "purged"
                 ):
                     yield kind, row
@@ -320,6 +334,10 @@ class _Import:
         standing, labels = self._store.standing, Labels(**edit["labels"])
         is_gone = standing.was_purged(edit["path"], labels) and not self._store.stamp(edit["path"])
         return is_gone or any(standing.text_fate(claim.text, labels) == "purged" for claim in claims)
+
+
+def _labels_of(file: File) -> Labels:
+    return header_of(file).labels if is_episode_path(file.path) else labels_of(file.path, b"".join(file.lines()))
 
 
 def _same_step(ours: bytes, theirs: bytes) -> bool:

@@ -9,6 +9,7 @@ from scrubjay.domain.page import is_page_path
 from scrubjay.index.space import Space
 from scrubjay.store.files import Folder
 from scrubjay.store.folder import FolderStore
+from scrubjay.store.ignoring import IgnoringFolder
 
 
 def adopt(space: Space, home: Path, folder: str, move_pages: bool) -> None:
@@ -33,6 +34,9 @@ def adopt(space: Space, home: Path, folder: str, move_pages: bool) -> None:
             )
         if taken := [path for path in own if vault.stamp(path)]:
             raise Conflict("space_has_pages", f"Both folders have {taken[0]}. Rename one of the two first.")
+        if hidden := list(filter(IgnoringFolder(vault.root, store.ledger).ignored_by, own)):
+            problem = f"The folder's ignore files would leave out {hidden[0]}. Move that page, or change them, first."
+            raise Conflict("space_has_pages", problem)
         for path in own:
             make_folders(vault.locate(path).parent)
             shutil.move(store.pages.locate(path), vault.locate(path))

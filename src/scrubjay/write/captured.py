@@ -17,14 +17,14 @@ _TIMED_ID = re.compile(r"(\d{4}-\d\d-\d\dT[\d:.]+Z):(?:(\d+)|call|said-\w+)(:.+)
 def reconciled(store: Store, path: str, labels: Labels, steps: Sequence[Step]) -> list[Any]:
     """Return the steps as they are to be stored. The caller holds the space's lock."""
     steps = [_in_buried_form(store, path, labels, step) for step in steps]
-    if not any(_is_rewind(step) or _TIMED_ID.fullmatch(step.get("id") or "") for step in steps):
+    if not any(is_rewind(step) or _TIMED_ID.fullmatch(step.get("id") or "") for step in steps):
         return steps
     store.refresh([path])
     stored = store.episodes.steps(path)
     placed = _named_for_their_place(stored)
     fitted: list[Step] = []
     for step in steps:
-        if _is_rewind(step):
+        if is_rewind(step):
             fitted += _marker(step, [*stored, *fitted], placed)
         else:
             twins = [twin for twin in placed.get(_moment(step.get("id")), ()) if twin.get("role") == step.get("role")]
@@ -65,7 +65,7 @@ def _named_for_their_place(stored: Sequence[Step]) -> dict[Any, list[Step]]:
     return placed
 
 
-def _is_rewind(step: Step) -> bool:
+def is_rewind(step: Step) -> bool:
     info = step.get("info") or {}
     names = info.get("abandoned", info.get("kept"))
     return step.get("role") == "system" and isinstance(names, list) and all(isinstance(name, str) for name in names)
@@ -73,8 +73,8 @@ def _is_rewind(step: Step) -> bool:
 
 def _marker(sent: Step, stored: Sequence[Step], placed: Mapping[Any, list[Step]]) -> list[Step]:
     """Return a marker with the ids of this episode's abandoned steps, unless the latest one has just those."""
-    markers = [step for step in stored if _is_rewind(step)]
-    ids = [step["id"] for step in stored if step.get("id") and not _is_rewind(step)]
+    markers = [step for step in stored if is_rewind(step)]
+    ids = [step["id"] for step in stored if step.get("id") and not is_rewind(step)]
     if "abandoned" in sent["info"]:
         named = set(sent["info"]["abandoned"])
         for twins in [placed.get(_moment(name), []) for name in named]:

@@ -152,7 +152,7 @@ def free_path(space: Space, own_path: str, labels: Labels, title: str) -> str:
         path = f"{stem}{ending}" if attempt == 1 else f"{stem}-{attempt}{ending}"
         known = space.index.sources.by_path.get(path)
         header = known.header if known and known.header.status != FORGOTTEN else None
-        if space.store.stamp(path) is None or (
+        if not (space.store.stamp(path) or space.store.is_left_out(path)) or (
             header and (name_key(header.title), header.labels) == (name_key(title), labels)
         ):
             return path

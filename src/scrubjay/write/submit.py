@@ -147,7 +147,7 @@ def hold(plan: Plan, request: ChangeRequest, risk: Risk, because: str | None, pr
     body = {
         "op": plan.change.op,
         "request": fields,
-        "view": to_jsonable_python(plan.view),
+        "view": to_jsonable_python(plan.view, exclude={"excluded"}),
         "footing": rests_on,
         "diff": plan.diff(),
         "risk": risk.model_dump(),

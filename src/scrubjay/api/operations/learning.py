@@ -4,6 +4,7 @@ import time
 from functools import partial
 from typing import cast
 
+from scrubjay.api.projects import aliases
 from scrubjay.api.registry import REGISTRY, Call, operation, operations_for
 from scrubjay.domain.blocks import ActiveMemoryRequest, CuesRequest
 from scrubjay.domain.errors import Conflict, NotFound
@@ -87,7 +88,7 @@ def prompt_build(call: Call, request: PromptBuildRequest) -> PromptBuildResponse
 @operation("write")
 def turn_end(call: Call, request: TurnEndRequest) -> TurnEndResponse:
     """Store a turn's steps, and queue learning from them."""
-    answer = capturing.turn_end(call.space, call.view, request)
+    answer = capturing.turn_end(call.space, call.view, request, call.home, aliases(call.space))
     call.learner.notice(call.space)
     return answer
 

@@ -20,6 +20,7 @@ def export(call: Call, request: ExportRequest) -> Manifest:
 
     assert call.file
     shown = {} if request.episode or not request.private else aliases(call.space)
+    shown = {alias: project for alias, project in shown.items() if not call.view.excludes(project)}
     known = {alias: project for alias, project in shown.items() if request.project in (None, project)}
     return exporting.export(
         call.space, call.view, request, call.file, {"aliases": known, "redacted": call.settings.redact}

@@ -1,5 +1,6 @@
 """Operations that look after a space and its access."""
 
+from scrubjay.api import keeping_out
 from scrubjay.api.projects import change_alias, list_projects
 from scrubjay.api.registry import Call, operation
 from scrubjay.api.spaces import DEFAULT_SPACE
@@ -12,9 +13,12 @@ from scrubjay.domain.access import (
     TokensRequest,
     TokensResponse,
 )
+from scrubjay.domain.errors import Invalid
 from scrubjay.domain.injections import InjectedRequest, InjectedResponse
+from scrubjay.domain.keeping_out import ExcludeRequest, ExcludeResponse, PauseRequest, PauseResponse
 from scrubjay.domain.places import ProjectsRequest, ProjectsResponse, SpacesRequest, SpacesResponse
 from scrubjay.domain.status import InitRequest, ReindexRequest, StatusRequest, StatusResponse
+from scrubjay.learn.paused import held_pauses
 from scrubjay.recall import injections
 from scrubjay.recall import status as reporting
 from scrubjay.write import adopt
@@ -27,6 +31,10 @@ def status(call: Call, request: StatusRequest) -> StatusResponse:
     answer.daily_tokens = call.learner.daily_tokens
     answer.injected = injections.weeks_totals(call.space, call.view, request.project)
     answer.warnings += filter(None, [call.space.store.injections.problem])
+    try:
+        answer.paused = held_pauses(call.space, call.home).current if call.view.is_owner else None
+    except Invalid as error:
+        answer.warnings.append(error.message)
     return answer
 
 
@@ -76,6 +84,24 @@ def auth_revoke(call: Call, request: RevokeRequest) -> TokensResponse:
 def alias(call: Call, request: AliasRequest) -> AliasResponse:
     """Keep a project whole after it has moved or gained a remote."""
     return AliasResponse(aliases=change_alias(call.space, request))
+
+
+@operation("own")
+def exclude(call: Call, request: ExcludeRequest) -> ExcludeResponse:
+    """Keep a project out for good: it is neither captured nor found. It covers every space, unless one is named."""
+    return keeping_out.exclude(call, request)
+
+
+@operation("own")
+def pause(call: Call, request: PauseRequest) -> PauseResponse:
+    """Stop capturing conversations in every space, everywhere or in one project. Recall goes on."""
+    return keeping_out.set_pause(call, request, paused=True)
+
+
+@operation("own")
+def resume(call: Call, request: PauseRequest) -> PauseResponse:
+    """Capture conversations again. What was said in the pause stays out."""
+    return keeping_out.set_pause(call, request, paused=False)
 
 
 @operation("read", also=["GET projects"])

@@ -15,7 +15,6 @@ from scrubjay.domain.text import content_hash
 from scrubjay.domain.zones import day, in_zone
 from scrubjay.hosts import HOSTS
 from scrubjay.hosts.installed import last_call, recorded
-from scrubjay.hosts.pauses import EVERYWHERE, Pauses
 from scrubjay.index.frontmatter import read_frontmatter
 from scrubjay.serve.scratch import scratch_file
 from scrubjay.serve.web.markup import wiki_url
@@ -125,7 +124,7 @@ def settings(visit: Visit) -> Page:
     if visit.view.is_owner:
         values["settings"] = {name: _shown(value) for name, value in visit.home.settings}
         values["hosts"] = {host: (recorded(folder, host), last_call(folder, host)) for host in HOSTS}
-        values["paused"] = Pauses(folder).current
+        values["paused"] = visit.call("status").paused
     return Page("settings", values | {"config": folder / "config.toml"})
 
 
@@ -148,8 +147,7 @@ def tokens(visit: Visit) -> Page | str:
 
 @route("POST", "/app/pause")
 def pause(visit: Visit) -> str:
-    visit.view.require("own", "Pausing capture")
-    Pauses(visit.home.folder).set(EVERYWHERE, None, bool(visit["paused"]))
+    visit.call("pause" if visit["paused"] else "resume")
     return "/app/settings"
 
 
