@@ -269,3 +269,13 @@ def test_a_reply_that_is_cut_short_is_paid_for_and_a_long_request_is_no_lack_of_
     memory.jobs_retry()
     assert "too long" in job(memory, "failed").last_error
     assert memory.capabilities().level == "skill loop"
+
+
+def test_a_waiting_job_of_an_excluded_project_reaches_no_model(server, memory):
+    server.faults = [(503, {})]
+    memory.turn_end("chat", TURN, project="secret")
+    job(memory, "retrying")
+    memory.exclude("secret")
+    memory.jobs_run()
+    memory.exclude("secret", remove=True)
+    assert (job(memory, "failed").last_error, len(server.requests)) == ("Its project was excluded.", 1)

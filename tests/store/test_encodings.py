@@ -21,7 +21,7 @@ def test_a_page_with_a_byte_order_mark_is_read_and_keeps_its_encoding(memory, pa
     assert len(snippets(memory, "北京")) == len(ENCODINGS)
     for encoding in ENCODINGS:
         file, note = pages / f"{encoding}.md", NOTE.replace("Ada", encoding)
-        assert memory.get(file.name, from_line=4).content == f"{encoding} has a walrus in 北京 🎉.\r\n"
+        assert memory.get(f"{encoding}.md", from_line=4).content == f"{encoding} has a walrus in 北京 🎉.\r\n"
         written = memory.remember("Drinks 茶.", subject=encoding)
         assert file.read_bytes().decode(encoding).startswith(f"\ufeff{note}\r\n- Drinks 茶. <!--")
         memory.undo(written.change_id)
