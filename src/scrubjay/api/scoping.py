@@ -12,9 +12,12 @@ from scrubjay.domain.errors import Invalid, Malformed
 from scrubjay.domain.injections import InjectRequest
 from scrubjay.domain.messages import ProjectRequest, ReadRequest, Request
 from scrubjay.domain.project_names import ProjectNames
-from scrubjay.domain.view import View
+from scrubjay.domain.view import View, project_excluded
 from scrubjay.domain.writes import MemoryWriteRequest
 from scrubjay.index.space import Space
+
+# A host calls these by itself, so for an excluded project they store nothing and do not fail.
+_CAPTURING = ("turn_end", "capture", "session_end")
 
 
 def scope(space: Space, view: View, operation: Operation, request: Request) -> tuple[View, dict[str, Any], Resolver]:
@@ -47,6 +50,8 @@ def scope(space: Space, view: View, operation: Operation, request: Request) -> t
         if project is None and names_none and operation.name in INJECTING:
             project = asked_from(view)
         view, project = _narrow(view, request, project, resolver)
+        if writes and project and view.excludes(project) and operation.name not in _CAPTURING:
+            raise project_excluded(project)
         # A proposal keeps its request, so nothing is left in it that would be resolved again.
         changes |= {"project": project, "cwd": None, "new_project": None, "fallback_project": None}
     return view, changes, resolver

@@ -21,6 +21,7 @@ def export(call: Call, request: ExportRequest) -> Manifest:
 
     assert call.file
     shown = {} if request.episode or not request.private else aliases(call.space)
+    shown = {alias: project for alias, project in shown.items() if not call.view.excludes(project)}
     known = {alias: project for alias, project in shown.items() if request.project in (None, project)}
     settings: dict[str, object] = {"aliases": known, "redacted": call.settings.redact}
     is_whole = request.private and not request.episode and request.project is None
