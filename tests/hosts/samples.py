@@ -18,7 +18,7 @@ CREATE TABLE IF NOT EXISTS part (id TEXT, message_id TEXT, data TEXT);
 _HERMES = """
 CREATE TABLE IF NOT EXISTS sessions (
     id TEXT PRIMARY KEY, source TEXT, model_config TEXT, chat_type TEXT, parent_session_id TEXT,
-    started_at REAL, cwd TEXT);
+    started_at REAL, cwd TEXT, user_id TEXT);
 CREATE TABLE IF NOT EXISTS messages (id INTEGER PRIMARY KEY AUTOINCREMENT, session_id TEXT, role TEXT, content TEXT,
     tool_call_id TEXT, tool_calls TEXT, timestamp REAL, active INT DEFAULT 1, compacted INT DEFAULT 0);
 """
@@ -211,7 +211,7 @@ class Hermes(Conversation):
     host, place, schema = "hermes", ".hermes/state.db", _HERMES
 
     def begin(self):
-        self.sql("INSERT INTO sessions VALUES (?, 'cli', NULL, NULL, NULL, ?, ?)", self.id, self.now(), self.cwd)
+        self.sql("INSERT INTO sessions VALUES (?, 'cli', NULL, NULL, NULL, ?, ?, NULL)", self.id, self.now(), self.cwd)
 
     def mark(self):
         return self.now()

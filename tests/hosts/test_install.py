@@ -313,3 +313,23 @@ def test_uninstall_says_what_is_left_when_the_daemon_cannot_start(user, home, cl
     (home / "config.toml").unlink()
     cli("uninstall")
     assert cli.json("auth", "list")["tokens"] == []
+
+
+def test_the_pages_are_opened_only_when_asked_and_an_earlier_grant_is_taken_back(user, home, served):
+    def granted():
+        return [name for name, data in snapshot(user).items() if b"/pages/" in data]
+
+    hosts = ["claude-code", "opencode"]
+    for host in hosts:
+        installer.install(home, host, False, opens_pages=True)
+        installer.install(home, host, False)
+    assert len(granted()) == 2
+    # As the record was when every install gave access.
+    for file in (home / f"hosts/{host}.json" for host in hosts):
+        file.write_text(file.read_text().replace('"opens_pages": true,', ""))
+    assert [(c.subject, c.link) for c in examine(home, hosts) if c.state == "broken"] == [
+        (host, "access to pages") for host in hosts
+    ]
+    for host in hosts:
+        installer.install(home, host, False)
+    assert granted() == [] and not [check for check in examine(home, hosts) if check.state == "broken"]

@@ -10,6 +10,7 @@ from failures import DIAGNOSIS, ERROR, FAILING, solved_before
 NODE = shutil.which("node") or shutil.which("node", path=Path(__file__).parents[2] / ".cache/hosts/node/bin")
 pytestmark = pytest.mark.skipif(not NODE, reason="Node is not installed.")
 ASK = {"prompt": "Where does Orchid deploy?"}
+OWNERS = {"commands": {"ownerAllowFrom": ["telegram:1"]}}
 
 
 @pytest.fixture
@@ -23,7 +24,7 @@ def claw(http, served):
     }
 
     def run(options, *calls):
-        given = json.dumps({"options": address | options, "calls": calls})
+        given = json.dumps({"options": address | options, "calls": calls, "config": OWNERS})
         host = Path(__file__).with_name("openclaw_host.mjs")
         return json.loads(subprocess.run([NODE, host], input=given, capture_output=True, text=True, check=True).stdout)
 
@@ -54,6 +55,27 @@ def test_a_group_chat_gets_no_memory_and_gives_none(claw, served):
     assert served.episodes().episodes == []
     claw({"scope": "ops", "default_sensitivity": "medium"}, ["agent_end", turn], ["agent_end", turn])
     assert [(e.project, e.sensitivity, e.steps) for e in served.episodes().episodes] == [("ops", "medium", 1)]
+
+
+def test_in_a_session_that_they_share_a_stranger_gets_and_gives_nothing_and_the_owner_does(claw, served):
+    messages, calls = [], []
+    for sender, channel in [("1", "telegram"), ("2", "telegram"), ("1", "irc"), ("1", "telegram")]:
+        context, is_owner = {"channel": channel, "senderId": sender}, (sender, channel) == ("1", "telegram")
+        for role in ("user", "assistant"):
+            text = f"{'Mine' if is_owner else 'Theirs'} {len(messages)}."
+            messages.append({"role": role, "content": text, "timestamp": 1_800_000_000_000 + len(messages)})
+        calls += [
+            ["before_prompt_build", ASK, context],
+            ["before_tool_call", {"toolName": "scrubjay__search"}, {"requester": {"senderIsOwner": is_owner}}],
+            ["agent_end", {"messages": list(messages)}, context],
+        ]
+    # OpenClaw's own word counts, for a sender that has no id too.
+    calls += [["search", {"query": "Orchid"}, {"senderIsOwner": False}], ["before_prompt_build", ASK]]
+    *turns, found, injected = claw({"scope": "ops"}, *calls)["results"]
+    assert ["Frankfurt" in json.dumps(result) for result in turns[::3]] == [True, False, False, True]
+    assert [bool(result and result["block"]) for result in turns[1::3]] == [False, True, True, False]
+    assert found is injected is None
+    assert [step["text"] for step in served.steps("openclaw-s").steps] == ["Mine 0.", "Mine 1.", "Mine 6.", "Mine 7."]
 
 
 def test_bad_values_are_refused_and_status_counts_records(claw):

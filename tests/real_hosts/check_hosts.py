@@ -9,7 +9,7 @@ import pytest
 from failures import DIAGNOSIS, ERROR, FAILING, solved_before
 from rig import Rig
 from streamed import REPLY, streamed_model
-from support import COMMAND, eventually, save
+from support import COMMAND, eventually, local_server, save
 
 from scrubjay.hosts import HOSTS
 
@@ -147,6 +147,78 @@ print(json.dumps([[tool["name"] for tool in owner.get_tool_schemas()], *found]))
     names, owners, groups = json.loads(rig.run(python, "-c", script, cwd=rig.repository("a/api")))
     assert names == [f"scrubjay_{name}" for name in ("search", "open", "timeline", "remember", "forget")]
     assert "Billing uses NATS." in owners["result"] and list(groups) == ["error"]
+
+
+def test_on_hermes_only_the_named_owner_gets_memory_or_may_call_our_mcp_tools(rig):
+    rig.scrubjay("install", "hermes", "--skip-lend", "--owner", "telegram:1")
+    rig.scrubjay("remember", DECISION)
+    rig.scrubjay("status", "--wait", "60")
+    script = """
+import json
+from hermes_cli.plugins import get_pre_tool_call_block_message as blocked
+from plugins.memory import load_memory_provider
+for user in "21":
+    provider = load_memory_provider("scrubjay")
+    provider.initialize(user, platform="telegram", chat_type="dm", user_id=user)
+    is_blocked = blocked("mcp__scrubjay__search", {}, session_id=user)
+    print("NATS" in provider.prefetch("Which queue does billing use?"), bool(is_blocked))
+"""
+    python = Path(shutil.which("hermes")).with_name("python")
+    assert rig.run(python, "-c", script).splitlines() == ["False True", "True False"]
+
+
+def test_work_that_hermes_own_provider_refuses_waits_and_goes_to_no_other(rig):
+    asked = []
+
+    def busy(request, body):
+        asked.extend([request.path.split("/")[1]] * (b"NATS" in body))
+        return 429, {"error": {"message": "Rate limit exceeded"}}
+
+    script = """
+from plugins.memory import load_memory_provider
+provider = load_memory_provider("scrubjay")
+provider.initialize("owner")
+provider._lenders[-1].join()
+"""
+    with local_server(busy) as url:
+        config = rig.user / ".hermes/config.yaml"
+        config.write_text(config.read_text().replace(rig.model.url, f"{url}/own"))
+        rig.environment |= {"DEEPSEEK_API_KEY": "dummy", "DEEPSEEK_BASE_URL": f"{url}/other/v1"}
+        rig.scrubjay("install", "hermes")
+        save(rig.user, {"turn.json": json.dumps([{"role": "user", "text": DECISION}])})
+        rig.scrubjay("turn-end", "turn.json", "--agent", "hermes")
+        rig.run(Path(shutil.which("hermes")).with_name("python"), "-c", script)
+    assert set(asked) == {"own"}
+    assert [job["status"] for job in rig.scrubjay("jobs", "list")["jobs"]] == ["retrying"]
+
+
+def test_on_openclaw_a_stranger_gets_no_memory_by_prompt_or_tool_and_gives_none(rig):
+    rig.scrubjay("install", "openclaw", "--skip-lend")
+    rig.scrubjay("remember", DECISION)
+    rig.scrubjay("status", "--wait", "60")
+    # What a chat channel does with a message, for which the command line has no flags.
+    script = """
+const { agentCommandFromIngress } = await import("openclaw/plugin-sdk/agent-runtime");
+const [senderId, senderIsOwner] = [process.argv[1], process.argv[1] === "1"];
+await agentCommandFromIngress({
+  message: `Which queue does billing use? I am number ${senderId}.`,
+  sessionKey: `agent:main:telegram:direct:${senderId}`,
+  runContext: { messageChannel: "telegram", senderId },
+  senderIsOwner,
+  allowModelOverride: false,
+});
+process.exit(0);
+"""
+    package = Path(shutil.which("openclaw")).resolve().parent
+    rig.environment["OPENCLAW_STATE_DIR"] = str(rig.user / ".openclaw")
+    for sender, is_owner in [("2", False), ("1", True)]:
+        rig.model.requests.clear()
+        rig.model.commands.append(("scrubjay__search", None, {"query": "billing"}))
+        rig.run("node", "--input-type=module", "-e", script, sender, cwd=package)
+        first, *_, last = rig.model.requests
+        assert ("NATS" in first, "NATS" in last, "ownerAllowFrom" in last) == (is_owner, is_owner, not is_owner)
+    rig.scrubjay("backfill", "openclaw")
+    assert "number 2" not in json.dumps(rig.steps())
 
 
 @pytest.mark.parametrize("host", ["claude-code", "codex"])

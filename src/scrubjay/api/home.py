@@ -24,7 +24,7 @@ from scrubjay.domain.errors import Forbidden, Invalid, Unavailable
 from scrubjay.domain.messages import Request, Response
 from scrubjay.domain.redaction import redact_value
 from scrubjay.domain.transfer import ImportRequest
-from scrubjay.domain.view import View
+from scrubjay.domain.view import View, model_view
 from scrubjay.domain.writes import WriteRequest
 from scrubjay.domain.zones import in_zone
 from scrubjay.index.embedders import EmbedFunction
@@ -76,7 +76,8 @@ class Home:
         self.embedding = start_embedding(self.settings, embedder)
         self.spaces = Spaces(self.stores, self.embedding, self.settings.idle_seconds)
         model, cap = configured_model(self.settings), self.settings.daily_tokens
-        self.learner = Learner(self.stores, self.spaces.use, model, cap, self.settings.learn_skills)
+        sent = model_view(self.settings.model_sensitivity)
+        self.learner = Learner(self.stores, self.spaces.use, model, cap, self.settings.learn_skills, sent)
 
     def call(
         self,

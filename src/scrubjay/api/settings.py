@@ -13,6 +13,7 @@ from scrubjay.domain.errors import Invalid
 from scrubjay.domain.messages import explain
 from scrubjay.domain.page import decode
 from scrubjay.domain.profiles import Profile
+from scrubjay.domain.view import Sensitivity, model_view
 from scrubjay.domain.zones import zone_named
 from scrubjay.index import embedders
 from scrubjay.index.embedding import Embedding
@@ -72,6 +73,7 @@ class Settings(BaseSettings):
     model_url: str | None = Field(default=None, pattern="^https?://")
     model_key: SecretStr | None = None
     model_timeout: float = Field(default=120, gt=0)
+    model_sensitivity: Sensitivity = "low"
     daily_tokens: int = Field(default=500_000, ge=0)
     learn_skills: bool = True
     hook_tokens: int = Field(default=600, ge=1, le=100_000)
@@ -126,7 +128,10 @@ def start_embedding(settings: Settings, function: embedders.EmbedFunction | None
     if url := settings.embedding_endpoint:
         key, name = settings.embedding_api_key, model or embedders.DEFAULT_ENDPOINT_MODEL
         secret = key.get_secret_value() if key else None
-        return Embedding("endpoint", name, lambda _: embedders.from_endpoint(url, secret, name, batch_size), required)
+        view = model_view(settings.model_sensitivity)
+        return Embedding(
+            "endpoint", name, lambda _: embedders.from_endpoint(url, secret, name, batch_size), required, view
+        )
     name = model or embedders.DEFAULT_MODEL
     return Embedding("onnx", name, partial(embedders.from_onnx, name), required)
 

@@ -51,7 +51,7 @@ _FOR_HOSTS = {
 _SKIPS = {
     "hooks": "hooks and plugins",
     "mcp": "the MCP server",
-    "access": "read access to the pages",
+    "access": "the access that --allow-access gave",
     "rules": "the policy block",
     "skills": "skills",
     "lend": "lending the host's model to learning",
@@ -251,6 +251,14 @@ def _add_for_hosts(parser: argparse.ArgumentParser, name: str) -> None:
             parser.add_argument(
                 f"--skip-{part}", dest="skip", action="append_const", const=part, help=f"Leave out {what}."
             )
+        parser.add_argument(
+            "--allow-access",
+            action="store_true",
+            help="Let the host's file tools read every page, whatever its labels.",
+        )
+        parser.add_argument(
+            "--owner", action="append", metavar="PLATFORM:ID", help="Who you are on one of Hermes' chat platforms."
+        )
         parser.add_argument("--replace-native-memory", action="store_true", help="Switch off the host's own memory.")
         parser.add_argument("--url", help="A daemon elsewhere. Default: $SCRUBJAY_URL, or the one given last time.")
         parser.add_argument("--token", help="The hosts' token. Default with --url: $SCRUBJAY_TOKEN.")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import sys
 import time
@@ -75,6 +76,14 @@ def _rewire(arguments: Namespace, hosts: list[str], work: Callable[[str], Draft]
     return int(any("detail" in entry for entry in report.values()))
 
 
+def _owners(given: list[str], hosts: list[str]) -> tuple[str, ...]:
+    if "hermes" not in hosts:
+        raise Invalid("invalid_owner", "--owner is for Hermes. In OpenClaw, set commands.ownerAllowFrom.")
+    if bad := [name for name in given if name and not re.fullmatch(r"[a-z][a-z0-9_-]*:\S+", name)]:
+        raise Invalid("invalid_owner", f"{bad[0]!r} is not PLATFORM:USER_ID, such as telegram:123456789.")
+    return tuple(dict.fromkeys(filter(None, given)))
+
+
 def install(arguments: Namespace) -> int:
     home = home_folder(arguments.home)
     if arguments.hosts == ["mcp"]:
@@ -85,6 +94,10 @@ def install(arguments: Namespace) -> int:
     skipped = [part for part in arguments.skip if part not in HOSTS]
     if skipped or arguments.replace_native_memory or arguments.defaults:
         choices["skipped"] = (*skipped, *["native"] * (not arguments.replace_native_memory))
+    if arguments.allow_access or arguments.defaults or "access" in skipped:
+        choices["opens_pages"] = arguments.allow_access and "access" not in skipped
+    if arguments.owner is not None:
+        choices["owners"] = _owners(arguments.owner, hosts)
     if url := None if arguments.local else arguments.url or os.environ.get("SCRUBJAY_URL"):
         ca_file = arguments.ca_file or os.environ.get("SCRUBJAY_CA_FILE")
         choices["token"] = (arguments.token or os.environ.get("SCRUBJAY_TOKEN", "")).strip() or None

@@ -9,11 +9,18 @@ from typing_extensions import TypedDict
 from scrubjay.domain import limits
 from scrubjay.domain.blocks import BlockRequest, Prompt
 from scrubjay.domain.episode import IngestRequest, Json, JsonObject
-from scrubjay.domain.messages import Name, ProjectRequest, ReadRequest, Request, Response, Warned, message
-from scrubjay.domain.view import Sensitivity
+from scrubjay.domain.messages import Name, PathName, ProjectRequest, ReadRequest, Request, Response, Warned, message
+from scrubjay.domain.view import Labels, Sensitivity, View
 
 JobKind = Literal["extract", "skill", "dream", "tidy", "digest"]
 JobStatus = Literal["pending", "retrying", "failed", "done"]
+# `held` is not stored: it follows from the job's labels and the setting of the moment.
+ShownStatus = Literal[JobStatus, "held"]
+
+
+def is_held(kind: str, labels: Labels, model_view: View) -> bool:
+    """Return whether a job would show a model what it may not see. A dream uses no model."""
+    return kind != "dream" and not model_view.allows(labels)
 
 
 class Job(Response):
@@ -23,7 +30,7 @@ class Job(Response):
     agent: str | None = Field(description="Whose conversation it is, and so who may lend it a model.")
     project: str | None
     reason: str
-    status: JobStatus
+    status: ShownStatus
     running: bool
     attempts: int
     last_error: str | None
@@ -33,13 +40,13 @@ class Job(Response):
 @message
 class JobsRequest(ReadRequest):
     _: KW_ONLY
-    status: JobStatus | None = Field(default=None, description="Only these.")
+    status: ShownStatus | None = Field(default=None, description="Only these.")
     limit: int = Field(default=50, ge=1, le=1000, description="How many, the latest first.")
 
 
 class JobsResponse(Response):
     jobs: list[Job]
-    counts: dict[JobStatus, int]
+    counts: dict[ShownStatus, int]
     warnings: list[str] = Field(default_factory=list)
 
 
@@ -63,6 +70,7 @@ class LearnRequest(Request):
 class TurnEndRequest(IngestRequest):
     _: KW_ONLY
     learn: bool = Field(default=True, description="Say false to store the steps without showing them to a model.")
+    folder: PathName | None = Field(default=None, description="Where its tools ran, to tell which of them read memory.")
 
 
 @message
@@ -78,7 +86,7 @@ class TurnEndResponse(Warned):
     episode: str
     added: int
     duplicates: int
-    ignored: int = Field(description="Steps that were only our own recall or our own calls.")
+    ignored: int = Field(description="Steps that were our own calls, or copies of memory.")
     job_id: str | None
 
 

@@ -54,6 +54,8 @@ class Header:
     pinned: bool = False
     # Made of quotations from other memory.
     generated: bool = False
+    # The pages that such a page cites.
+    quotes: tuple[str, ...] = ()
     description: str = ""
     date: float | None = None
     # The date states no zone, so its day is as written wherever it is read.

@@ -23,6 +23,7 @@ class JobCounts(Response):
     retrying: int = 0
     failed: int = 0
     done: int = 0
+    held: int = Field(default=0, description="Their text is above `model_sensitivity`.")
 
 
 class StatusResponse(Response):

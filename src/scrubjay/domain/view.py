@@ -52,6 +52,11 @@ class View:
     def is_owner(self) -> bool:
         return "own" in self.permissions
 
+    @property
+    def sees_everything(self) -> bool:
+        """Whether it is the owner's, at every sensitivity."""
+        return self.is_owner and self.ceiling == SENSITIVITIES[-1]
+
     def allows(self, labels: Labels) -> bool:
         if not self.is_owner and (labels.sealed or labels.private_to not in (None, self.name)):
             return False
@@ -103,3 +108,9 @@ class View:
 
 
 OWNER = View("owner", frozenset(get_args(Permission)), space=None, ceiling="hyper")
+
+
+def model_view(ceiling: Sensitivity) -> View:
+    """What may be sent to a language model or an embedding endpoint. Nothing private or sealed ever is."""
+    # No token can have this name, so no private note is its own.
+    return View("a model", frozenset(), space=None, ceiling=ceiling)

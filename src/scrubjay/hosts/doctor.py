@@ -81,7 +81,9 @@ def _files(home: Path, installed: Installed) -> Iterator[Check]:
         yield Check(host, "program", "note", f"`{HOSTS[host].program}` is not on PATH.")
     # Which file gets the policy depends on what the user had; where a hook stands, on what is there now.
     draft = now if host in ("codex", "openclaw") else taken_back(home, host)
-    edits = list(planned(Wiring(installed, home, draft, pages_folder(home, installed, start=False))))
+    wiring = Wiring(installed, home, draft, pages_folder(home, installed, start=False))
+    edits = list(planned(wiring))
+    yield from _unasked_access(wiring, now)
     for part, link in _PARTS.items():
         ours = [edit for edit in edits if edit.part == part]
         if wrong := [edit.file for edit in ours if not holds(edit, now.text(edit.file))]:
@@ -105,6 +107,15 @@ def _files(home: Path, installed: Installed) -> Iterator[Check]:
             yield Check(
                 host, "settings", "broken", f"{'.'.join(at)} switches us off in {file}.", "Remove that setting."
             )
+
+
+def _unasked_access(wiring: Wiring, now: Draft) -> Iterator[Check]:
+    """Name a grant that an earlier install made. One that is there without our edits is the user's own."""
+    host, opened = wiring.installed.host, wiring._replace(installed=wiring.installed._replace(opens_pages=True))
+    for edit in () if wiring.installed.opens_pages else planned(opened):
+        if edit.part == "access" and holds(edit, now.text(edit.file)) and not holds(edit, wiring.draft.text(edit.file)):
+            detail = f"{edit.file} lets its file tools read every page in {wiring.pages}, whatever its labels."
+            yield Check(host, _PARTS["access"], "broken", detail, f"scrubjay install {host}")
 
 
 def _token(home: Path, installed: Installed) -> Iterator[Check]:

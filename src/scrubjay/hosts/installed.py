@@ -27,6 +27,10 @@ class Installed(NamedTuple):
     issued: str | None = None
     ca_file: str | None = None
     skipped: tuple[str, ...] = ("native",)
+    # The host's own file tools may read the pages folder unasked, whatever the pages' labels.
+    opens_pages: bool = False
+    # Who the owner is on Hermes' chat platforms, as PLATFORM:USER_ID.
+    owners: tuple[str, ...] = ()
 
     def connect(self, home: Path, lean: bool = False) -> Connection:
         url, token, agent = self.url, self.token or "", (self.host, self.space or "default")

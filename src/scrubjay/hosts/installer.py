@@ -38,8 +38,9 @@ def taken_back(home: Path, host: str) -> Draft:
 
 
 def planned(wiring: Wiring) -> Iterator[Edit]:
+    left_out = {*wiring.installed.skipped, *["access"] * (not wiring.installed.opens_pages)}
     for edits in (part(wiring.installed.host, "setup").edits(wiring), wiring.skills()):
-        yield from (edit for edit in edits if edit.part not in wiring.installed.skipped)
+        yield from (edit for edit in edits if edit.part not in left_out)
 
 
 def pages_folder(home: Path, wanted: Installed, start: bool) -> Path | None:
@@ -60,6 +61,12 @@ def install(home: Path, host: str, dry_run: bool, **choices: Any) -> Draft:
     wanted = uninstalled(host)._replace(since=old.since if old else time.time(), **choices)
     if old and "skipped" not in choices:
         wanted = wanted._replace(skipped=tuple(old.skipped))
+    if old and "opens_pages" not in choices:
+        wanted = wanted._replace(opens_pages=old.opens_pages)
+    if old and "owners" not in choices:
+        wanted = wanted._replace(owners=tuple(old.owners))
+    if wanted.opens_pages:
+        wanted = wanted._replace(skipped=tuple(name for name in wanted.skipped if name != "access"))
     if old and "url" not in choices:
         wanted = wanted._replace(url=old.url, ca_file=wanted.ca_file or old.ca_file)
     wanted = wanted._replace(space=wanted.space or (old.space if old and old.url == wanted.url else None))
@@ -148,7 +155,7 @@ def uninstall(home: Path, host: str, dry_run: bool) -> Draft:
 def _without_a_record(home: Path, host: str) -> Draft:
     """The home was deleted first. Whatever an install would find in place, and names us, is taken out."""
     trial = Draft({})
-    wanted = uninstalled(host)
+    wanted = uninstalled(host)._replace(opens_pages=True)
     edits = list(planned(Wiring(wanted, home, trial, pages_folder(home, wanted, start=False))))
     files: dict[str, Any] = {}
     for edit in (edit for edit in edits if edit.how != "file" or is_left_by_us(edit, trial.text(edit.file))):

@@ -147,7 +147,7 @@ class Shipper:
         host, sensitivity = self._installed.host, head.get("sensitivity")
         episode = episode_name(host, head["session"], sensitivity, moved or head.get("moved"))
         turn = {"space": self._installed.space, "agent": host, "channel": host, "project": moved or head["project"]}
-        return turn | {"episode": episode, "sensitivity": sensitivity}
+        return turn | {"episode": episode, "sensitivity": sensitivity, "folder": folder or head.get("cwd") or None}
 
     def _send_from(self, folder: str | None, head: Record, steps: list[Record], written: float) -> int:
         here = {"cwd": folder, "project": project_of(Path(folder))} if folder else head

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from scrubjay.domain.status import ModelState
+from scrubjay.domain.view import View
 from scrubjay.index.embedders import LOCAL_THREADS, Embedder, EmbedFunction, Progress
 from scrubjay.index.keywords import Match
 from scrubjay.index.rows import Related, Scores
@@ -27,7 +28,16 @@ _LONGEST_YIELD_SECONDS = 0.1
 
 
 class Embedding:
-    def __init__(self, provider: str, name: str | None, load: Callable[[Progress], Embedder] | None, required: bool):
+    def __init__(
+        self,
+        provider: str,
+        name: str | None,
+        load: Callable[[Progress], Embedder] | None,
+        required: bool,
+        view: View | None = None,
+    ):
+        """`view` is what may be sent to it, if it runs outside this process."""
+        self.view = view
         self.provider, self.name, self.required = provider, name, required
         self.state: ModelState = "loading" if load else "off"
         self.problem: str | None = None

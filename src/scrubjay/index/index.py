@@ -25,6 +25,7 @@ from scrubjay.index.describing import describe
 from scrubjay.index.keywords import Keywords
 from scrubjay.index.pages import parse_page
 from scrubjay.index.passages import Passage
+from scrubjay.index.reports import reports_quoting, with_quoted_labels
 from scrubjay.index.rows import CONTINUES, NO_IDS, ROW, Ids
 from scrubjay.index.shared_vectors import SharedVectors
 from scrubjay.index.sources import Source, Sources
@@ -37,7 +38,7 @@ from scrubjay.store.store import Store
 log = logging.getLogger(__name__)
 
 # Raise it with any change to passages, terms or rows: old indexes are then rebuilt.
-VERSION = 15
+VERSION = 16
 # A long episode is read in slices, between which others get the lock.
 _STEPS_PER_SLICE = 1000
 _NO_RECORDS = np.zeros(0, ROW)
@@ -165,8 +166,20 @@ class Index:
         if (data := self._store.read(document.path)) is None:
             return self._remove(document.path)
         page = parse_page(document.path, data)
-        self._replace(self._source(document, page.header), page.passages, page.links)
+        header = with_quoted_labels(page.header, data, self.sources) if page.header.generated else page.header
+        known, source = self.sources.by_path.get(document.path), self._source(document, header)
+        self._replace(source, page.passages, page.links)
+        if header.labels != (known.header.labels if known else Labels(sensitivity="public")):
+            self._follow_labels(source)
         return True
+
+    def _follow_labels(self, page: Source) -> None:
+        """Update what depends on a page's labels: the reports that quote it, and whether it may be embedded."""
+        for report in reports_quoting(page, self.sources):
+            if document := self._store.ledger.documents.get(report.path):
+                self._backlog[report.path] = document
+        if self.vectors:
+            self.vectors.touch(self.rows.members(page.id).tolist())
 
     def _read_episode(self, document: Document) -> bool:
         if (episode := self._store.episodes.header(document.path)) is None:

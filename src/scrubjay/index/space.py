@@ -98,12 +98,20 @@ class Space:
     def has_embedding(self) -> bool:
         return self.embedding.state == "ready" and ((vectors := self.index.vectors) is None or vectors.has_work)
 
+    def embeddable(self) -> Mask:
+        """Which passages the embedding model may be given. The caller holds the lock."""
+        index, view = self.index, self.embedding.view
+        if view is None or not index.sources.size:
+            return np.ones(index.rows.size, np.bool_)
+        allowed = index.sources.select("embeddable", lambda source: view.allows(source.header.labels))
+        return allowed.take(index.rows["source"], mode="clip")
+
     def pending_embeddings(self) -> Mask:
         with self.lock:
             if vectors := self.vectors:
-                return vectors.pending()
+                return vectors.pending() & self.embeddable()
             pending: Mask = (self.index.rows["text_hash"] != 0) & (self.embedding.state != "off")
-            return pending
+            return pending & self.embeddable()
 
     @property
     def is_busy(self) -> bool:
@@ -173,6 +181,8 @@ class Space:
         with self.lock:
             if vectors is not self.index.vectors or self.index.backlog or not len(ids := vectors.next_batch(size)):
                 return False
+            if not len(ids := ids[self.embeddable()[ids]]):
+                return True
             hashes = self.index.rows["text_hash"][ids]
             texts = [text_to_embed(item.context, item.text) for item in self.index.catalog.stored(ids.tolist())]
         results = self.embedding.stored(texts)

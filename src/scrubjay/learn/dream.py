@@ -76,7 +76,9 @@ def dream(space: Space) -> DreamResponse:
     broken = link(space, OWNER, LinkRequest(op="lint", max_edges=_MOST_REPORTED)).broken or []
     with space.lock, space.store.ledger.transaction():
         untidy = [page for page in crowded if page.sequence > (jobs.counter(job_id("tidy", page.path)) or 0)]
-        for page in sorted(untidy, key=lambda page: -counts[page.id])[:_MOST_TIDIED]:
+        # Pages whose jobs are held would otherwise take these places at every dream.
+        waiting = {job.scope for job in jobs.listed(OWNER.allows, ["pending"]) if job.kind == "tidy"}
+        for page in sorted(untidy, key=lambda page: (page.path in waiting, -counts[page.id]))[:_MOST_TIDIED]:
             reason = "It changed since it was last tidied."
             jobs.put(space.name, "tidy", page.path, page.header.labels, None, reason, pass_id=pass_id)
         queued = min(len(untidy), _MOST_TIDIED) + queue_digests(space, pass_id)

@@ -86,7 +86,10 @@ class Learner:
         model: ConfiguredModel | None,
         daily_tokens: int,
         learns_skills: bool,
+        model_view: View,
     ) -> None:
+        """`model_view` is what any model may be sent, whether it is configured or lent."""
+        self.model_view = model_view
         self.model, self.daily_tokens, self.learns_skills = model, daily_tokens, learns_skills
         self._use = use
         self._lent: dict[str, _Run] = {}
@@ -138,7 +141,7 @@ class Learner:
 
     def next_due(self, space: Space) -> tuple[float | None, bool]:
         """Of the jobs that need no lender."""
-        return space.store.jobs.next_due(kind=None if self.model else "dream")
+        return space.store.jobs.next_due(self.model_view, kind=None if self.model else "dream")
 
     def _work_once(self, space: Space) -> bool:
         """Run one job to its end. Returns whether one was due."""
@@ -163,7 +166,7 @@ class Learner:
 
     def _claim(self, space: Space, lender: View | None, **columns: str | None) -> _Run | None:
         holder = new_id("run_")
-        if not (job := space.store.jobs.claim(holder, (lender or OWNER).allows, **columns)):
+        if not (job := space.store.jobs.claim(holder, (lender or OWNER).allows, self.model_view, **columns)):
             return None
         labels, resources = Labels(**job.labels), ExitStack()
         resources.enter_context(self._use(space.name))

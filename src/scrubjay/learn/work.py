@@ -1,6 +1,6 @@
 """What a job has to work with."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -75,7 +75,7 @@ class Work:
 Done = Callable[[], None]
 
 
-def role_of(step: dict[str, Any]) -> str:
+def role_of(step: Mapping[str, Any]) -> str:
     return "tool" if step.get("observation") or step.get("action") else plain_role(step.get("role"))
 
 

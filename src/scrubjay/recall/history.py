@@ -10,6 +10,7 @@ from scrubjay.domain.errors import NotFound
 from scrubjay.domain.review import HistoryRequest, HistoryResponse, JournalEntry, Support, WhyRequest, WhyResponse
 from scrubjay.domain.view import Labels, View
 from scrubjay.index.space import Space
+from scrubjay.recall.diffs import visible_diff
 from scrubjay.recall.evidence import look_up, references
 from scrubjay.recall.read import clean_path, find_claim, not_found, read_page, visible_source
 from scrubjay.recall.readiness import await_index
@@ -33,11 +34,12 @@ def may_see_change(space: Space, view: View, change_id: str) -> bool:
 
 def _entries(space: Space, view: View, target: str, most: int) -> list[JournalEntry]:
     changes = (change for change in space.store.records.changes_of(target) if may_see_change(space, view, change.id))
-    return [journal_entry(space, change) for change in islice(changes, most)]
+    return [journal_entry(space, view, change) for change in islice(changes, most)]
 
 
-def journal_entry(space: Space, change: Any) -> JournalEntry:
+def journal_entry(space: Space, view: View, change: Any) -> JournalEntry:
     records = space.store.records
+    diff = "".join(render_diff(edit.path, edit.splices) for edit in records.edits(change.id))
     return JournalEntry(
         change_id=change.id,
         at=change.at,
@@ -46,7 +48,7 @@ def journal_entry(space: Space, change: Any) -> JournalEntry:
         provenance=change.provenance,
         undone=change.state == "undone",
         events=[(event.event, event.target) for event in records.events_in(change.id)],
-        diff="".join(render_diff(edit.path, edit.splices) for edit in records.edits(change.id)),
+        diff=visible_diff(space, view, diff).diff,
     )
 
 

@@ -97,6 +97,7 @@ def _dense(space: Space, query: str, vector: Scores, allowed: Mask, shortfalls: 
     assert space.vectors
     closeness = space.vectors.closeness(vector)
     missing = np.flatnonzero(allowed > closeness.valid)
+    missing = missing[space.embeddable()[missing]] if space.embedding.view else missing
     if pending := np.count_nonzero(space.index.rows["text_hash"][missing]):
         shortfalls.add("embeddings_pending", f"Not yet embedded, and found by keyword only: {pending} passages.")
     return Dense(closeness, space.embedding.coverage(query))

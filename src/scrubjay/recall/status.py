@@ -19,7 +19,7 @@ def _count(mask: Mask) -> int:
     return int(mask.sum())
 
 
-def status(space: Space, view: View, wait: float = 0) -> StatusResponse:
+def status(space: Space, view: View, model_view: View, wait: float = 0) -> StatusResponse:
     deadline = time.monotonic() + wait
     if wait:
         space.store.rescan()
@@ -32,7 +32,7 @@ def status(space: Space, view: View, wait: float = 0) -> StatusResponse:
         episodes = visible_sources(index, view, Filter("sessions"))
         passages, flags = visible_passages(index, pages | episodes), index.rows["flags"]
         pending = _count(passages & space.pending_embeddings())
-        embeddable = _count(passages & (index.rows["text_hash"] != 0))
+        embeddable = _count(passages & (index.rows["text_hash"] != 0) & space.embeddable())
         troubled = index.sources.select("problems", lambda source: source.header.problem is not None)
         faults = [fault for fault in (space.failure, store.pages_missing) if fault]
         notes = [space.watcher.problem if space.watcher and not faults else None]
@@ -66,7 +66,7 @@ def status(space: Space, view: View, wait: float = 0) -> StatusResponse:
             embedding_model=embedding.name,
             embedding_state=embedding.state,
             download=embedding.download,
-            jobs=JobCounts(**job_counts(space, view)),
+            jobs=JobCounts(**job_counts(space, view, model_view)),
             tokens_today=store.jobs.spend() if view.is_owner else None,
             warnings=faults + [note for note in notes if note],
         )

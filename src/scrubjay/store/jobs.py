@@ -13,8 +13,8 @@ from typing import Any, Literal
 import sqlalchemy as sql
 
 from scrubjay.disk import replace_private
-from scrubjay.domain.job import JobKind
-from scrubjay.domain.view import Labels
+from scrubjay.domain.job import JobKind, JobStatus, is_held
+from scrubjay.domain.view import Labels, View
 from scrubjay.domain.zones import zone_name
 from scrubjay.store.ledger import Ledger
 from scrubjay.store.schema import counters, job_steps, jobs
@@ -28,6 +28,7 @@ LEASE_SECONDS = 20
 _AT_ONCE = 16
 _FIRST_PAUSE, _LONGEST_PAUSE = 2, 3600
 _WAITING = jobs.c.status.in_(("pending", "retrying"))
+_SPELT_LABELS = sql.cast(jobs.c.labels, sql.Text)
 _THIS = jobs.c.id == sql.bindparam("job")
 _READ, _UPDATE = jobs.select().where(_THIS), jobs.update().where(_THIS)
 _COUNTER = counters.c.name == sql.bindparam("counter")
@@ -80,19 +81,20 @@ class Jobs:
             elif known.status in ("done", "failed"):
                 woken = {"status": "pending", "attempts": 0, "not_before": 0, "labels": asdict(labels), "agent": agent}
                 database.execute(_UPDATE, {"job": name, **woken, **fields})
-            elif known.detail != detail:
-                database.execute(_UPDATE, {"job": name, "detail": detail})
+            elif (known.detail, known.labels) != (detail, asdict(labels)):
+                database.execute(_UPDATE, {"job": name, "detail": detail, "labels": asdict(labels)})
         return name
 
     def get(self, name: str) -> Any:
         return next(iter(self._ledger.rows(_READ, job=name)), None)
 
-    def claim(self, holder: str, allows: Callable[[Labels], bool], **columns: str | None) -> Any:
-        """The oldest such job that is due and that no run has. Daemons that ask at once get different ones."""
+    def claim(self, holder: str, allows: Callable[[Labels], bool], model_view: View, **columns: str | None) -> Any:
+        """The oldest such job that is due, not held and not running. Daemons that ask at once get different ones."""
         now = time.time()
         free = _WAITING, _over(jobs.c.not_before, now), _over(jobs.c.leased_until, now)
         offered = self._each(jobs.select().where(*free, _of_kind(**columns)).order_by(jobs.c.updated), allows)
-        if not (names := [job.id for job in islice(offered, _AT_ONCE)]):
+        cleared = (job for job in offered if not is_held(job.kind, Labels(**job.labels), model_view))
+        if not (names := [job.id for job in islice(cleared, _AT_ONCE)]):
             return None
         oldest = sql.select(jobs.c.id).where(*free, jobs.c.id.in_(names)).order_by(jobs.c.updated).limit(1)
         taking = jobs.update().where(
@@ -112,13 +114,14 @@ class Jobs:
                 return
             offset, size = offset + size, size * 8
 
-    def next_due(self, **columns: str | None) -> tuple[float | None, bool]:
+    def next_due(self, model_view: View, **columns: str | None) -> tuple[float | None, bool]:
         """When the first such job may run, if any waits; and whether one is running."""
         now = time.time()
         start = sql.func.min(sql.case((_over(jobs.c.not_before, now), 0), else_=jobs.c.not_before))
-        query = sql.select(start, sql.func.max(jobs.c.leased_until)).where(_WAITING, _of_kind(**columns))
-        ((due, leased),) = self._ledger.rows(query)
-        return due, (leased or 0) > now
+        query = sql.select(jobs.c.kind, _SPELT_LABELS, start, sql.func.max(jobs.c.leased_until))
+        groups = self._ledger.rows(query.where(_WAITING, _of_kind(**columns)).group_by(jobs.c.kind, _SPELT_LABELS))
+        times = [times for kind, spelt, *times in groups if not is_held(kind, Labels(**json.loads(spelt)), model_view)]
+        return min((due for due, _ in times), default=None), any(leased > now for _, leased in times)
 
     def hasten(self) -> None:
         self._ledger.execute(jobs.update().where(_WAITING, jobs.c.not_before > 0).values(not_before=0))
@@ -153,10 +156,11 @@ class Jobs:
         """The latest first."""
         return self._each(jobs.select().where(jobs.c.status.in_(statuses)).order_by(jobs.c.updated.desc()), allows)
 
-    def tally(self) -> list[tuple[str, Labels, int]]:
-        labels = sql.cast(jobs.c.labels, sql.Text)
-        rows = self._ledger.rows(sql.select(jobs.c.status, labels, sql.func.count()).group_by(jobs.c.status, labels))
-        return [(status, Labels(**json.loads(spelt)), count) for status, spelt, count in rows]
+    def tally(self) -> list[tuple[JobStatus, str, Labels, int]]:
+        """How many jobs have each status, kind and labels."""
+        columns = jobs.c.status, jobs.c.kind, _SPELT_LABELS
+        rows = self._ledger.rows(sql.select(*columns, sql.func.count()).group_by(*columns))
+        return [(status, kind, Labels(**json.loads(spelt)), count) for status, kind, spelt, count in rows]
 
     def set(self, name: str, **fields: Any) -> None:
         with self._ledger.transaction() as database:

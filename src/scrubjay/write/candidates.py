@@ -8,6 +8,7 @@ from scrubjay.domain.view import View
 from scrubjay.domain.writes import CandidateClaim, CandidatesRequest, CandidatesResponse, Decision, MemoryWriteRequest
 from scrubjay.index.space import Space
 from scrubjay.write.claims import plan_claim
+from scrubjay.write.plan import Plan
 from scrubjay.write.submit import submit
 
 _PRIVACY: dict[str, dict[str, Any]] = {
@@ -15,7 +16,7 @@ _PRIVACY: dict[str, dict[str, Any]] = {
     "shared_with_subject": {},
     "private_garden": {"private": True},
     # What an agent would have its persona be is its claim about itself.
-    "soul_private": {"authority": "self"},
+    "soul_private": {"authority": "self", "private": True},
     "operator_diagnostic": {"private": True},
 }
 _SHARED = ("project", "dry_run", "reason", "agent", "session_id", "origin_surface")
@@ -33,14 +34,21 @@ def consider(space: Space, view: View, request: CandidatesRequest) -> Candidates
     )
 
 
+def _plan_persona(space: Space, view: View, request: MemoryWriteRequest) -> Plan:
+    plan = plan_claim(space, view, request)
+    plan.shapes_persona = True
+    return plan
+
+
 def _decide(space: Space, view: View, batch: CandidatesRequest, candidate: CandidateClaim, place: int) -> Decision:
     fields: dict[str, Any] = dict(candidate)
-    name, implied = fields.pop("candidate_id", str(place)), _PRIVACY[fields.pop("privacy", "shared_with_subject")]
-    fields = {field: getattr(batch, field) for field in _SHARED} | fields | implied
+    name, privacy = fields.pop("candidate_id", str(place)), fields.pop("privacy", "shared_with_subject")
+    fields = {field: getattr(batch, field) for field in _SHARED} | fields | _PRIVACY[privacy]
     if "sensitivity" in candidate:
         fields["sensitivity"] = candidate["sensitivity"]
+    planner = _plan_persona if privacy == "soul_private" else plan_claim
     try:
-        outcome = submit(space, view, MemoryWriteRequest(**fields), plan_claim, deliberate=False)
+        outcome = submit(space, view, MemoryWriteRequest(**fields), planner, deliberate=False)
     except Unavailable:
         raise
     except ScrubjayError as error:

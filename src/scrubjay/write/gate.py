@@ -77,7 +77,7 @@ def judge(plan: Plan, risk: Risk, *, allow_canonical: bool, deliberate: bool = T
         and plan.space.store.standing.text_fate(plan.claim.text, plan.labels)
     ):
         return Verdict("reject", "forgotten", "This was forgotten, and only a direct write brings it back.")
-    if plan.change.edits and not plan.labels.private_to:
+    if plan.change.edits and (plan.shapes_persona or not plan.labels.private_to):
         if plan.authority == "self":
             return Verdict("hold", "self_claim", "An assistant's claim about itself needs review.")
         # Without a claim there is no line on which to mark the text as external.

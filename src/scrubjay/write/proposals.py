@@ -20,7 +20,10 @@ from scrubjay.domain.review import (
 from scrubjay.domain.view import Labels, View
 from scrubjay.domain.writes import MemoryWriteRequest, ReviseRequest, WriteRequest
 from scrubjay.index.space import Space
+from scrubjay.recall.diffs import visible_diff
+from scrubjay.recall.evidence import look_up
 from scrubjay.recall.readiness import await_index
+from scrubjay.store.journal import hash_of
 from scrubjay.write import submit
 from scrubjay.write.claims import plan_claim
 from scrubjay.write.gate import assess, judge
@@ -38,6 +41,7 @@ _PLANNERS: dict[str, tuple[type, Planner[Any]]] = {
     "skill": (SkillRequest, plan_skill),
     "record": (RecordRequest, plan_record),
 }
+_WITHOUT_TEXT = ("action", "kind", "target", "claim_id", "agent", "project")
 
 
 def propose(space: Space, view: View, request: ProposeRequest) -> ProposeResponse:
@@ -48,14 +52,28 @@ def propose(space: Space, view: View, request: ProposeRequest) -> ProposeRespons
     write = MemoryWriteRequest(**values)
     name = submit.propose(space, view, write, plan_claim, None, request.proposal_id)
     with space.lock:
-        proposal = _describe(space.store.records.proposal(name))
+        proposal = _describe(space, view, space.store.records.proposal(name))
     return ProposeResponse(proposal_id=name, path=proposal.target_path, proposal=proposal)
 
 
 def _is_visible(space: Space, view: View, row: Any) -> bool:
     path, labels, _ = row.body["footing"]
     page = space.index.sources.by_path.get(path)
-    return view.allows(Labels(**labels)) and (page is None or view.allows(page.header.labels))
+    if not view.allows(Labels(**labels)) or (page and not view.allows(page.header.labels)):
+        return False
+    # What it cites may have been relabelled since.
+    evidence = row.body["request"].get("evidence", ())
+    return not any(look_up(space, view, item).out_of_view for item in evidence if isinstance(item, str))
+
+
+def _readable(space: Space, view: View, row: Any) -> tuple[str, dict[str, Any]]:
+    """Return its diff and its request, without text that its page has lost since and that may now be private."""
+    request, is_applied = row.body["request"], row.status == "applied"
+    diff, is_whole = visible_diff(space, view, row.body["diff"], is_applied)
+    # A replacement holds the whole page as it was.
+    if request.get("kind") == "replace" and not view.sees_everything:
+        is_whole &= request.get("expected_hash") == hash_of(space.store.read(row.body["footing"][0]))
+    return diff, request if is_whole else {name: request[name] for name in _WITHOUT_TEXT if name in request}
 
 
 def _find(space: Space, view: View, proposal_id: str, status: str | None = None) -> Any:
@@ -65,8 +83,8 @@ def _find(space: Space, view: View, proposal_id: str, status: str | None = None)
     return row
 
 
-def _describe(row: Any) -> Proposal:
-    body, request = row.body, row.body["request"]
+def _describe(space: Space, view: View, row: Any) -> Proposal:
+    body, (diff, request) = row.body, _readable(space, view, row)
     return Proposal(
         proposal_id=row.id,
         proposal_kind="semantic-write" if body["op"] == "memory_write" else body["op"],
@@ -77,7 +95,7 @@ def _describe(row: Any) -> Proposal:
         held_because=body["because"] or None,
         source_paths=[item for item in request.get("evidence", ()) if isinstance(item, str)],
         target_path=body["footing"][0],
-        diff=body["diff"],
+        diff=diff,
         risk=body["risk"],
         actions=[{"action": "write", **request, "risk": body["risk"]}],
         outcome=row.outcome,
@@ -88,9 +106,9 @@ def list_proposals(space: Space, view: View, request: ProposalsRequest) -> Propo
     await_index(space)
     with space.lock:
         rows = [row for row in space.store.records.proposals(request.status) if _is_visible(space, view, row)]
+        requests = [_readable(space, view, row)[1] for row in rows]
     summaries = {}
-    for row in rows:
-        asked = row.body["request"]
+    for row, asked in zip(rows, requests, strict=True):
         summaries[row.id] = (
             f"{asked.get('action', 'write')} {row.body['footing'][0]}:"
             f" {(asked.get('description') or asked.get('content', ''))[:200]}"
@@ -106,7 +124,7 @@ def count_pending(space: Space, view: View) -> int:
 def get_proposal(space: Space, view: View, request: ProposalRequest) -> Proposal:
     await_index(space)
     with space.lock:
-        return _describe(_find(space, view, request.proposal_id, request.status))
+        return _describe(space, view, _find(space, view, request.proposal_id, request.status))
 
 
 def _pending(space: Space, view: View, proposal_id: str) -> Any:

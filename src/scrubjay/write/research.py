@@ -128,12 +128,14 @@ def research(
 
 
 def _labels(space: Space, view: View, request: ResearchRequest, paths: list[str]) -> Labels:
-    """As closed as its most closed source. One that spans projects is for its author alone."""
+    """As closed as its most closed source. One that spans projects, or one and personal memory, is its author's."""
     gone = Labels(sensitivity=view.ceiling, sealed=True)
     sources = [source.header.labels if (source := space.index.sources.by_path.get(path)) else gone for path in paths]
     projects = sorted(
         {labels.project for labels in sources if labels.project} | ({request.project} if request.project else set())
     )
-    private = len(projects) > 1 or any(labels.private_to or labels.sealed for labels in sources)
+    # A token for one project may have no right to personal memory.
+    scopes = {*projects, *(labels.project for labels in sources)}
+    private = len(scopes) > 1 or any(labels.private_to or labels.sealed for labels in sources)
     labels = view.labels_for_write(request.project or next(iter(projects), None), None, view.name if private else None)
     return replace(labels, sensitivity=SENSITIVITIES[max(labels.level, *(source.level for source in sources))])

@@ -42,7 +42,7 @@ def _asking(call: Call, request: BlockRequest, scope: Scope | None = None) -> As
 
 def _notice(call: Call) -> str:
     """Return a line on what waits for the user. Work that merely waits for a model is the usual state of things."""
-    notes, jobs = [], job_counts(call.space, call.view)
+    notes, jobs = [], job_counts(call.space, call.view, call.learner.model_view)
     if waiting := count_pending(call.space, call.view):
         notes.append(f"Proposals waiting for review: {waiting} (`scrubjay proposals list`).")
     if jobs["failed"] or jobs["retrying"]:
@@ -111,7 +111,14 @@ def research(call: Call, request: ResearchRequest) -> ResearchResponse:
     def synthesize(items: list[Item], warnings: list[str]) -> list[str]:
         if not (call.learner.model and request.synthesize):
             return []
-        talk = cited_lines("synthesis", f"Question: {as_data([request.question])}", items)
+        with call.space.lock:
+            sources, allows = call.space.index.sources.by_path, call.learner.model_view.allows
+            sent = [item for item in items if item.path in sources and allows(sources[item.path].header.labels)]
+        if held := len(items) - len(sent):
+            warnings.append(f"Sources held back from the synthesis, as private or above model_sensitivity: {held}.")
+        if not sent:
+            return []
+        talk = cited_lines("synthesis", f"Question: {as_data([request.question])}", sent)
         try:
             return [line for _, line in call.learner.talk_now(call.space, talk)]
         except ModelError as error:

@@ -50,6 +50,7 @@ from scrubjay.write.skills import plan_outcome
 from scrubjay.write.submit import submit
 
 _NO_MODEL = "No model is configured, so this work waits for one or for a lender."
+_HELD = "Held jobs are about text that no model may see. They run once the setting model_sensitivity is raised to it."
 _POLL_SECONDS = 0.02
 
 
@@ -87,7 +88,7 @@ def prompt_build(call: Call, request: PromptBuildRequest) -> PromptBuildResponse
 @operation("write")
 def turn_end(call: Call, request: TurnEndRequest) -> TurnEndResponse:
     """Store a turn's steps, and queue learning from them."""
-    answer = capturing.turn_end(call.space, call.view, request)
+    answer = capturing.turn_end(call.space, call.view, request, call.home)
     call.learner.notice(call.space)
     return answer
 
@@ -162,8 +163,9 @@ def learn(call: Call, request: LearnRequest) -> JobsResponse:
 @operation("read", route="jobs", also=["GET jobs"])
 def jobs_list(call: Call, request: JobsRequest) -> JobsResponse:
     """List jobs, with their scope, reason and last error."""
-    answer = list_jobs(call.space, call.view, request.status, request.limit)
+    answer = list_jobs(call.space, call.view, call.learner.model_view, request.status, request.limit)
     answer.warnings = [_NO_MODEL] * bool(answer.counts["pending"] and not call.learner.model)
+    answer.warnings += [_HELD] * bool(answer.counts["held"])
     return answer
 
 

@@ -23,7 +23,7 @@ from scrubjay.write import adopt
 @operation("read", tool=True, also=["GET status"])
 def status(call: Call, request: StatusRequest) -> StatusResponse:
     """Show what memory holds, and whether its index is healthy and up to date."""
-    answer = reporting.status(call.space, call.view, request.wait)
+    answer = reporting.status(call.space, call.view, call.learner.model_view, request.wait)
     answer.daily_tokens = call.learner.daily_tokens
     answer.injected = injections.weeks_totals(call.space, call.view, request.project)
     answer.warnings += filter(None, [call.space.store.injections.problem])
@@ -41,7 +41,7 @@ def reindex(call: Call, request: ReindexRequest) -> StatusResponse:
     """Rebuild the index from the files. Embedding follows in the background."""
     call.space.rebuild()
     call.space.catch_up()
-    return reporting.status(call.space, call.view)
+    return reporting.status(call.space, call.view, call.learner.model_view)
 
 
 @operation("own")
@@ -50,7 +50,7 @@ def init(call: Call, request: InitRequest) -> StatusResponse:
     if request.pages:
         adopt.adopt(call.space, call.home, request.pages, request.move_pages)
     call.space.catch_up()
-    return reporting.status(call.space, call.view)
+    return reporting.status(call.space, call.view, call.learner.model_view)
 
 
 @operation("tokens", route="auth/new")

@@ -9,9 +9,12 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 from weakref import WeakValueDictionary
 
 from agent.memory_provider import MemoryProvider
+
+from .owners import is_the_owners
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +23,11 @@ _ANSWER_SECONDS = 30
 # How long Hermes waits, as it closes, for learning to finish. What is cut off is offered again later.
 _CLOSING_SECONDS = 5
 _TOOL_PREFIX = "scrubjay_"
+_MCP_PREFIX = "mcp__scrubjay__"
+_REFUSAL = (
+    "Memory is only for the owner's own conversations."
+    " The owner names themselves with `scrubjay install hermes --owner PLATFORM:USER_ID`."
+)
 _INTERRUPTED = 130
 # The providers of the owner's conversations, by session. A gateway runs many in one process, and group chats too.
 _conversations: "WeakValueDictionary[str, Scrubjay]" = WeakValueDictionary()
@@ -39,11 +47,35 @@ def _tell(name: str, **fields: Any) -> dict[str, Any]:
         return {}
 
 
+def _own_model() -> tuple[Any, str]:
+    """Return a client for the provider in Hermes' settings, and its model.
+
+    Hermes' `call_llm` would turn to any other provider that has a key, once this one is busy or out of credit.
+    """
+    from agent.auxiliary_client import resolve_provider_client
+    from hermes_cli.config import load_config
+    from hermes_cli.runtime_provider import resolve_runtime_provider
+
+    settings, chosen = load_config().get("model"), resolve_runtime_provider()
+    client, model = resolve_provider_client(
+        # Hermes also calls an endpoint of the user's own by this name, and would then ignore its address.
+        "custom" if chosen["provider"] == "openrouter" else chosen["provider"],
+        (settings.get("default") if isinstance(settings, dict) else settings) or chosen.get("model"),
+        explicit_base_url=chosen["base_url"],
+        explicit_api_key=chosen.get("api_key"),
+        api_mode=chosen.get("api_mode"),
+    )
+    if client is None or urlsplit(str(client.base_url)).netloc != urlsplit(chosen["base_url"]).netloc:
+        raise ConnectionError("Hermes has no client for its own provider.")
+    return client, model
+
+
 def _complete(completion: dict[str, Any]) -> dict[str, Any]:
     try:
-        from agent.auxiliary_client import call_llm
-
-        reply = call_llm(messages=completion["messages"], tools=completion["tools"], timeout=120)
+        client, model = _own_model()
+        reply = client.chat.completions.create(
+            model=model, messages=completion["messages"], tools=completion["tools"], timeout=120
+        )
         calls = reply.choices[0].message.tool_calls or ()
         made = [{"id": call.id, "name": call.function.name, "arguments": call.function.arguments} for call in calls]
         return {"tool_calls": made, "tokens": getattr(reply.usage, "total_tokens", None)}
@@ -64,16 +96,24 @@ def _with_known_fix(tool_name: str, args: dict[str, Any], result: str, session_i
     return json.dumps(ran | {"output": f"{ran['output']}\n\n{fix}"}, ensure_ascii=False) if fix else None
 
 
+def _refuse_others(tool_name: str, session_id: str = "", **_: Any) -> dict[str, str] | None:
+    """Block our MCP tools in others' conversations. The server cannot tell them apart, as they all share it."""
+    if tool_name.startswith(_MCP_PREFIX) and session_id not in _conversations:
+        return {"action": "block", "message": _REFUSAL}
+    return None
+
+
 @cache
-def _watch_tool_results() -> None:
-    """Register our hook, once in a process. The context that Hermes gives a memory provider ignores hooks."""
+def _watch_tools() -> None:
+    """Register our hooks, once in a process. The context that Hermes gives a memory provider ignores hooks."""
     try:
         from hermes_cli.plugins import PluginContext, PluginManifest, get_plugin_manager
 
         context = PluginContext(PluginManifest(name="scrubjay"), get_plugin_manager())
+        context.register_hook("pre_tool_call", _refuse_others)
         context.register_hook("transform_tool_result", _with_known_fix)
     except (ImportError, AttributeError, TypeError) as error:
-        log.warning("scrubjay: failed commands get no memory in this version of Hermes: %s", error)
+        log.warning("scrubjay: tool calls cannot be watched in this version of Hermes: %s", error)
 
 
 class Scrubjay(MemoryProvider):  # type: ignore[misc]
@@ -91,13 +131,16 @@ class Scrubjay(MemoryProvider):  # type: ignore[misc]
         return (_HERE / "command.json").exists()
 
     def initialize(self, session_id: str, **context: Any) -> None:
-        # The owner's memory is not for a group chat, and a subagent's prompts are not the owner's words.
-        is_private = context.get("chat_type") in (None, "", "dm", "direct", "private")
-        if is_private and context.get("agent_context", "primary") == "primary" and context.get("platform") != "cron":
-            is_local = context.get("platform", "cli") in ("cli", "tui")
+        _watch_tools()
+        platform, user = context.get("platform", "cli"), context.get("user_id")
+        owners = json.loads((_HERE / "owners.json").read_bytes())
+        if not is_the_owners(platform, context.get("chat_type"), user, owners):
+            log.warning("scrubjay: %s:%s gets no memory here. %s", platform, user or "*", _REFUSAL)
+        # A subagent's prompts are not the owner's words.
+        elif context.get("agent_context", "primary") == "primary":
+            is_local = platform in ("cli", "tui")
             self._about = {"session_id": session_id, "cwd": os.getcwd() if is_local else None}
             _conversations[session_id] = self
-            _watch_tool_results()
             self._lend()
 
     def _event(self, name: str, **fields: Any) -> str:
@@ -142,7 +185,7 @@ class Scrubjay(MemoryProvider):  # type: ignore[misc]
 
     def handle_tool_call(self, tool_name: str, args: dict[str, Any], **_: Any) -> str:
         if not self._about:
-            return json.dumps({"error": "Memory is only for the owner's own conversations."})
+            return json.dumps({"error": _REFUSAL})
         answer = _tell("Tool", tool_name=tool_name.removeprefix(_TOOL_PREFIX), tool_input=args, **self._about)
         text = answer["content"][0]["text"] if answer else "scrubjay gave no answer."
         return json.dumps({"error" if answer.get("isError", True) else "result": text}, ensure_ascii=False)

@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+import sqlite3
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any
 
 from scrubjay.domain.tool_words import json_object
 from scrubjay.hosts.branches import ROOT, UNDONE
+from scrubjay.hosts.hermes.owners import is_the_owners
 from scrubjay.hosts.installed import Installed
 from scrubjay.hosts.steps import Record, Steps, words
 from scrubjay.hosts.transcripts import Transcript, changed_since, offer, reading
@@ -18,6 +20,11 @@ from scrubjay.hosts.transcripts import Transcript, changed_since, offer, reading
 _SESSIONS = """
 SELECT s.*, max(m.id) AS last, max(m.timestamp) AS updated FROM sessions s JOIN messages m ON m.session_id = s.id
 WHERE s.id = coalesce(:session, s.id) GROUP BY s.id HAVING updated >= :since
+"""
+_LINEAGE = """
+WITH RECURSIVE lineage(id) AS (
+    SELECT ? UNION SELECT s.parent_session_id FROM sessions s JOIN lineage ON s.id = lineage.id)
+SELECT * FROM sessions WHERE id IN lineage
 """
 _MESSAGES = "SELECT * FROM messages WHERE session_id = ? ORDER BY id"
 _SUMMARIES = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY]", "[PRIOR CONTEXT")
@@ -37,15 +44,21 @@ def transcripts(installed: Installed, since: float, session: str | None = None) 
     if changed_since(place, since):
         with reading(place) as database:
             rows = [dict(row) for row in database.execute(_SESSIONS, {"session": session, "since": since})]
-        for row in filter(_is_the_owners, rows):
+            rows = [row for row in rows if _is_the_owners(database, row, installed.owners)]
+        for row in rows:
             yield Transcript(f"{place}#{row['id']}", str(row["last"]), row["updated"], 0, partial(_read, place, row))
 
 
-def _is_the_owners(session: Record) -> bool:
+def _is_the_owners(database: sqlite3.Connection, session: Record, owners: Collection[str]) -> bool:
     by_a_model = session["source"] in ("cron", "subagent", "tool") or "_delegate_from" in (
         session["model_config"] or ""
     )
-    return not by_a_model and session.get("chat_type") in (None, "", "dm", "direct", "private")
+    # A session that goes on from a compacted one does not say again who is talking.
+    lineage = [dict(row) for row in database.execute(_LINEAGE, (session["id"],))]
+    named = [row for row in lineage if row.get("user_id") or row.get("chat_type")] or [session]
+    return not by_a_model and all(
+        is_the_owners(row["source"], row.get("chat_type"), row.get("user_id"), owners) for row in named
+    )
 
 
 def _text(content: Any) -> str:

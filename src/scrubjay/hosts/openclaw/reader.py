@@ -22,6 +22,8 @@ _EVENTS = "SELECT * FROM transcript_events WHERE session_id = ? AND seq >= ? ORD
 _HAS_KEYS = "SELECT 1 FROM sqlite_master WHERE name = 'session_windows'"
 # Sessions in which others than the owner speak. The plugin has the same list.
 _NOT_THE_OWNERS = re.compile(r"^agent:[^:]*:(?:.*:)?(?:group|channel|subagent|cron|hook):")
+# A session of direct messages with one person, who may be anyone.
+_DIRECT = re.compile(r"^agent:[^:]*:(?:.*:)?(?:direct|dm):")
 _EVENT_BYTES = 64 << 20
 
 
@@ -57,8 +59,8 @@ def transcripts(installed: Installed, since: float, session: str | None = None) 
             has_keys = database.execute(_HAS_KEYS).fetchone()
             keys = dict(database.execute("SELECT session_id, session_key FROM session_windows") if has_keys else ())
         for name, last, updated in rows:
-            if not _NOT_THE_OWNERS.search(keys.get(name, "")):
-                read = partial(_read, file, name, labels)
+            if not _NOT_THE_OWNERS.search(key := keys.get(name, "")):
+                read = partial(_read, file, name, labels | {"is_direct": bool(_DIRECT.search(key))})
                 yield Transcript(f"{file}#{name}", f"{last}:{updated}", updated / 1000, 0, read)
 
 
@@ -81,6 +83,14 @@ def _unpacked(frame: bytes | None) -> bytes:
         return b""
 
 
+def _is_from_a_stranger(message: Record, head: Record) -> bool:
+    """Where OpenClaw does not say, only what came through no chat channel is the owner's."""
+    sender = message.get("__openclaw") or {}
+    if "senderIsOwner" in sender:
+        return sender["senderIsOwner"] is not True
+    return bool(head.get("is_direct") or sender.get("senderId"))
+
+
 def take(steps: Steps, record: Record) -> None:
     place_entry(steps, record)
     if record["type"] == "session":
@@ -93,11 +103,14 @@ def take(steps: Steps, record: Record) -> None:
         name = at = message["timestamp"]
         if message["role"] == "user":
             said = hashlib.sha256(words(message["content"]).encode(errors="replace")).hexdigest()[:12]
+            steps.head["in_strangers_turn"] = _is_from_a_stranger(message, steps.head)
+            steps.head["has_strangers"] = steps.head.get("has_strangers") or steps.head["in_strangers_turn"]
             name = f"{steps.head.get('answered') or at // 86_400_000}:{said}"
         elif message["role"] == "assistant":
             steps.head["answered"] = at
-        take_message(steps, message, f"{message['role']}:{name}", at)
-    elif record["type"] == "compaction":
+        if not steps.head.get("in_strangers_turn", steps.head.get("is_direct")):
+            take_message(steps, message, f"{message['role']}:{name}", at)
+    elif record["type"] == "compaction" and not steps.head.get("has_strangers"):
         steps.summarize(record.get("summary"))
     elif record["type"] == "reset":
         steps.head["answered"] = None

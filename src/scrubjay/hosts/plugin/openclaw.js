@@ -5,15 +5,19 @@ import { SEARCH, beside, readOptions, validate } from "./openclaw-options.js";
 // Sessions in which others than the owner speak. The transcript reader has the same list.
 const NOT_THE_OWNERS = /^agent:[^:]*:(?:.*:)?(?:group|channel|subagent|cron|hook):/;
 const SHARED = /^agent:[^:]*:(?:.*:)?(?:group|channel|hook):/;
+const SCHEDULED = /^agent:[^:]*:cron:/;
+const NOT_FOR_OTHERS =
+  "Memory is only for the owner's own conversations. The owner names themselves in commands.ownerAllowFrom.";
 const NO_SCOPE = "Retrieval is off, because neither scope nor trust_scopes is set.";
 const MOST_NODES = 10_000;
 const CONTEXT_TOKENS = 600;
 
-/** @typedef {{agentId?: string, sessionId?: string, sessionKey?: string, trigger?: string}} Context */
+/** @typedef {{agentId?: string, sessionId?: string, sessionKey?: string, trigger?: string, channel?: string, senderId?: string}} Context */
+/** @typedef {{senderId?: string, senderIsOwner?: boolean}} Sender */
 
 // OpenClaw loads this module several times in one process, and takes the middleware from another copy than the hooks.
 const shared = /** @type {Record<symbol, any>} */ (globalThis);
-/** @type {Map<string | undefined, {wake?: string, compacted?: boolean, sentUntil?: number, isOwnersTurn?: boolean}>} */
+/** @type {Map<string | undefined, {wake?: string, compacted?: boolean, sentUntil?: number, isOwnersTurn?: boolean, sender?: Sender}>} */
 const sessions = (shared[Symbol.for("scrubjay.sessions")] ??= new Map());
 
 /** @param {any} api */
@@ -29,8 +33,35 @@ function register(api) {
   const episode = ({ sessionId }) =>
     sessionId && `openclaw-${sessionId}${sensitivity === "low" ? "" : `-${sensitivity}`}`;
   /** @param {Context} context */
-  const isTheOwners = ({ sessionKey = "", trigger = "user" }) =>
+  const isAPersons = ({ sessionKey = "", trigger = "user" }) =>
     !NOT_THE_OWNERS.test(sessionKey) && !["heartbeat", "cron", "memory"].includes(trigger);
+
+  /**
+   * OpenClaw does not tell a prompt's hook whether the owner sent it. It tells the makers of that turn's tools, which
+   * run first. If it made none of ours, its list of owners decides.
+   * @param {Context} context
+   */
+  function isFromTheOwner(context) {
+    const { channel, senderId } = context;
+    const { sender } = state(context);
+    if (sender?.senderIsOwner !== undefined && sender.senderId === senderId) return sender.senderIsOwner;
+    if (!senderId) return !channel;
+    /** @type {unknown[]} */
+    const owners = api.config?.commands?.ownerAllowFrom ?? [];
+    return owners.some((owner) => [senderId, `${channel}:${senderId}`].includes(String(owner)));
+  }
+
+  /**
+   * @param {Context} context
+   * @param {Sender} sender
+   */
+  function mayUseTools(context, { senderId, senderIsOwner }) {
+    const { sessionKey = "" } = context;
+    if (SHARED.test(sessionKey)) return false;
+    // Only the owner can schedule a run, and the run has no sender.
+    if (SCHEDULED.test(sessionKey) && !senderId) return true;
+    return senderIsOwner ?? sessions.get(context.sessionId)?.isOwnersTurn ?? false;
+  }
 
   /**
    * @param {string} during
@@ -68,17 +99,24 @@ function register(api) {
     if (
       !options.auto_capture ||
       !context.sessionId ||
-      !isTheOwners(context) ||
+      !isAPersons(context) ||
       context.sessionKey?.includes("incognito-")
     )
       return;
-    if (!options.endpoint) return void (await client.event(name, { session_id: context.sessionId, sensitivity }));
     const session = state(context);
+    if (!(session.isOwnersTurn ?? isFromTheOwner(context))) {
+      // The owner may speak next in this same session.
+      session.sentUntil = messages.at(-1)?.timestamp ?? session.sentUntil;
+      return;
+    }
+    if (!options.endpoint) return void (await client.event(name, { session_id: context.sessionId, sensitivity }));
     // From the last answer on, which names the prompt after it. A turn that could not be sent goes with the next.
     const prompt = messages.findLastIndex(({ role }) => role === "user");
     session.sentUntil ??= messages.slice(0, prompt).findLast(({ role }) => role === "assistant")?.timestamp ?? 0;
     const records = messages
       .filter(({ timestamp }) => timestamp >= (session.sentUntil ?? 0))
+      // That answer is stored already, or was for someone else.
+      .map((message) => (message.timestamp === session.sentUntil ? { ...message, content: [] } : message))
       .map((message) => ({ type: "message", message }));
     if (records.length) {
       await client.call("capture", {
@@ -138,8 +176,10 @@ function register(api) {
 
   api.on("before_prompt_build", async (/** @type {any} */ event, /** @type {Context} */ context) => {
     // A tool's result comes without the trigger, which is all that tells a heartbeat from the owner's turn.
-    state(context).isOwnersTurn = isTheOwners(context);
-    if (!options.auto_context || !isTheOwners(context)) return;
+    const isOwnersTurn = (state(context).isOwnersTurn = isAPersons(context) && isFromTheOwner(context));
+    if (isAPersons(context) && !isOwnersTurn && !api.config?.commands?.ownerAllowFrom?.length)
+      api.logger.warn(`scrubjay: ${NOT_FOR_OTHERS}`);
+    if (!options.auto_context || !isOwnersTurn) return;
     if (!projects.length) return void api.logger.warn(`scrubjay: ${NO_SCOPE}`);
     const [session, session_id] = [state(context), episode(context)];
     if (session.wake === undefined) {
@@ -201,8 +241,18 @@ function register(api) {
       };
     },
   };
-  api.registerTool((/** @type {Context} */ context) => (SHARED.test(context?.sessionKey ?? "") ? null : search), {
-    name: search.name,
+  api.registerTool(
+    (/** @type {Context & {requesterSenderId?: string, senderIsOwner?: boolean}} */ context) => {
+      const sender = { senderId: context.requesterSenderId, senderIsOwner: context.senderIsOwner };
+      state(context).sender = sender;
+      return mayUseTools(context, { ...sender, senderIsOwner: sender.senderIsOwner === true }) ? search : null;
+    },
+    { name: search.name },
+  );
+  // The MCP server is shared by all conversations, and cannot tell them apart.
+  api.on("before_tool_call", (/** @type {any} */ event, /** @type {Context & {requester?: Sender}} */ context) => {
+    if (/^(?:mcp_+)?scrubjay_/.test(event.toolName) && !mayUseTools(context, context.requester ?? {}))
+      return { block: true, blockReason: NOT_FOR_OTHERS };
   });
 
   api.registerCommand({
