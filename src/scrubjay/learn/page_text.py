@@ -7,22 +7,26 @@ from weakref import WeakKeyDictionary
 from scrubjay.domain.errors import ScrubjayError
 from scrubjay.index.sources import Source
 from scrubjay.index.space import Space
-from scrubjay.index.terms import text_terms
 from scrubjay.recall.read import read_page
 
-Run = tuple[int, ...]
-# So many telling words in a row are a copy. A shorter line counts whole, unless it is too short to tell.
-_RUN_WORDS, _LEAST_WORDS = 5, 3
-# By the page's path and its place in the change sequence.
-_known: WeakKeyDictionary[Space, dict[tuple[str, int], frozenset[Run]]] = WeakKeyDictionary()
+# So many words in a row are a copy. A shorter line counts whole, unless it is short enough to be a coincidence.
+_RUN_WORDS, _LEAST_IN_PROSE, _LEAST_IN_A_CLAIM = 8, 6, 3
+# A CJK character, or a word. A path or a dotted name is one word, as unrelated texts share many of those.
+_WORD = re.compile(r"[\u2e80-\u9fff]|[^\W_\u2e80-\u9fff]+(?:[._/-]+[^\W_\u2e80-\u9fff]+)*")
 _ESCAPED_SPACE = re.compile(r"\\[nrt]")
+# By the page's path and its place in the change sequence. Only hashes, so that a purge leaves no words here.
+_known: WeakKeyDictionary[Space, dict[tuple[str, int], frozenset[int]]] = WeakKeyDictionary()
 
 
-def _runs(terms: list[int], length: int) -> Iterator[Run]:
-    return zip(*(terms[start:] for start in range(length)), strict=False)
+def _words(text: str) -> list[str]:
+    return _WORD.findall(_ESCAPED_SPACE.sub(" ", text).casefold())
 
 
-def _runs_of_page(space: Space, path: str) -> Iterator[Run]:
+def _runs(words: list[str], length: int) -> Iterator[int]:
+    return map(hash, zip(*(words[start:] for start in range(length)), strict=False))
+
+
+def _runs_of_page(space: Space, path: str) -> Iterator[int]:
     try:
         passages = read_page(space, path).body.passages
     except (ScrubjayError, OSError):
@@ -30,9 +34,9 @@ def _runs_of_page(space: Space, path: str) -> Iterator[Run]:
         return
     for passage in passages:
         # Within lines, as a tool puts numbers and file names between them.
-        for line in () if passage.quiet and not passage.claim else passage.text.splitlines():
-            if len(terms := text_terms(line).content) >= _LEAST_WORDS:
-                yield from _runs(terms, min(len(terms), _RUN_WORDS))
+        for words in map(_words, passage.text.splitlines()):
+            if len(words) >= (_LEAST_IN_A_CLAIM if passage.claim else _LEAST_IN_PROSE):
+                yield from _runs(words, min(len(words), _RUN_WORDS))
 
 
 class PageText:
@@ -40,15 +44,14 @@ class PageText:
 
     def __init__(self, space: Space, pages: list[Source]) -> None:
         known = _known.get(space, {})
-        current = {
+        _known[space] = current = {
             key: known[key] if key in known else frozenset(_runs_of_page(space, key[0]))
             for key in ((page.path, page.sequence) for page in pages)
         }
-        _known[space] = current
-        self._runs = frozenset[Run]().union(*current.values())
+        self._runs = frozenset[int]().union(*current.values())
 
     def is_in(self, text: str) -> bool:
         if not self._runs:
             return False
-        terms = text_terms(_ESCAPED_SPACE.sub(" ", text)).content
-        return any(not self._runs.isdisjoint(_runs(terms, length)) for length in range(_LEAST_WORDS, _RUN_WORDS + 1))
+        words, lengths = _words(text), range(_LEAST_IN_A_CLAIM, _RUN_WORDS + 1)
+        return any(not self._runs.isdisjoint(_runs(words, length)) for length in lengths)

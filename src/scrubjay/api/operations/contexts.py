@@ -101,7 +101,7 @@ def inspect(call: Call, request: InspectRequest) -> InspectResponse:
         theirs = call.tokens.view_named(request.as_token, call.space.name)
         view = narrowed(theirs, aliases(call.space), request.project, request.max_sensitivity)
     asking = Asking.of(call.space, view, request, call.settings.profiles)
-    return projection.inspect(asking, request, call.settings.skill_folders, call.view)
+    return projection.inspect(asking, request, call.settings.skill_folders, call.view, call.learner.model_view)
 
 
 @operation("write", tool=True)

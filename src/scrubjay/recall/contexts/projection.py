@@ -90,9 +90,11 @@ def _recent(asking: Asking, count: int) -> list[Item]:
     return items
 
 
-def inspect(asking: Asking, request: InspectRequest, skill_folders: Sequence[str], caller: View) -> InspectResponse:
+def inspect(
+    asking: Asking, request: InspectRequest, skill_folders: Sequence[str], caller: View, model_view: View
+) -> InspectResponse:
     """`caller` is who is looking; `asking` may be in the view of one of their tokens."""
-    projection, health = project(asking, request, skill_folders), status(asking.space, caller)
+    projection, health = project(asking, request, skill_folders), status(asking.space, caller, model_view)
     answer = InspectResponse(**vars(projection), status=health)
     if caller.is_owner:
         answer.withheld = _withheld(asking, request, replace(caller, projects=None, ceiling="hyper"))
