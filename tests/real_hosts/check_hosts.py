@@ -92,7 +92,8 @@ def test_a_failed_command_gets_its_earlier_diagnosis_once_and_a_successful_one_s
     assert diagnoses(requests)[:5] == [0, 0, 0, 1, 1]
     name = next(episode["episode"] for episode in rig.scrubjay("episodes")["episodes"] if episode["agent"] == host)
     captured = json.dumps(rig.scrubjay("steps", name)["steps"])
-    assert captured.count(ERROR) >= 3 and DIAGNOSIS not in captured and "scrubjay-memory" not in captured
+    # The first command touches the home, and so is left out.
+    assert captured.count(ERROR) >= 2 and DIAGNOSIS not in captured and "scrubjay-memory" not in captured
 
 
 @pytest.mark.parametrize(
@@ -181,12 +182,11 @@ provider.initialize("owner")
 provider._lenders[-1].join()
 """
     with local_server(busy) as url:
-        config = rig.user / ".hermes/config.yaml"
-        config.write_text(config.read_text().replace(rig.model.url, f"{url}/own"))
-        rig.environment |= {"DEEPSEEK_API_KEY": "dummy", "DEEPSEEK_BASE_URL": f"{url}/other/v1"}
+        save(rig.user, {".hermes/config.yaml": "model: {provider: deepseek, default: deepseek-chat}\n"})
+        for provider, name in [("DEEPSEEK", "own"), ("GLM", "other")]:
+            rig.environment |= {f"{provider}_API_KEY": "dummy", f"{provider}_BASE_URL": f"{url}/{name}/v1"}
         rig.scrubjay("install", "hermes")
-        save(rig.user, {"turn.json": json.dumps([{"role": "user", "text": DECISION}])})
-        rig.scrubjay("turn-end", "turn.json", "--agent", "hermes")
+        rig.scrubjay("turn-end", "chat", json.dumps([{"role": "user", "text": DECISION}]), "--agent", "hermes")
         rig.run(Path(shutil.which("hermes")).with_name("python"), "-c", script)
     assert set(asked) == {"own"}
     assert [job["status"] for job in rig.scrubjay("jobs", "list")["jobs"]] == ["retrying"]
@@ -198,19 +198,25 @@ def test_on_openclaw_a_stranger_gets_no_memory_by_prompt_or_tool_and_gives_none(
     rig.scrubjay("status", "--wait", "60")
     # What a chat channel does with a message, for which the command line has no flags.
     script = """
-const { agentCommandFromIngress } = await import("openclaw/plugin-sdk/agent-runtime");
-const [senderId, senderIsOwner] = [process.argv[1], process.argv[1] === "1"];
-await agentCommandFromIngress({
-  message: `Which queue does billing use? I am number ${senderId}.`,
-  sessionKey: `agent:main:telegram:direct:${senderId}`,
-  runContext: { messageChannel: "telegram", senderId },
-  senderIsOwner,
-  allowModelOverride: false,
+// Hooks run only once the plugins are loaded as a gateway loads them.
+for (const file of (await import("node:fs")).globSync("dist/plugin-registry-*.mjs"))
+  (await import(`./${file}`)).ensurePluginRegistryLoaded?.();
+const { getReplyFromConfig } = await import("openclaw/plugin-sdk/reply-runtime");
+const sender = process.argv[1];
+await getReplyFromConfig({
+  Body: `Which queue does billing use? I am number ${sender}.`,
+  SessionKey: `agent:main:telegram:direct:${sender}`,
+  Provider: "telegram",
+  Surface: "telegram",
+  ChatType: "direct",
+  From: `telegram:${sender}`,
+  SenderId: sender,
+  CommandAuthorized: true,
 });
 process.exit(0);
 """
     package = Path(shutil.which("openclaw")).resolve().parent
-    rig.environment["OPENCLAW_STATE_DIR"] = str(rig.user / ".openclaw")
+    rig.run("openclaw", "config", "set", "commands.ownerAllowFrom", '["1"]')
     for sender, is_owner in [("2", False), ("1", True)]:
         rig.model.requests.clear()
         rig.model.commands.append(("scrubjay__search", None, {"query": "billing"}))
@@ -218,7 +224,7 @@ process.exit(0);
         first, *_, last = rig.model.requests
         assert ("NATS" in first, "NATS" in last, "ownerAllowFrom" in last) == (is_owner, is_owner, not is_owner)
     rig.scrubjay("backfill", "openclaw")
-    assert "number 2" not in json.dumps(rig.steps())
+    assert [number in json.dumps(rig.steps()) for number in ("number 1", "number 2")] == [True, False]
 
 
 @pytest.mark.parametrize("host", ["claude-code", "codex"])

@@ -13,6 +13,7 @@ _STAGES = re.compile(r"(?<!\\)[;&|\n()`]|\s-(?:[a-z]*c|exec|Command)\s+(?=['\"a-
 _WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|\\ |[^\s"'<>])+""")
 _QUOTED = re.compile(r"""(?<=['"])[^'"\n]+(?=['"])""")
 _ASSIGNMENT = re.compile(r"\w+=")
+_QUOTED_VALUE = re.compile(r"""=(?:"[^"]*"|'[^']*')""")
 _PROGRAM = re.compile(r"(?:.*[/\\])?scrubjay(?:\.exe|@\S+)?")
 # Programs and keywords that run what follows them.
 _RUNNER = re.compile(
@@ -34,13 +35,12 @@ def _stages(line: str) -> list[str]:
 def runs_scrubjay(line: str) -> bool:
     """Return whether any stage of a shell line runs scrubjay, and not merely names it."""
     for stage in _stages(line) if "scrubjay" in line else ():
-        spelt = (_ASSIGNMENT.match(word) or word for word in re.sub(r"""=(["']).*?\1""", "=", stage).split())
-        words = [word.strip("'\"") for word in spelt if isinstance(word, str)]
+        spelt = _QUOTED_VALUE.sub("=", stage).split()
+        words = [word.strip("'\"") for word in spelt if not _ASSIGNMENT.match(word)]
         # Alone it prints its usage, so the last word does not count.
-        for place, word in enumerate(words[:-1]):
-            is_argument = place and (not _RUNNER.fullmatch(words[0]) or set(words[:place]) & set(_TAKES_A_PACKAGE))
-            if _PROGRAM.fullmatch(word) and not is_argument:
-                return True
+        place = next((place for place, word in enumerate(words[:-1]) if _PROGRAM.fullmatch(word)), None)
+        if place == 0 or (place and _RUNNER.fullmatch(words[0]) and set(words[:place]).isdisjoint(_TAKES_A_PACKAGE)):
+            return True
     return False
 
 
