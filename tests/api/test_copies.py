@@ -69,6 +69,8 @@ def test_a_call_that_touches_the_home_or_an_adopted_vault_is_not_stored(memory, 
     searched = (shell("grep -r Dear ~"), f"{vault}/diary.md:Dear diary.")
     theirs = [(shell("ls ~"), "api\nMy vault"), (shell("cat '../My vault 2/a.md'"), "A."), (shell("pytest"), "ok")]
     assert stored(memory, user / "api", [*((action, "Dear diary.") for action in ours), searched, *theirs]) == theirs
+    with (home / "daemon.log").open("w") as log:
+        assert memory.turn_end("fd", [{"action": shell(f"make 2>/dev/fd/{log.fileno()}")}]).added == 1
     apart = [{"action": ours[0]}, {"role": "tool", "text": "Dear diary."}, {"role": "assistant", "text": "Done."}]
     assert memory.turn_end("apart", apart).added == 1
 

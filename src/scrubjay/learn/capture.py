@@ -72,7 +72,8 @@ def _reaches(folder: str, place: str, output: str) -> bool:
 
 
 def _real(path: Path | str) -> str:
-    return Path(os.path.realpath(path)).as_posix()
+    """Follow links, but not those that differ for each process: the daemon's /dev/stderr is its log, in the home."""
+    return Path(path if str(path).startswith(("/dev/", "/proc/")) else os.path.realpath(path)).as_posix()
 
 
 class _Copies:
