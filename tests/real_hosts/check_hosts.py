@@ -9,7 +9,7 @@ import pytest
 from failures import DIAGNOSIS, ERROR, FAILING, solved_before
 from rig import Rig
 from streamed import REPLY, streamed_model
-from support import COMMAND, eventually, save
+from support import COMMAND, eventually, local_server, save
 
 from scrubjay.hosts import HOSTS
 
@@ -92,7 +92,8 @@ def test_a_failed_command_gets_its_earlier_diagnosis_once_and_a_successful_one_s
     assert diagnoses(requests)[:5] == [0, 0, 0, 1, 1]
     name = next(episode["episode"] for episode in rig.scrubjay("episodes")["episodes"] if episode["agent"] == host)
     captured = json.dumps(rig.scrubjay("steps", name)["steps"])
-    assert captured.count(ERROR) >= 3 and DIAGNOSIS not in captured and "scrubjay-memory" not in captured
+    # The first command touches the home, and so is left out.
+    assert captured.count(ERROR) >= 2 and DIAGNOSIS not in captured and "scrubjay-memory" not in captured
 
 
 @pytest.mark.parametrize(
@@ -147,6 +148,83 @@ print(json.dumps([[tool["name"] for tool in owner.get_tool_schemas()], *found]))
     names, owners, groups = json.loads(rig.run(python, "-c", script, cwd=rig.repository("a/api")))
     assert names == [f"scrubjay_{name}" for name in ("search", "open", "timeline", "remember", "forget")]
     assert "Billing uses NATS." in owners["result"] and list(groups) == ["error"]
+
+
+def test_on_hermes_only_the_named_owner_gets_memory_or_may_call_our_mcp_tools(rig):
+    rig.scrubjay("install", "hermes", "--skip-lend", "--owner", "telegram:1")
+    rig.scrubjay("remember", DECISION)
+    rig.scrubjay("status", "--wait", "60")
+    script = """
+import json
+from hermes_cli.plugins import get_pre_tool_call_block_message as blocked
+from plugins.memory import load_memory_provider
+for user in "21":
+    provider = load_memory_provider("scrubjay")
+    provider.initialize(user, platform="telegram", chat_type="dm", user_id=user)
+    is_blocked = blocked("mcp__scrubjay__search", {}, session_id=user)
+    print("NATS" in provider.prefetch("Which queue does billing use?"), bool(is_blocked))
+"""
+    python = Path(shutil.which("hermes")).with_name("python")
+    assert rig.run(python, "-c", script).splitlines() == ["False True", "True False"]
+
+
+def test_work_that_hermes_own_provider_refuses_waits_and_goes_to_no_other(rig):
+    asked = []
+
+    def busy(request, body):
+        asked.extend([request.path.split("/")[1]] * (b"NATS" in body))
+        return 429, {"error": {"message": "Rate limit exceeded"}}
+
+    script = """
+from plugins.memory import load_memory_provider
+provider = load_memory_provider("scrubjay")
+provider.initialize("owner")
+provider._lenders[-1].join()
+"""
+    with local_server(busy) as url:
+        save(rig.user, {".hermes/config.yaml": "model: {provider: deepseek, default: deepseek-chat}\n"})
+        for provider, name in [("DEEPSEEK", "own"), ("GLM", "other")]:
+            rig.environment |= {f"{provider}_API_KEY": "dummy", f"{provider}_BASE_URL": f"{url}/{name}/v1"}
+        rig.scrubjay("install", "hermes")
+        rig.scrubjay("turn-end", "chat", json.dumps([{"role": "user", "text": DECISION}]), "--agent", "hermes")
+        rig.run(Path(shutil.which("hermes")).with_name("python"), "-c", script)
+    assert set(asked) == {"own"}
+    assert [job["status"] for job in rig.scrubjay("jobs", "list")["jobs"]] == ["retrying"]
+
+
+def test_on_openclaw_a_stranger_gets_no_memory_by_prompt_or_tool_and_gives_none(rig):
+    rig.scrubjay("install", "openclaw", "--skip-lend")
+    rig.scrubjay("remember", DECISION)
+    rig.scrubjay("status", "--wait", "60")
+    # What a chat channel does with a message, for which the command line has no flags.
+    script = """
+// Hooks run only once the plugins are loaded as a gateway loads them.
+for (const file of (await import("node:fs")).globSync("dist/plugin-registry-*.mjs"))
+  (await import(`./${file}`)).ensurePluginRegistryLoaded?.();
+const { getReplyFromConfig } = await import("openclaw/plugin-sdk/reply-runtime");
+const sender = process.argv[1];
+await getReplyFromConfig({
+  Body: `Which queue does billing use? I am number ${sender}.`,
+  SessionKey: `agent:main:telegram:direct:${sender}`,
+  Provider: "telegram",
+  Surface: "telegram",
+  ChatType: "direct",
+  From: `telegram:${sender}`,
+  SenderId: sender,
+  CommandAuthorized: true,
+});
+process.exit(0);
+"""
+    package = Path(shutil.which("openclaw")).resolve().parent
+    rig.run("openclaw", "config", "set", "commands.ownerAllowFrom", '["1"]')
+    for sender, is_owner in [("2", False), ("1", True)]:
+        rig.model.requests.clear()
+        rig.model.commands.append(("scrubjay__search", None, {"query": "billing"}))
+        rig.run("node", "--input-type=module", "-e", script, sender, cwd=package)
+        first, *_, last = rig.model.requests
+        assert ("NATS" in first, "NATS" in last, "ownerAllowFrom" in last) == (is_owner, is_owner, not is_owner)
+    rig.scrubjay("backfill", "openclaw")
+    assert [number in json.dumps(rig.steps()) for number in ("number 1", "number 2")] == [True, False]
 
 
 @pytest.mark.parametrize("host", ["claude-code", "codex"])

@@ -23,6 +23,7 @@ class JobCounts(Response):
     retrying: int = 0
     failed: int = 0
     done: int = 0
+    held: int = Field(default=0, description="Their text is above `model_sensitivity`.")
 
 
 class LeftOut(Response):
@@ -60,6 +61,8 @@ class StatusResponse(Response):
     tokens_today: int | None = optional("For the owner: spent on language models since midnight UTC.")
     daily_tokens: int | None = optional("The cap on that.")
     paused: list[str] | None = optional('For the owner: where capture is paused, with "*" for everywhere.')
+    personal_pages: int | None = optional("For the owner: the pages that belong to no project.")
+    personal_pages_injected: int | None = optional("Those of them that a project's agents are given unasked.")
     injected: InjectionTotals | None = optional("What went into agents' prompts in the last 7 days.")
     warnings: list[str]
 

@@ -62,6 +62,11 @@ class View:
         folders = (name for name in self.excluded if project.startswith(f"{name}/"))
         return project in self.excluded or any(map(is_folder_name, folders))
 
+    @property
+    def sees_everything(self) -> bool:
+        """Whether it is the owner's, at every sensitivity."""
+        return self.is_owner and self.ceiling == SENSITIVITIES[-1]
+
     def allows(self, labels: Labels) -> bool:
         if self.excluded and self.excludes(labels.project):
             return False
@@ -123,3 +128,9 @@ def project_excluded(project: str) -> Forbidden:
 
 
 OWNER = View("owner", frozenset(get_args(Permission)), space=None, ceiling="hyper")
+
+
+def model_view(ceiling: Sensitivity) -> View:
+    """What may be sent to a language model or an embedding endpoint. Nothing private or sealed ever is."""
+    # No token can have this name, so no private note is its own.
+    return View("a model", frozenset(), space=None, ceiling=ceiling)

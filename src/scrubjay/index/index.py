@@ -26,6 +26,7 @@ from scrubjay.index.keywords import Keywords
 from scrubjay.index.pages import parse_page
 from scrubjay.index.passages import Passage
 from scrubjay.index.reach import subject_of
+from scrubjay.index.reports import reports_quoting, with_quoted_labels
 from scrubjay.index.rows import CONTINUES, NO_IDS, ROW, Ids
 from scrubjay.index.shared_vectors import SharedVectors
 from scrubjay.index.sources import Source, Sources
@@ -166,8 +167,20 @@ class Index:
         if (data := self._store.read(document.path)) is None:
             return self._remove(document.path)
         page = parse_page(document.path, data)
-        self._replace(self._source(document, page.header), page.passages, page.links)
+        header = with_quoted_labels(page.header, data, self.sources) if page.header.generated else page.header
+        known, source = self.sources.by_path.get(document.path), self._source(document, header)
+        self._replace(source, page.passages, page.links)
+        if header.labels != (known.header.labels if known else Labels(sensitivity="public")):
+            self._follow_labels(source)
         return True
+
+    def _follow_labels(self, page: Source) -> None:
+        """Update what depends on a page's labels: the reports that quote it, and whether it may be embedded."""
+        for report in reports_quoting(page, self.sources):
+            if document := self._store.ledger.documents.get(report.path):
+                self._backlog[report.path] = document
+        if self.vectors:
+            self.vectors.touch(self.rows.members(page.id).tolist())
 
     def _read_episode(self, document: Document) -> bool:
         if (episode := self._store.episodes.header(document.path)) is None:

@@ -13,6 +13,7 @@ from scrubjay.index.rows import CLAIM, CONTINUES, Mask
 from scrubjay.index.space import Space
 from scrubjay.recall.jobs import job_counts
 from scrubjay.recall.selection import Filter, visible_passages, visible_sources
+from scrubjay.recall.unasked import personal_pages_given
 
 _POLL_SECONDS = 0.02
 _NAMED = 5
@@ -42,7 +43,7 @@ def _problems(space: Space, troubled: Mask) -> list[Problem]:
     return [Problem(path=path, reason=reasons[path]) for path in sorted(reasons)[:_NAMED]]
 
 
-def status(space: Space, view: View, wait: float = 0) -> StatusResponse:
+def status(space: Space, view: View, model_view: View, wait: float = 0) -> StatusResponse:
     deadline = time.monotonic() + wait
     if wait:
         space.store.rescan()
@@ -55,7 +56,7 @@ def status(space: Space, view: View, wait: float = 0) -> StatusResponse:
         episodes = visible_sources(index, view, Filter("sessions"))
         passages, flags = visible_passages(index, pages | episodes), index.rows["flags"]
         pending = _count(passages & space.pending_embeddings())
-        embeddable = _count(passages & (index.rows["text_hash"] != 0))
+        embeddable = _count(passages & (index.rows["text_hash"] != 0) & space.embeddable())
         troubled = index.sources.select("problems", lambda source: source.header.problem is not None)
         faults = [fault for fault in (space.failure, store.pages_missing) if fault]
         notes = [space.watcher.problem if space.watcher and not faults else None]
@@ -68,7 +69,10 @@ def status(space: Space, view: View, wait: float = 0) -> StatusResponse:
         steps = _count(passages & (index.rows["step"] >= 0) & (flags & CONTINUES == 0))
         records = Counter(map(MEMORY_TYPES.__getitem__, index.sources["type"][pages].tolist()))
         records.update({"semantic": _count(claims), "episodic": steps})
+        injected, personal = personal_pages_given(space) if view.is_owner else (None, None)
         return StatusResponse(
+            personal_pages=personal,
+            personal_pages_injected=injected,
             version=__version__,
             space=space.name,
             pages_folder=str(store.pages_folder) if view.is_owner and store.pages_folder else None,
@@ -92,7 +96,7 @@ def status(space: Space, view: View, wait: float = 0) -> StatusResponse:
             embedding_model=embedding.name,
             embedding_state=embedding.state,
             download=embedding.download,
-            jobs=JobCounts(**job_counts(space, view)),
+            jobs=JobCounts(**job_counts(space, view, model_view)),
             tokens_today=store.jobs.spend() if view.is_owner else None,
             warnings=faults + [note for note in notes if note],
         )

@@ -140,9 +140,10 @@ def any_project(space: Space) -> Unasked:
 
 def personal_pages_given(space: Space) -> tuple[int, int]:
     """Return how many personal pages every project is given, and how many there are. The caller holds the lock."""
-    pages = [page for page in space.index.sources if page.episode is None and page.header.labels.project is None]
-    anywhere = any_project(space)
-    return sum(page.is_injectable and anywhere.gives_prose(page) for page in pages), len(pages)
+    sources, anywhere = space.index.sources, any_project(space)
+    pages = sources.select("personal pages", lambda page: page.episode is None and page.header.labels.project is None)
+    given = sources.select(("given", anywhere), lambda page: page.is_injectable and anywhere.gives_prose(page))
+    return int((pages & given).sum()), int(pages.sum())
 
 
 def reach_of(space: Space, source: Source, row: int) -> Reach:

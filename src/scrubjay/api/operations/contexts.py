@@ -42,7 +42,7 @@ def _asking(call: Call, request: BlockRequest, scope: Scope | None = None) -> As
 
 def _notice(call: Call) -> str:
     """Return a line on what waits for the user. Work that merely waits for a model is the usual state of things."""
-    notes, jobs = [], job_counts(call.space, call.view)
+    notes, jobs = [], job_counts(call.space, call.view, call.learner.model_view)
     if waiting := count_pending(call.space, call.view):
         notes.append(f"Proposals waiting for review: {waiting} (`scrubjay proposals list`).")
     if jobs["failed"] or jobs["retrying"]:
@@ -103,7 +103,7 @@ def inspect(call: Call, request: InspectRequest) -> InspectResponse:
             request = replace(request, project=asked_from(theirs))
         view = narrowed(theirs, aliases(call.space), request.project, request.max_sensitivity)
     asking = Asking.of(call.space, view, request, call.settings.profiles)
-    return projection.inspect(asking, request, call.settings.skill_folders, call.view)
+    return projection.inspect(asking, request, call.settings.skill_folders, call.view, call.learner.model_view)
 
 
 @operation("write", tool=True)
@@ -113,7 +113,14 @@ def research(call: Call, request: ResearchRequest) -> ResearchResponse:
     def synthesize(items: list[Item], warnings: list[str]) -> list[str]:
         if not (call.learner.model and request.synthesize):
             return []
-        talk = cited_lines("synthesis", f"Question: {as_data([request.question])}", items)
+        with call.space.lock:
+            sources, allows = call.space.index.sources.by_path, call.learner.model_view.allows
+            sent = [item for item in items if item.path in sources and allows(sources[item.path].header.labels)]
+        if held := len(items) - len(sent):
+            warnings.append(f"Sources held back from the synthesis, as private or above model_sensitivity: {held}.")
+        if not sent:
+            return []
+        talk = cited_lines("synthesis", f"Question: {as_data([request.question])}", sent)
         try:
             return [line for _, line in call.learner.talk_now(call.space, talk)]
         except ModelError as error:

@@ -51,6 +51,7 @@ from scrubjay.write.skills import plan_outcome
 from scrubjay.write.submit import submit
 
 _NO_MODEL = "No model is configured, so this work waits for one or for a lender."
+_HELD = "Held jobs are about text that no model may see. They run once the setting model_sensitivity is raised to it."
 _POLL_SECONDS = 0.02
 
 
@@ -163,8 +164,9 @@ def learn(call: Call, request: LearnRequest) -> JobsResponse:
 @operation("read", route="jobs", also=["GET jobs"])
 def jobs_list(call: Call, request: JobsRequest) -> JobsResponse:
     """List jobs, with their scope, reason and last error."""
-    answer = list_jobs(call.space, call.view, request.status, request.limit)
+    answer = list_jobs(call.space, call.view, call.learner.model_view, request.status, request.limit)
     answer.warnings = [_NO_MODEL] * bool(answer.counts["pending"] and not call.learner.model)
+    answer.warnings += [_HELD] * bool(answer.counts["held"])
     return answer
 
 
