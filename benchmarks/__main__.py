@@ -3,7 +3,7 @@ import importlib
 import tempfile
 from pathlib import Path
 
-SUITES = ("speed", "pages", "quality", "work", "trajectories", "jobs", "hosts")
+SUITES = ("speed", "pages", "quality", "work", "trajectories", "jobs", "hosts", "redaction")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("data", type=Path, help="The folder of evaluation data.")
@@ -19,7 +19,7 @@ parser.add_argument("--only", nargs="*", default=[], help="Only these data sets,
 parser.add_argument(
     "--questions",
     type=Path,
-    help="A folder of further questions, for work, fit_work or trajectories.",
+    help="A folder of further questions, for work, fit_work or trajectories; for redaction, a JSONL file.",
 )
 parser.add_argument("--seed", type=int, default=0, help="Draws the conversation starts for wakes.")
 options = parser.parse_args()

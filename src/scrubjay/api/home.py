@@ -22,7 +22,7 @@ from scrubjay.domain import limits
 from scrubjay.domain.blocks import BlockRequest
 from scrubjay.domain.errors import Forbidden, Invalid, Unavailable
 from scrubjay.domain.messages import Request, Response
-from scrubjay.domain.redaction import redact_value
+from scrubjay.domain.redaction import notice, redact_value
 from scrubjay.domain.transfer import ImportRequest
 from scrubjay.domain.view import View
 from scrubjay.domain.writes import WriteRequest
@@ -115,8 +115,9 @@ class Home:
         if operation.name != "status":
             self.embedding.make_way()
         writes = operation.permission != "read"
-        if writes and self.settings.redact:
-            request = _redacted(request)
+        redacted = _redacted_fields(request, view) if writes and self.settings.redact else {}
+        request = _changed(request, **redacted)
+        told = [notice(redacted)] if redacted else []
 
         def run_in(space: Space, request: Request) -> Response:
             within, resolved, resolver = scope(space, view, operation, request)
@@ -129,7 +130,7 @@ class Home:
                     if isinstance(request, BlockRequest)
                     else handle()
                 )
-            if (said := resolver.warnings()) and hasattr(response, "warnings"):
+            if (said := told + resolver.warnings()) and hasattr(response, "warnings"):
                 return response.model_copy(update={"warnings": response.warnings + said})
             return response
 
@@ -166,8 +167,10 @@ def _changed(request: Q, **fields: Any) -> Q:
     return request
 
 
-def _redacted(request: Request) -> Request:
-    replaces = isinstance(request, WriteRequest) and request.kind == "replace"
+def _redacted_fields(request: Request, view: View) -> dict[str, Any]:
+    """Return the fields that redaction changes, as it leaves them."""
+    # The owner's text has the secrets that the page already has, so it is redacted where the page is at hand.
+    replaces = view.is_owner and isinstance(request, WriteRequest) and request.kind == "replace"
     kept = (*_ADDRESSES, "content") if replaces else _ADDRESSES
     fields = {name: value for name, value in vars(request).items() if value and name not in kept}
-    return _changed(request, **{name: redact_value(value, name) for name, value in fields.items()})
+    return {name: safe for name, value in fields.items() if (safe := redact_value(value, name)) != value}

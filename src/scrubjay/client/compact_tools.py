@@ -67,7 +67,7 @@ def _remember(call: Call, text: str, replaces: str | None = None, untrusted: boo
         asked = _about_claim(replaces, "replace") | asked
     done = _write(call, asked, "Not remembered")
     if done["result"] == "held":
-        return _held(done, "Not remembered yet")
+        return " ".join([_held(done, "Not remembered yet"), *(done.get("warnings") or ())])
     verb = "Already remembered" if done["repeat"] else "Remembered"
     said = f"{verb} as {done['claim_id']}, in {done['target_path']}."
     replaced = [f"It replaces {', '.join(done['superseded'])}."] if done["superseded"] else []

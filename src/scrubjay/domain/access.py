@@ -52,7 +52,7 @@ class TokensRequest(Request):
     pass
 
 
-class TokensResponse(Response):
+class TokensResponse(Warned):
     tokens: list[Grant]
 
 
@@ -70,5 +70,5 @@ class AliasRequest(Request):
     new_project: NewProject = None
 
 
-class AliasResponse(Response):
+class AliasResponse(Warned):
     aliases: dict[str, str] = Field(description="Each alias in the space, to its project.")

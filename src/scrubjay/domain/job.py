@@ -93,7 +93,7 @@ class IdleRequest(Request):
     force: bool = Field(default=False, description="Dream even if it is not due. Needs the review permission.")
 
 
-class IdleResponse(Response):
+class IdleResponse(Warned):
     dream_queued: bool
     reason: str
 
@@ -103,7 +103,7 @@ class DreamRequest(Request):
     pass
 
 
-class DreamResponse(Response):
+class DreamResponse(Warned):
     pass_id: str = Field(description="Give it to undo, to take the whole pass back.")
     merged: int
     stale: list[str]
@@ -199,7 +199,7 @@ class Completion(Response):
     tools: list[dict[str, Any]]
 
 
-class TakeResponse(Response):
+class TakeResponse(Warned):
     completion: Completion | None = Field(description="None when there is no more work.")
 
 
@@ -236,7 +236,7 @@ class CompactRequest(Request):
     )
 
 
-class CompactResponse(Response):
+class CompactResponse(Warned):
     changes: int
     jobs: int
     proposals: int

@@ -1,172 +1,118 @@
 """Removes secrets and <private> text. The number of lines never changes, so line numbers stay true."""
 
 import re
+from collections.abc import Container, Iterable
 from functools import lru_cache
 from typing import Any
 
 import xxhash
 
-REDACTED = "[REDACTED]"
-_SHORT = 40
+from scrubjay.domain.private_tags import private_spans
+from scrubjay.domain.secret_names import Kind, is_secret, kind_of, named_spans
+from scrubjay.domain.secret_shapes import Span, issued_spans, key_spans, placed_spans
+from scrubjay.domain.secret_values import REDACTED
 
-# A block that is never closed runs to the end: the text may have been cut off. `List<Private>` is code.
-_PRIVATE_TAG = re.compile(r"<(?<!`<)(?!(?<=\w<)Private)(/?)(?i:private)\s*>")
-_PRIVATE_KEY = re.compile(
-    r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
-    r"(?:[^-]|-(?!----))*+-----END [A-Z ]{0,45}-----"
-    r"|-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----(?:(?:\s|\\n)*+[A-Za-z0-9+/=]{16,})++"
-)
-
-_PASSWORD = r"pass(?:word|wd|phrase)|[_-]pass|[_;-]pwd"
-_KEY = r"(?:api|access|account|private|secret|signing|encryption|master|license|auth|app|client)[_ -]?key"
-_SECRET_NAME = rf"{_PASSWORD}|secret|token|credentials?|{_KEY}"
-_IS_SECRET_NAME = re.compile(rf"(?i)(?:{_SECRET_NAME}|authorization|cookie)$")
-_NAME_HINTS = ("pass", "pwd", "secret", "token", "credential", "key")
-# What may stand between a name and its value in env files, code, JSON, XML, Markdown and commands.
-_GIVEN = r"""(?:\\?["']|\*\*)?(?:: str| {0,24})(?: ?=>| ?:=| ?=|:(?!:)|>)(?:\*\*)? {0,24}|", ?"value": ?| is:? """
-_VALUE = (
-    r"""(?:\\?"(?P<double>(?:[^"\\\n]|\\[^"\n]){1,4000})\\?"|'(?P<single>[^'\n]{1,4000})'|`(?P<code>[^`\n]{1,4000})`"""
-    r"""|(?P<bare>(?:[^\s"'`,;&<=]|&(?!\w+=))(?:[^\s"'`,;&<]|&(?!\w+=)){0,4000}))"""
-)
-_NAMED = re.compile(
-    rf"(?P<name>(?i:{_SECRET_NAME})|[A-Z]_KEY)(?P<suffix>(?:_[A-Z0-9]{{1,12}}){{0,3}})"
-    rf"(?P<given>{_GIVEN}| (?=\S)){_VALUE}",
-    re.ASCII,
-)
-_IN_A_YAML_BLOCK = re.compile(
-    rf"(?P<name>(?i:{_SECRET_NAME})): [|>][+-]?\r?\n(?P<block>(?P<indent>[ \t]++).*(?:\n[\r\n]*+(?P=indent).*)*+)",
-    re.ASCII,
-)
-_LINE = re.compile(r"(?P<bare>\S[^\r\n]*)")
-_SENTENCE = re.compile(r"\s*(?:[A-Za-z][a-z'-]*[,.;:]? ){4}")
-_OF_A_SECRET = re.compile(r"_(?:URL|URI|FILE|PATH|DIR|NAME|ID|TYPE|LIMIT|COUNT|LENGTH|TTL|HEADER|ENV|FIELD)$")
-_FLAG = re.compile(r"(?<![\w-])--[a-z-]*$")
-_PLACEHOLDER = re.compile(
-    r"\$[A-Z_][A-Z0-9_]*|\$[({].*|<.*|\{\{.*|\[REDACTED.*|\*+|\.{3}|[|>][+-]?"
-    r"|(?i:true|false|null|none|str|string)[)\]}]*"
-)
-# A call, an index, an attribute, a small number, a path, or text in another script.
-_CODE = re.compile(
-    r"[\w.:]*[(\[{].*|[A-Za-z_]+\)+|[A-Za-z_]+(?:\.[A-Za-z_]+)+\W*|[\d.]{1,5}\W*|[~.]?/[\w./-]*|[^\x00-\x7f].*"
-)
-_WORD = re.compile(r"[A-Za-z_][A-Za-z_|-]{0,23}\W*|.{0,3}")
-
-# Each rule runs only on text that has one of its words, which spares most text any pattern.
-_RULES = [
-    (words.split(), re.compile(pattern, re.ASCII))
-    for words, pattern in (
-        (
-            "sk- k_live_ k_test_ gsk_ xai- pplx- whsec_ hf_ npm_ pypi- shpat_ dop_v1_",
-            r"(?<![A-Za-z0-9])(?P<bare>(?:sk-|[sr]k_(?:live|test)_|gsk_|xai-|pplx-|whsec_|hf_|npm_|pypi-"
-            r"|shpat_|dop_v1_)"
-            r"(?=[\w-]{0,60}?[A-Za-z0-9]{16})[\w-]{16,})",
-        ),
-        (
-            "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- xox xapp- sjo_ sja_ sjt_",
-            r"(?P<bare>(?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xapp-|sj[oat]_)[\w-]{16,})",
-        ),
-        (
-            "akia asia aiza ya29. sg. eyj hooks.slack",
-            r"(?<![\w-])(?P<bare>A[KS]IA[0-9A-Z]{16}\b|AIza[\w-]{30,}|ya29\.[\w.-]{20,}|SG\.[\w-]{16,}\.[\w-]{16,}"
-            r"|eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*|hooks\.slack\.com/services/[\w/]{20,})",
-        ),
-        ("://", r"""://[^\s:/@\[]{0,200}:(?!\d+[/?#])(?P<bare>[^\s"'<>]{1,200})@(?=[\w\[])"""),
-        ("curl", r"""curl [^\n]{0,300}?(?:-u|--user) ["']?[^\s:]{1,200}:(?P<bare>[^\s"']+)"""),
-        ("bearer", r"(?i:bearer) (?P<bare>(?=[A-Za-z._~+/-]{0,99}\d|[A-Za-z]{24})[\w.~+/=-]{12,})"),
-        (
-            "authorization cookie",
-            r"""(?i:authorization["']?: *["']?(?:basic|token) |cookie: (?=[\w-]+=))(?P<bare>[^\n"'<]{7,}[^\s"'<])""",
-        ),
-    )
+__all__ = [
+    "NOTICE",
+    "REDACTED",
+    "block_spans",
+    "hidden_spans",
+    "notice",
+    "redact",
+    "redact_blocks",
+    "redact_inline",
+    "redact_value",
 ]
 
-
-def block_spans(text: str) -> list[tuple[int, int]]:
-    """Where the text has what can span lines: <private> sections, nested ones too, and private keys."""
-    spans, opened_at, depth = [], 0, 0
-    for tag in _PRIVATE_TAG.finditer(text):
-        if not tag[1]:
-            opened_at, depth = opened_at if depth else tag.start(), depth + 1
-        elif depth and not (depth := depth - 1):
-            spans.append((opened_at, tag.end()))
-    spans += [(opened_at, len(text))] * bool(depth)
-    return sorted(spans + [key.span() for key in _PRIVATE_KEY.finditer(text)]) if "PRIVATE KEY" in text else spans
+NOTICE = f"Secrets and <private> text are not stored, so {REDACTED} takes their place"
+_SHORT = 40
+_ONE_WORD = re.compile(r"[\w./-]*+", re.ASCII)
 
 
-def redact_blocks(text: str) -> str:
+def notice(fields: Iterable[str]) -> str:
+    """Return what a writer is told when these fields of their request were redacted."""
+    return f"{NOTICE} in: {', '.join(fields)}."
+
+
+def block_spans(text: str) -> list[Span]:
+    """Return where the text has what can span lines: <private> sections and private keys."""
+    if "<" not in text and "--" not in text:
+        return []
+    return _merged([*private_spans(text), *key_spans(text)])
+
+
+def _inline_spans(text: str) -> list[Span]:
+    # An id has no room for a name or a command beside a value.
+    if _ONE_WORD.fullmatch(text):
+        return list(issued_spans(text))
+    return _merged([*issued_spans(text), *placed_spans(text), *named_spans(text)])
+
+
+def hidden_spans(text: str) -> list[Span]:
+    """Return where the text has anything that `redact` removes, in order."""
+    if not (blocks := block_spans(text)):
+        return _inline_spans(text)
+    # What is in a block must not decide how the text after it is read.
+    pieces, end = [], 0
+    for start, stop in blocks:
+        pieces += [text[end:start], "*" * (stop - start)]
+        end = stop
+    return _merged(blocks + _inline_spans("".join(pieces) + text[end:]))
+
+
+def _merged(spans: list[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start < merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def _without(text: str, spans: Iterable[Span]) -> str:
     pieces, kept_from = [], 0
-    for start, end in block_spans(text):
-        if end > kept_from:
-            pieces += [text[kept_from:start], REDACTED, "\n" * text.count("\n", max(start, kept_from), end)]
-            kept_from = end
+    for start, end in spans:
+        pieces += [text[kept_from:start], REDACTED, "\n" * text.count("\n", start, end)]
+        kept_from = end
     return "".join(pieces) + text[kept_from:]
 
 
+def redact_blocks(text: str) -> str:
+    return _without(text, block_spans(text))
+
+
 def redact_inline(text: str) -> str:
-    has = text.lower().__contains__
-    for words, pattern in _RULES:
-        if any(map(has, words)):
-            text = pattern.sub(_without_value, text)
-    if any(map(has, _NAME_HINTS)):
-        if has(": |") or has(": >"):
-            text = _IN_A_YAML_BLOCK.sub(_without_block, text)
-        text = _NAMED.sub(lambda match: _without_value(match) if _is_secret(match) else match[0], text)
-    return text
+    return _without(text, _inline_spans(text))
 
 
-def _without_value(match: re.Match[str]) -> str:
-    assert match.lastgroup
-    start, end = match.span(match.lastgroup)
-    if _PLACEHOLDER.fullmatch(match[match.lastgroup]):
-        return match[0]
-    return match.string[match.start() : start] + REDACTED + match.string[end : match.end()]
-
-
-def _without_block(match: re.Match[str]) -> str:
-    if _SENTENCE.match(match["block"]) and not re.fullmatch(_PASSWORD, match["name"].lower()):
-        return match[0]
-    return match[0].removesuffix(match["block"]) + _LINE.sub(_without_value, match["block"])
-
-
-def _is_secret(match: re.Match[str]) -> bool:
-    """A name such as `token` is also used in code and prose, so the value must look the part too."""
-    name, given, bare, value = match["name"], match["given"], match["bare"], match[match.lastgroup or 0]
-    is_password = "pass" in name.lower() or "pwd" in name.lower()
-    if _OF_A_SECRET.search(match["suffix"]) or (bare and _CODE.fullmatch(bare)):
-        return False
-    if given.startswith(">"):
-        return match.string.startswith("</", match.end())
-    if given == " ":
-        return bool(_FLAG.search(match.string, max(match.start() - 30, 0), match.end("name"))) and value[0] != "-"
-    if not _IS_SECRET_NAME.search(name) or (given.startswith(" is") and not is_password):
-        # Any other KEY, or a sentence: only what no person would have made up.
-        return len(value) >= 16 and any(map(str.isdigit, value)) and " " not in value
-    ends_line = match.string[match.end() : match.end() + 1] in ("", "\n", "\r", ";")
-    stated = (name.isupper() and given == "=") or (is_password and ends_line and given in ("=", ": "))
-    return not bare or stated or not _WORD.fullmatch(bare)
-
-
-def redact(text: str) -> str:
-    return redact_inline(redact_blocks(text))
+def redact(text: str, keep: Container[str] = ()) -> str:
+    """Return the text without its secrets, except those in `keep`."""
+    spans = hidden_spans(text)
+    return _without(text, ((start, end) for start, end in spans if text[start:end] not in keep)) if spans else text
 
 
 def redact_value(value: Any, name: object = "") -> Any:
-    """Every string in a JSON-like value, its keys among them."""
+    """Redact every string in a JSON-like value, its keys among them."""
+    if isinstance(value, str):
+        return _redact_short(value, name) if len(value) < _SHORT else _redact_string(value, name)
     if isinstance(value, dict):
-        if isinstance(value.get("value"), str) and _IS_SECRET_NAME.search(str(value.get("name"))):
-            value = value | {"value": REDACTED}
-        return {redact_value(key, "id"): redact_value(item, key) for key, item in value.items()}
-    if isinstance(value, list | tuple):
+        # In a pair such as {"name": "DB_PASSWORD", "value": …}, one field names the other.
+        pair_name = value.get("name") or value.get("key") or "value"
+        return {
+            redact_value(key, "id"): redact_value(item, str(pair_name) if key == "value" else key)
+            for key, item in value.items()
+        }
+    if isinstance(value, list):
         return [redact_value(item, name) for item in value]
-    if type(value) is int and "pass" in str(name).lower() and _IS_SECRET_NAME.search(str(name)):
-        return REDACTED
-    if not isinstance(value, str) or not value:
-        return value
-    return _redact_short(value, name) if len(value) < _SHORT else _redact_string(value, name)
+    if isinstance(value, tuple):
+        return tuple(redact_value(item, name) for item in value)
+    return REDACTED if type(value) is int and value > 999 and kind_of(str(name)) is Kind.PASSWORD else value
 
 
 def _redact_string(value: str, name: object) -> str:
-    if _IS_SECRET_NAME.search(str(name)) and not _PLACEHOLDER.fullmatch(value):
+    # A claim's `key` is the name of an attribute.
+    if name != "key" and is_secret(str(name), value):
         return REDACTED
     redacted = redact(value)
     # Two names must not become one.

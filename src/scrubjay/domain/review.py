@@ -74,7 +74,7 @@ class VerdictRequest(ProjectRequest):
     origin_surface: Name | None = Field(default=None, description="Through which program.")
 
 
-class VerdictResponse(Response):
+class VerdictResponse(Warned):
     proposal_id: str
     status: ProposalStatus
     path: str

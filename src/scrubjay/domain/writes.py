@@ -245,7 +245,7 @@ class PurgeRequest(ChangeRequest):
     expected_hash: Name | None = Field(default=None, description="The hash that the preview returned.")
 
 
-class PurgeResponse(Response):
+class PurgeResponse(Warned):
     path: str
     action: Literal["would_purge", "purged"]
     paths: list[str] = Field(description="Every file that loses text, with the episodes that its claims cite.")

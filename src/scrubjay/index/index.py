@@ -37,7 +37,7 @@ from scrubjay.store.store import Store
 log = logging.getLogger(__name__)
 
 # Raise it with any change to passages, terms or rows: old indexes are then rebuilt.
-VERSION = 15
+VERSION = 16
 # A long episode is read in slices, between which others get the lock.
 _STEPS_PER_SLICE = 1000
 _NO_RECORDS = np.zeros(0, ROW)

@@ -28,7 +28,8 @@ _WINDOW_CHARS = 8192
 _CLAIM_WINDOW_CHARS = 1536
 # A single block beyond this is cut, because the parser's events take many times the memory of their text.
 _LARGEST_WINDOW = 1 << 20
-_LOCAL_DEFINITION = re.compile(r"^ {0,3}\[[^\]^\n]{1,200}\]: *[^\s:#]+\.md\S*$", re.MULTILINE)
+# Each window is parsed with all of these, so one that is longer than any path is left to its own window.
+_LOCAL_DEFINITION = re.compile(r"^ {0,3}\[[^\]^\n]{1,200}\]: {0,20}(?=\S{1,500}+$)[^\s:#]+\.md\S*$", re.MULTILINE)
 _MOST_DEFINITIONS = 200
 _EXTERNAL = re.compile(r"[a-zA-Z][\w+.-]*:|//")
 _TAG = re.compile(r"(?<!\S)#([\w/-]*[^\W\d][\w/-]*)")

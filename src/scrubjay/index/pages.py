@@ -21,7 +21,7 @@ _DATE_KEYS = ("updated", "modified", "lastmod", "date", "created")
 # Frontmatter with only these keys would make a poor hit. The names among them lead to the body instead.
 _NAME_KEYS = ("title", "aliases", "alias", "slug", "tags", "tag")
 FILING_KEYS = {*_DATE_KEYS, *LABEL_KEYS, *_NAME_KEYS, "type", "status", "superseded_by"}
-_WIKILINK = re.compile(r"\[\[([^\[\]|#]+)[^\[\]]*\]\]")
+_WIKILINK = re.compile(r"\[\[([^\[\]|#]++)[^\[\]]*+\]\]")
 _UNCLOSED = "A <private> is never closed, so nothing after it is searched."
 _TIMELINE = "<!-- TIMELINE"
 _TIMELINE_ENTRY = re.compile(r"^- (\d{4}-\d\d-\d\d):", re.MULTILINE)
@@ -67,7 +67,7 @@ def parse_page(path: str, data: bytes) -> Page:
     opening = body.headings[0] if body.headings else None
     heading = opening.text if opening and opening.level == 1 and opening.line == body.passages[0].first_line else ""
     date, zoneless = frontmatter.time(*_DATE_KEYS)
-    tags = [tag for item in frontmatter.texts("tags", "tag") for tag in re.split(r"\s+(?=#)", item)]
+    tags = [tag for item in frontmatter.texts("tags", "tag") for tag in re.split(r"(?<!\s)\s++(?=#)", item)]
     header = Header(
         title=(frontmatter.text("title") or heading or stem_of(path))[: limits.NAME_CHARS],
         labels=frontmatter.labels,

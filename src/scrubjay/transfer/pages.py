@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from scrubjay.domain.change import Edit
-from scrubjay.domain.claim import BULLET, Claim
+from scrubjay.domain.claim import BULLET, MARK, Claim
 from scrubjay.domain.errors import Conflict, Invalid
 from scrubjay.domain.redaction import REDACTED, redact, redact_blocks, redact_value
 from scrubjay.domain.view import Labels
@@ -77,6 +77,13 @@ def with_each_claim(path: str, data: bytes, change: Callable[[Claim], Claim]) ->
     edit = Edit(path, data, Labels())
     for passage in reversed(parsed(edit).claims):
         if passage.claim and (changed := change(passage.claim)) != passage.claim:
+            if (changed.text, changed.terms) == (passage.claim.text, passage.claim.terms):
+                # The text was read without its secrets, so it must not be written again.
+                line = edit.lines[passage.last_line - 1].decode()
+                mark = list(MARK.finditer(line.replace("\xa0", " ")))[-1]
+                line = line[: mark.start()] + changed.mark() + line[mark.end() :]
+                edit.splice(passage.last_line - 1, passage.last_line, [line])
+                continue
             bullet = BULLET.match(edit.lines[passage.first_line - 1].decode())
             line = f"{bullet[0] if bullet else '- '}{changed.line()[2:]}{edit.newline}"
             edit.splice(passage.first_line - 1, passage.last_line, [line])

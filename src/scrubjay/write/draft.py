@@ -11,6 +11,7 @@ from scrubjay.domain import limits
 from scrubjay.domain.change import Edit
 from scrubjay.domain.claim import BULLET, MARK, Claim
 from scrubjay.domain.errors import Conflict, Invalid, TooLarge
+from scrubjay.domain.redaction import REDACTED
 from scrubjay.domain.view import Labels
 from scrubjay.index.frontmatter import PRIVATE_KEY, PROJECT_KEY, SENSITIVITY_KEY
 from scrubjay.index.pages import Page, parse_page
@@ -69,7 +70,11 @@ def set_frontmatter(edit: Edit, values: dict[str, Any]) -> None:
             elif edit.lines[line].strip() and not edit.lines[line].startswith(b"#"):
                 break
         lines = [line + edit.newline for line in _yaml_lines({key: value})]
-        if "".join(lines).encode() != b"".join(edit.lines[start:stop]):
+        old, shown = b"".join(edit.lines[start:stop]).decode(), frontmatter.values.get(key.lower())
+        if REDACTED in str(value) and str(shown).count(REDACTED) > old.count(REDACTED):
+            if value != shown:
+                raise Conflict("hidden_value", f"`{key}` in {edit.path} has a secret. Change it in an editor.")
+        elif "".join(lines) != old:
             edit.splice(start, stop, lines)
             closing += len(lines) - (stop - start)
     if not parsed(edit).frontmatter.values:

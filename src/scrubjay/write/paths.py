@@ -8,7 +8,7 @@ from scrubjay.domain.change import Edit
 from scrubjay.domain.claim import MARK
 from scrubjay.domain.errors import Conflict, Invalid, Malformed, NotFound, Rejected
 from scrubjay.domain.page import FORGOTTEN, stem_of
-from scrubjay.domain.redaction import redact
+from scrubjay.domain.redaction import notice, redact
 from scrubjay.domain.text import content_hash, lines_of
 from scrubjay.domain.view import Labels, View
 from scrubjay.domain.writes import WriteRequest, WriteResponse
@@ -27,7 +27,7 @@ _PAST = {"create": "created", "append": "appended", "replace": "replaced", "forg
 
 
 def write(space: Space, view: View, request: WriteRequest, redacting: bool) -> WriteResponse:
-    """The content of a replace comes unredacted, because the secrets that the page already has must stay."""
+    """The content of the owner's replace comes unredacted, because the secrets that the page already has must stay."""
     try:
         outcome = submit(space, view, request, partial(plan_write, redacting=redacting))
     except Rejected as refusal:
@@ -47,6 +47,7 @@ def write(space: Space, view: View, request: WriteRequest, redacting: bool) -> W
         edges_added=len({link.target for link in parsed(edit).links} - linked),
         change_id=plan.change.id if outcome.applied else None,
         diff=None if outcome.applied else plan.diff(),
+        warnings=[notice(["content"])] if plan.redacted else [],
     )
 
 
@@ -88,12 +89,13 @@ def plan_write(space: Space, view: View, request: WriteRequest, redacting: bool 
     else:
         # Content without frontmatter replaces the body, so that the page keeps its labels.
         whole = request.whole_file or read_frontmatter(page_text(edit.path, content.encode())).lines
-        rewrite(
+        plan.redacted = rewrite(
             edit,
             0 if whole else before.frontmatter.lines,
             len(edit.lines),
             content,
-            saw_secrets=view.is_owner,
+            is_owner=view.is_owner,
+            may_drop=view.is_owner,
             redacting=redacting,
         )
     set_frontmatter(edit, values)

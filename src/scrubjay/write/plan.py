@@ -31,6 +31,8 @@ class Plan:
     repeat: bool = False
     # It changes what a person wrote, and nobody asked for that.
     alters_handwork: bool = False
+    # It took secrets out of content that came unredacted.
+    redacted: bool = False
     # The claims that it closes or alters, as they are now.
     touched: list[Claim] = field(default_factory=list)
     closed: list[str] = field(default_factory=list)

@@ -62,7 +62,7 @@ def plan_record(space: Space, view: View, request: RecordRequest) -> Plan:
 def write_our_part(edit: Edit, body: list[str]) -> None:
     marks = [line.strip().decode() for line in edit.lines]
     if _BEGIN in marks and _END in marks[(begin := marks.index(_BEGIN)) :]:
-        rewrite(edit, begin + 1, marks.index(_END, begin), "\n".join(["", *body, ""]))
+        rewrite(edit, begin + 1, marks.index(_END, begin), "\n".join(["", *body, ""]), may_drop=True)
     else:
         insert_block(edit, parsed(edit).frontmatter.lines, [_BEGIN, "", *body, _END])
 

@@ -3,12 +3,11 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
-from itertools import accumulate
 
 from scrubjay.domain.change import Edit
-from scrubjay.domain.errors import Conflict
-from scrubjay.domain.redaction import block_spans, redact
+from scrubjay.domain.redaction import redact
 from scrubjay.domain.text import lines_of
+from scrubjay.write.hidden import hidden_values, with_hidden_restored
 
 
 def _anchors(old: list[str], new: list[str]) -> list[tuple[int, int]]:
@@ -41,49 +40,36 @@ def _differences(old: list[str], new: list[str]) -> Iterator[tuple[int, int, int
         first, begin = anchor + 1, other + 1
 
 
-def _private_lines(lines: list[str]) -> list[range]:
-    ends = list(accumulate(len(line) + 1 for line in lines))
-    spans = block_spans("\n".join(lines))
-    return [range(bisect_left(ends, start + 1), bisect_left(ends, end) + 1) for start, end in spans]
+def _as_stored(text: str, page: list[str]) -> list[str]:
+    """Redact the owner's text, but for the secrets that the page already has."""
+    return redact("\n".join(lines_of(text)), keep=hidden_values("\n".join(page))).split("\n") if text else []
 
 
-def _changes(seen: list[str], typed: list[str], safe: list[str]) -> list[tuple[int, int, int, int]]:
-    """A private block that is new or altered has changed as a whole, even in lines that were there before."""
-    found, compared = list(_differences(seen, typed)), list(typed)
-    for block in _private_lines(typed):
-        if any(begin < block.stop and end > block.start for _, _, begin, end in found):
-            compared[block.start : block.stop] = safe[block.start : block.stop]
-    return found if compared == typed else list(_differences(seen, compared))
-
-
-def redactions(seen: str, text: str) -> list[tuple[str, str]]:
-    """Each line of `text` that would not be stored as it was typed, with what would be."""
-    typed = lines_of(text)
-    safe = redact("\n".join(typed)).split("\n")
-    changed = (line for _, _, begin, end in _changes(lines_of(seen), typed, safe) for line in range(begin, end))
-    return [(typed[line], safe[line]) for line in changed if typed[line] != safe[line]]
+def redactions(page: str, text: str) -> list[tuple[str, str]]:
+    """Return each line of `text` that would not be stored over `page` as it was typed, with what would be."""
+    pairs = zip(lines_of(text), _as_stored(text, lines_of(page)), strict=True)
+    return [(typed, stored) for typed, stored in pairs if typed != stored]
 
 
 def rewrite(
-    edit: Edit, start: int, stop: int, text: str, *, saw_secrets: bool = False, redacting: bool = False
-) -> None:
-    """`text` was written by someone who saw the lines as they are, or else redacted."""
-    real = [line.decode().rstrip("\r\n") for line in edit.lines[start:stop]]
-    seen = real if saw_secrets else redact("\n".join(real)).split("\n")[: len(real)]
-    typed = lines_of(text)
-    new = redact("\n".join(typed)).split("\n") if redacting else typed
-    differences = _changes(seen, typed, new)
-    for block in _private_lines(real):
-        for first, last, begin, end in differences:
-            removed = first <= block.start and block.stop <= last and new[begin:end] == typed[begin:end]
-            if first < block.stop and last > block.start and not (saw_secrets and (removed or not redacting)):
-                raise Conflict(
-                    "private_block",
-                    f"Lines {start + block.start + 1}-{start + block.stop} of {edit.path} are private. Leave them as"
-                    " get returned them, or change them in an editor.",
-                )
-    for first, last, begin, end in reversed(differences):
+    edit: Edit,
+    start: int,
+    stop: int,
+    text: str,
+    *,
+    is_owner: bool = False,
+    may_drop: bool = False,
+    redacting: bool = False,
+) -> bool:
+    """Put `text` in place of these lines, and return whether it was redacted. Only the owner has seen their secrets."""
+    real, typed = [line.decode().rstrip("\r\n") for line in edit.lines], lines_of(text)
+    safe = _as_stored(text, real if is_owner else []) if redacting else typed
+    whole = [*real[:start], *safe, *real[stop:]]
+    whole = with_hidden_restored(edit.path, real, whole, range(start, stop), is_owner=is_owner, may_drop=may_drop)
+    new = whole[start : start + len(safe)]
+    for first, last, begin, end in reversed(list(_differences(real[start:stop], new))):
         if first == last:
             edit.insert(start + first, new[begin:end])
         else:
             edit.splice(start + first, start + last, [line + edit.newline for line in new[begin:end]])
+    return safe != typed

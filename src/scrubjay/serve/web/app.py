@@ -100,6 +100,8 @@ class WebApp:
                 return self._signed_in(request, result)
             if isinstance(result, Page):
                 return self._render(result, visit, request.url.path)
+            if isinstance(result, str) and visit.was_redacted:
+                result += f"{'&' if '?' in result else '?'}redacted=1"
             return RedirectResponse(result, 303) if isinstance(result, str) else result
 
         async def endpoint(request: Request) -> Response:

@@ -1,11 +1,12 @@
 """One request of a signed-in browser, and what a page may answer to it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from scrubjay.api.home import Home
 from scrubjay.api.spaces import DEFAULT_SPACE
+from scrubjay.domain.redaction import NOTICE
 from scrubjay.domain.view import View
 from scrubjay.serve.web.sessions import Session
 
@@ -19,6 +20,8 @@ class Visit:
     fields: dict[str, str]
     # The browser's time zone, once its script has told us.
     zone: str | None = None
+    # What the operations that it called have warned of.
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def space(self) -> str:
@@ -26,7 +29,14 @@ class Visit:
 
     def call(self, operation: str, /, file: Any = None, **fields: Any) -> Any:
         given = {name: value for name, value in fields.items() if value is not None}
-        return self.home.call(operation, self.view, {"space": self.session.space, **given}, file=file, zone=self.zone)
+        answer = self.home.call(operation, self.view, {"space": self.session.space, **given}, file=file, zone=self.zone)
+        self.warnings.extend(getattr(answer, "warnings", ()))
+        return answer
+
+    @property
+    def was_redacted(self) -> bool:
+        """Whether a write of this request was redacted, or of the one that led here."""
+        return bool(self["redacted"]) or any(warning.startswith(NOTICE) for warning in self.warnings)
 
     def __getitem__(self, name: str) -> str:
         return self.fields.get(name, "")
