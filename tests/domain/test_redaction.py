@@ -62,10 +62,35 @@ KEY_BLOCK = "-----BEGIN RSA " + f"PRIVATE KEY-----\n{TAIL}\n{TAIL}"
         ('DB_PASSWORD="$up3rS3cret" password=Tr0ub4dor&3xyz', 'DB_PASSWORD="[REDACTED]" password=[REDACTED]'),
         (f"redis://u:pa/ss99@h STRIPE_KEY={TAIL}", "redis://u:[REDACTED]@h STRIPE_KEY=[REDACTED]"),
         ("a <private>never closed", "a [REDACTED]"),
+        ("Note: <Private> my diagnosis", "Note: [REDACTED]"),
+        ("`a`<private>`b`</private>`c`", "`a`[REDACTED]`c`"),
+        ("<private>a List<Private> b</private> c", "[REDACTED] c"),
+        ("Use the <private> tag. <PRIVATE\nwhy='x'>a</private > b", "Use the <private> tag. [REDACTED]\n b"),
+        *(
+            (text.replace("§", "k9X(2mQ!vLp7"), text.replace("§", "[REDACTED]"))
+            for text in (
+                "DB_PASSWORD=§",
+                "İİ SECRET_KEY=§\nDEBUG=1",
+                r'{"out": "A=1\nDB_PASSWORD=§\nB=2"}',
+                'docker run -e "DB_PASSWORD=§" db',
+                "- name: DB_PASSWORD\n  value: §",
+                "aws configure set aws_secret_access_key §",
+                "mysql -u root -p§ shop",
+                "CREATE ROLE a WITH PASSWORD '§';",
+                "machine example.com login me password §",
+                "_auth=§",
+                "curl example.com \\\n  -u me:§",
+                "Server=db;Password=§;User Id=sa",
+                '<add key="DbPassword" value="§"/>',
+                'variable "db_password" {\n  default = "§"\n}',
+                "TOKEN=${TOKEN:-§}",
+            )
+        ),
+        ("TOKEN=" + TAIL * 20 + " a", "TOKEN=[REDACTED] a"),
     ],
 )
 def test_secrets_are_redacted(text, expected):
-    assert redact(text) == expected
+    assert redact(text) == redact(expected) == expected
 
 
 @pytest.mark.parametrize(
@@ -81,6 +106,18 @@ def test_secrets_are_redacted(text, expected):
         "The token is base64-encoded. The api key is ~/.config/key.txt TOKEN_URL=https://example.com/a1",
         "http://localhost:3000?email=a@b.com List<Private> items if token == other1",
         "Wrap it in `<private>` tags.",
+        "Use <private> to hide text, as in <private>...</private>.",
+        "Wrap routes in <Private> and redirect. ssh -i <private key> host",
+        'credentials: "include"',
+        "MAX_TOKEN=100000",
+        'pad_token = "[PAD]"',
+        "Use --token to authenticate",
+        "privateKey: Uint8Array",
+        "password: z.string().min(8),",
+        "password: ${{ secrets.DB }}",
+        "--- PASS: TestE2E_Login (0.01s)",
+        '"jsonwebtoken": "^9.0.2"',
+        "key = uuid.uuid4().hex",
     ],
 )
 def test_other_text_stays(text):
@@ -91,6 +128,7 @@ def test_every_string_of_a_value_is_covered_and_ids_stay_distinct():
     value = {"headers": {"X-Api-Key": "short"}, f"sk-{TAIL}": [f"ghp_{TAIL}", 1], "tokens": 5}
     assert TAIL not in str(redact_value(value))
     assert redact_value(value)["headers"] == {"X-Api-Key": "[REDACTED]"}
+    assert redact_value({"credentials": "include"}) == {"credentials": "include"}
     assert redact_value(f"sk-{TAIL}a", "id") != redact_value(f"sk-{TAIL}b", "id")
 
 

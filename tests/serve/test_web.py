@@ -115,6 +115,15 @@ def csrf(browser):
     return re.search(r'name="csrf" value="([^"]+)"', browser.get("/app/settings").text)[1]
 
 
+def test_the_web_app_says_that_it_redacted(browser, cli, served):
+    browser.get(cli("open", "--no-browser").strip())
+    told = [
+        "takes their place" in browser.post("/app/remember", data={"csrf": csrf(browser), "content": content}).text
+        for content in ("DB_PASSWORD=otter-9911", "Otters swim.")
+    ]
+    assert told == [True, False]
+
+
 def test_a_link_works_once_and_forms_need_their_token(browser, cli, served):
     assert browser.get("/wiki/notes/billing.md").url.path == "/app/login"
     link = cli("open", "--no-browser").strip()
@@ -165,7 +174,7 @@ def test_a_password_works_only_if_it_is_configured_and_guesses_are_limited(monke
 
 
 def test_the_editor_loses_nothing_that_was_typed(tab, served):
-    typed = "Never put a <script> tag in Vec<String>.\n\nUse <private> to hide.\n\nLast words."
+    typed = "Never put a <script> tag in Vec<String>.\n\nNote <private> to hide.\n\nLast words."
     tab.goto("/app/edit?path=notes/billing.md")
     tab.get_by_label("Markdown").fill(typed)
     tab.get_by_role("button", name="Save").click()

@@ -29,13 +29,14 @@ _KINDS = [
     for kind, pattern in (
         (
             None,
-            r"\b(?:pad|eos|bos|unk|sep|cls|mask|max|min|num|per|page|next|stop|start|end|design|cancel\w*) token$"
+            r"\b(?:pad|eos|bos|unk|sep|cls|mask|max|min|num|per|page|next|stop|start|end|cancel\w*) token$"
+            r"|\b(?:design|continuation|pagination) token$"
             r"|\b(?:public|pub|publishable|primary|foreign|sort|partition|cache|idempotency|object|row|host) key$"
             r"|\b(?:existing|has|is|use|show|hide|forgot) (?:secret|password|token)$|^oldpwd$",
         ),
         (
             Kind.PASSWORD,
-            r"(?:pass ?(?:word|phrase|code)|passwd|passwort|密码|パスワード|\b(?:db|root|bind|admin|user) ?pw"
+            r"(?:pass ?(?:word|phrase|code)|passwd|passwort|密码|パスワード|^pw$|\b(?:db|root|bind|admin|user) ?pw"
             r"|\b(?:require|store|key|ssh|db|smtp|ftp)pass|masterauth|\bpsk"
             rf"|\w(?<!first)(?<!second)(?<!all)(?<!test)(?<!tests)(?<!must)(?<!should) (?:pass|pwd|pw)){_VARIANT}",
         ),
@@ -54,7 +55,8 @@ _KINDS = [
             r"\b(?:url|uri|file|path|dir|name|ids?|type|limit|count|length|ttl|header|env|field|ref|arn|endpoint|at"
             r"|version|prefix|regex|pattern|usage|sha|commit|fingerprint|domain|host|user|username|email)$",
         ),
-        (Kind.KEY, r"key$|\b(?:key|secrets?|password|token|sig|keys|tokens|passwords|dockerconfigjson)\b"),
+        (Kind.TOKEN, r"\bpasswords?\b"),
+        (Kind.KEY, r"key$|\b(?:keys?|secrets?|tokens?|sig|hmac|amz signature|dockerconfigjson)\b"),
     )
 ]
 
@@ -62,38 +64,27 @@ _QUOTE = r"""\\{0,3}["'`]"""
 _SPACE = r"(?:\s|\\[nrt]|\\(?=\r?\n)){0,80}+"
 # The end of a line, continued or not, in plain text or in a JSON string.
 _BREAK = r"(?:\\?\r?\n|(?:\\\\)?(?:\\r)?\\n)"
+_GAP = r"(?:[\ \t]|\\t){0,40}+"
 _TYPE = r"(?::\ ?&?(?:'static\ )?[a-z\[\]]{3,14}|\ string|\[\d*\])"
 # What may stand between a name and its value. These are matched against lower-case text.
 _GIVEN = rf"""
     (?P<paired>(?:{_QUOTE})?,?{_SPACE}(?:{_QUOTE})?(?:parameter)?value(?:{_QUOTE})?\ {{0,20}}[:=]\ *+
       |\\?"\ \{{[^{{}}]{{0,200}}?\bdefault\ *+=\ *+)
     |(?P<element>(?:</(?:key|name)>{_SPACE}<(?:string|value)|"|\ [a-z]++="[^"\n]{{0,80}}")?>{_SPACE}
-      (?:<!\[cdata\[|(?=[^<>]{{1,4000}}+</)))
+      (?:<!\[cdata\[|(?=[^<]{{1,2000}}+</)))
     |(?P<fallback>:-|(?:{_QUOTE}[)\]])?\ (?:\|\||\?\?|or)\ (?={_QUOTE}))
-    |(?P<assigned>(?:{_QUOTE}\]?|\*\*)?(?:{_TYPE}(?=\ ?=))?[\ \t]{{0,40}}+(?:=>|[:?]?=(?!=[=\ ])|:(?!:)|：)
-      (?:\*\*(?=\ ))?[\ \t]{{0,40}}+(?:\(?{_BREAK}[\ \t]++(?![\w.-]++:\s|-\ |\#|//|\w++\ ?=[^=\n]))?)
+    |(?P<assigned>(?:{_QUOTE}\]?|\*\*)?(?:{_TYPE}(?=\ ?=))?{_GAP}(?:=>|[:?]?=(?!=[=\ ])|:(?!:)|：)
+      (?:\*\*(?=\ ))?{_GAP}(?:!!\w++\ |&\w++\ (?=\S))?
+      (?:\(?{_BREAK}[\ \t]++(?:-\ (?![\w.-]++:\s))?(?![\w.-]++:\s|-\ |\#|//|\w++\ ?=[^=\n]))?)
     |(?P<argument>{_QUOTE},\ ?(?={_QUOTE})|\((?={_QUOTE}))
-    |(?P<said>(?:\ (?:for|of|on|to)(?:\ [\w.@'-]++){{1,4}}?)?(?:\ (?:is|was)(?:\ now|\ set\ to)?:?|\ to|:)\ |是|为|は
+    |(?P<said>(?:\ (?:for|of|on|to)(?:\ [\w.@'-]++){{1,4}}?)?(?:\ (?:is|was)(?:\ now|\ set\ to)?:?|\ to|'s|:)\ |是|为|は
       |(?:\*\*|`)?\ *+\|\ ++)
-    |(?P<spaced>(?:{_QUOTE})?[\ \t]++(?:(?=\\){_BREAK}\ *+|--body\ |-b\ |--value\ )?)
+    |(?P<spaced>(?:{_QUOTE})?(?:[\ \t]|\\t)++(?:(?=\\){_BREAK}\ *+|--body\ |-b\ |--value\ |<<<\ )?)
 """
 _AFTER_STEM = re.compile(rf"[a-z0-9_-]{{0,40}}+(?P<given>{_GIVEN})(?=\S)", re.VERBOSE | re.ASCII)
-_STEMS: tuple[str, ...] = (
-    "pass",
-    "pw",
-    "secret",
-    "token",
-    "cred",
-    "key",
-    "auth",
-    "cookie",
-    "salt",
-    "pepper",
-    "psk",
-    "_pat",
-    "sig=",
-)
-_STEMS += ("密码", "密钥", "パスワード", "configjson")
+# Every secret's name has one of these, and the text is searched for nothing else.
+_STEMS = ("pass", "pw", "secret", "token", "cred", "key", "auth", "cookie", "salt", "pepper", "psk", "_pat", "hmac")
+_STEMS_OF_FEW = ("sig=", "-signature", "configjson", "密码", "密钥", "パスワード")
 _NAME_CHARACTERS = "abcdefghijklmnopqrstuvwxyz0123456789_.-"
 _QUALIFIER = re.compile(r"\b(?:api|access|secret|private|licen[sc]e|auth|master|encryption|signing) $")
 
@@ -111,7 +102,7 @@ _IN_AN_ELEMENT = re.compile(r"(?<=CDATA\[).{1,400}?(?=\]\]>)|[^\n<]*[^\s<]")
 _NEXT_FIELD = re.compile(
     r"""[;,&](?:[A-Z]?[a-z_.]{2,20}+){1,4}+=|;[A-Z_]{3,30}=|;(?:User|Initial|Data|Integrated|Persist|Connection)$|["'],["'\w]{3,30}:|</[a-z]{1,20}>|<br/?>"""
 )
-_NEXT_PARAMETER = re.compile(r"""[&#"'<>)]""")
+_NEXT_PARAMETER = re.compile(r"""&(?:amp;)?[\w.\[\]-]{1,40}+=|&$|\\*["']|</|[>)][.,]?$|\)\]""")
 _BLOCK_START = re.compile(r"[|>][+-]?(?:\r?\n(?=[ \t]++(?P<first>[^\r\n]*+))|\\n ++)")
 _BLOCK = re.compile(r"(?P<indent>[ \t]++).*(?:\n[\r\n]*+(?P=indent).*)*+")
 _LINE = re.compile(r"\S[^\r\n]*")
@@ -121,6 +112,8 @@ _ENDS_LINE = re.compile(r"[ \t]*+(?:[\r\n]|\\[nr]|\Z| #| <!--)")
 _SETS = re.compile(r"(?:^\s*+(?:env|arg|setx?|setenv)|(?:config(?:ure)?|secrets?) set|-g?x|\blogin \S++) ++$")
 _TYPE_NAME = re.compile(r"(?i:str|string|text|bytes|bool|boolean|int|number|any|unknown|object|secretstr|varchar)")
 _OWN_NAME = re.compile(r"(?i)pass(?:word|wd|phrase)|secret|token|key|pwd|credential")
+# A count, a version or a colour.
+_NUMBER = re.compile(r"[\d,_]{1,11}|[~^>=v]{0,2}\d{1,4}(?:\.\d{1,4})++(?:-[a-z.\d]++)?|#[0-9a-fA-F]{6,8}")
 _OPAQUE = re.compile(r"[\w+/=.:,~|-]+", re.ASCII)
 # No issuer gives out `test-key`, or a prefix with nothing after it.
 _STANDS_IN = re.compile(
@@ -152,8 +145,7 @@ def is_secret(name: str, value: str) -> bool:
     if _is_about_a_secret(value) or (kind is not Kind.PASSWORD and _STANDS_IN.fullmatch(value)):
         return False
     if kind is Kind.TOKEN:
-        is_number = value.replace(".", "").replace(",", "").isdigit()
-        return len(value) >= (12 if is_number else 6) and " " not in value and not is_words(value)
+        return len(value) >= 6 and " " not in value and not (_NUMBER.fullmatch(value) or is_words(value.lstrip(".")))
     return kind is Kind.PASSWORD or value.count(" ") < 2 or not value.rstrip().endswith((".", "?", ":"))
 
 
@@ -169,10 +161,10 @@ def named_spans(text: str) -> Iterator[tuple[int, int]]:
     """Yield where the text has a secret that follows its name."""
     # One letter grows in lower case, which would move all that follows it.
     lower = text.lower() if text.isascii() else text.replace("İ", "I").replace("\xa0", " ").lower()
-    for stem in filter(lower.__contains__, _STEMS):
+    for stem in filter(lower.__contains__, _STEMS + _STEMS_OF_FEW):
         at = lower.find(stem)
         while at >= 0:
-            end = at + len(stem.rstrip("="))
+            end = at + len(stem.removesuffix("="))
             if given := _AFTER_STEM.match(lower, end):
                 before = lower[max(at - 40, 0) : at]
                 start = at - len(before) + len(outside := before.rstrip(_NAME_CHARACTERS))
@@ -192,6 +184,8 @@ def _value_spans(text: str, name: str, name_start: int, given: re.Match[str]) ->
     if name.lower() == "pass" and not (given["assigned"] and (name != "PASS" or "=" in given["given"])):
         return
     before = text[max(name_start - _BEFORE, 0) : name_start].rpartition("\n")[2]
+    if name == "key" and before.endswith(("?", "&")):
+        name = "query_key"
     if (opening := _BLOCK_START.match(text, at)) and opening["first"] is None:
         yield from _bare_spans(text, name, opening.end(), given, before)
     elif opening:
@@ -296,6 +290,8 @@ def _is_literal(name: str, value: str, given: re.Match[str], before: str, is_sta
         if is_stated or is_variable:
             return is_stated and not ("_" in value and value.isupper())
         is_setting = bool(given["assigned"] or given["paired"]) and ends_line and "\n" not in given["given"]
+        # `user, password = pair` unpacks.
+        is_setting = is_setting and not (before.endswith(", ") and "=" in given["given"])
         if kind is Kind.PASSWORD:
             is_chosen = is_setting or is_set or given["fallback"] or before.endswith((";", "?", "&", "="))
             return bool(is_chosen) or (name.startswith("-") and not value.isupper())

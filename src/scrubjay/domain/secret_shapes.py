@@ -39,7 +39,7 @@ _ISSUED = re.compile(
 )
 # Every issued secret has a long run of letters and digits, so only the words that have one are searched.
 _RUN = b"a" * 18
-_IN_A_RUN, _IN_A_WORD = f"{string.ascii_letters}{string.digits}_-+/", ".:=~$,%"
+_IN_A_RUN, _IN_A_WORD = f"{string.ascii_letters}{string.digits}_-+", "./:=~$,%"
 _CLASSES = bytes(ord("a" if chr(code) in _IN_A_RUN else "." if chr(code) in _IN_A_WORD else " ") for code in range(256))
 
 # The rest of one command, which may be continued on further lines.
@@ -52,14 +52,25 @@ _USER_AND_PASSWORD = (
     r"""(?:'[^\s:']{0,200}:(?P<quoted>[^\n']{1,200})'|\\?"[^\s:"]{0,200}:(?P<in_quotes>[^\n"]{1,200}?)\\?"|"""
     rf"""[^\s:"']{{0,200}}:{_ARGUMENT})"""
 )
-# Each pattern begins with its word, and is tried only where that is.
-_PLACES = (
-    ("://", r"""[^\s:/@\["']{0,200}(?:@[\w.-]{1,99})?:(?!\d+[/?#])(?P<bare>[^\s"]{1,200})@(?=[\w\[${])"""),
-    ("://", r"(?P<random>[\w-]{20,200})(?::x-oauth-basic|:)?@(?=\w)"),
-    ("jdbc:oracle:", r"\w+:\w+/(?P<bare>\S{1,200})@"),
+_SECOND_STRING = r"""\\?["'][^\n"']{1,99}["'], ?\\?["'](?P<bare>[^\n"']{1,200}?)\\?["']\)"""
+_SECRET_NAME = r"[\w.-]{0,60}(?i:password|secret|token|api_?key)\b"
+# Go's driver for MySQL has an address with no scheme.
+_BEFORE_TCP = re.compile(r"(?<![\w:/.-])[\w.-]{1,64}+:(?P<bare>[^\s\"]{1,200}?)@tcp\(")
+
+
+def _by_word(*places: tuple[str, str]) -> dict[str, list[re.Pattern[str]]]:
+    """Compile each pattern with the word that it follows, so that it is tried only on text that has the word."""
+    return {
+        word: [re.compile(re.escape(word) + rest, re.ASCII) for first, rest in places if first == word]
+        for word, _ in places
+    }
+
+
+_HAS_AN_OPTION = re.compile(r"-(?<=\s-)-?[A-Za-z]")
+_IN_OPTIONS = _by_word(
     (
         "curl",
-        rf"(?=\s){_OPTIONS}(?:-[a-zA-Z]{{0,4}}[uU]|--(?:proxy-)?user=?)[\s\\]{{0,40}}?{_USER_AND_PASSWORD}",
+        rf"(?=\s){_OPTIONS}(?:-[a-zA-Z]{{0,4}}[uU]|--(?:proxy-)?user=?)(?:\s|\\n?){{0,40}}+{_USER_AND_PASSWORD}",
     ),
     ("curl", rf"""(?=\s){_OPTIONS}(?:-u|--user) ["']?(?P<random>[\w-]{{16,200}}):["'\s]"""),
     ("http", rf"s?(?= ){_OPTIONS}(?:-a|--auth)[ =]{_USER_AND_PASSWORD}"),
@@ -68,28 +79,39 @@ _PLACES = (
     ("mongo", rf"[a-z]*+(?=\s){_OPTIONS}-p (?!\d+:\d){_ARGUMENT}"),
     ("sshpass", rf" -p ?{_ARGUMENT}"),
     (" login", rf"(?=\s){_OPTIONS}-p[ =]{_ARGUMENT}"),
-    ("redis-cli", rf"{_OPTIONS}(?:-a|AUTH|auth) {_ARGUMENT}"),
+    ("redis-cli", rf"{_OPTIONS}-a {_ARGUMENT}"),
     ("sqlcmd", rf"{_OPTIONS}-P ?{_ARGUMENT}"),
     ("mosquitto_", rf"[ps]ub{_OPTIONS}-P {_ARGUMENT}"),
     ("ldap", rf"[a-z]++{_OPTIONS}-w {_ARGUMENT}"),
     ("zip ", rf"(?:{_OPTIONS})?-P {_ARGUMENT}"),
     ("smbclient", rf"""{_OPTIONS}-U ?["']?[^\s%]{{1,99}}%{_ARGUMENT}"""),
     ("htpasswd", rf" -[a-zA-Z]*?(?:nb|b[A-Za-z]*?n|b[A-Za-z]*+ \S++)[A-Za-z]*+ \S++ {_ARGUMENT}"),
-    ("rabbitmqctl", rf" (?:add_user|change_password) \S++ {_ARGUMENT}"),
     ("echo ", rf"(?:-n )?{_ARGUMENT} ?\|{_OPTIONS}(?:--password-stdin|--with-token|-S(?<=sudo -S))"),
+    ("openssl ", rf"{_OPTIONS}(?:-k |-pass(?:in|out)? pass:){_ARGUMENT}"),
+    ("7z ", rf"[a-z]{_OPTIONS}-p{_ARGUMENT}"),
+    ("lftp ", rf"(?:{_OPTIONS})?-u [^\s,]{{1,99}},{_ARGUMENT}"),
+)
+_ELSEWHERE = _by_word(
+    ("://", r"""[^\s:/@\["']{0,200}(?:@[\w.-]{1,99})?:(?!\d+[/?#])(?P<bare>[^\s"]{1,200})@(?=[\w\[${])"""),
+    ("://", r"(?P<random>[\w-]{20,200})(?::x-oauth-basic|:)?@(?=\w)"),
+    ("jdbc:oracle:", r"\w+:\w+/(?P<bare>\S{1,200})@"),
+    ("rabbitmqctl", rf" (?:add_user|change_password) \S++ {_ARGUMENT}"),
     ("echo ", rf"{_USER_AND_PASSWORD} ?\| ?(?:sudo )?chpasswd"),
     ("ConvertTo-SecureString", rf" (?:-String )?{_ARGUMENT}"),
     ("IDENTIFIED ", rf"(?:WITH \w++ )?BY {_ARGUMENT}"),
     ("identified ", rf"""(?:with \w++ )?by (?=["']){_ARGUMENT}"""),
-    ("Auth(", r"""["'][^\n"']{1,99}["'], ?["'](?P<bare>[^\n"']{1,200})["']\)"""),
+    ("net user ", rf"\S++ (?!/[a-zA-Z]++\b){_ARGUMENT}"),
+    ("sqlplus ", r"(?:-\w )?\w++/(?P<bare>\S{1,200})@"),
+    (" login", r" (?P<random>[\w+/=.-]{20,200}+)(?![:@])"),
+    ("PASSWORD FOR ", rf"\S++ ?= ?(?:PASSWORD\()?{_ARGUMENT}"),
+    ("- value: ", rf"{_ARGUMENT}(?:\s|\\n)++name: {_SECRET_NAME}"),
+    ('{"value":', rf' ?{_ARGUMENT}, ?"(?:name|key)": ?"{_SECRET_NAME}'),
+    *((call, _SECOND_STRING) for call in ("Auth(", "auth=(", "login(", "Credential(")),
+    ("getConnection(", rf"[^\n,]{{1,200}}, ?{_SECOND_STRING}"),
     (":5432:", r"[\w*-]{1,63}:[\w*.-]{1,63}:(?P<bare>\S{1,200})"),
     ("earer ", r"(?P<token>[\w.~+/=|:-]{11,}[\w=])"),
     ("ookie: ", r"""(?=[\w.-]++=)(?P<bare>[^\n"'`<\\]{7,}[^\s"'`<\\])"""),
 )
-_PLACED = {
-    word: [re.compile(re.escape(word) + rest, re.ASCII) for first, rest in _PLACES if first == word]
-    for word, _ in _PLACES
-}
 
 
 def key_spans(text: str) -> list[Span]:
@@ -121,12 +143,19 @@ def _is_issued(body: str) -> bool:
 
 def placed_spans(text: str) -> Iterator[Span]:
     """Yield the passwords and tokens in addresses, headers and commands."""
-    for word in filter(text.__contains__, _PLACED):
-        for found in (found for pattern in _PLACED[word] for found in pattern.finditer(text)):
-            kind = found.lastgroup or ""
-            value = found[kind]
-            if is_placeholder(value) or value.lower() in ("password", "pass", "pwd", "token"):
-                continue
-            if (kind == "random" and not is_random(value)) or (kind == "token" and (is_words(value) or is_code(value))):
-                continue
-            yield found.span(kind)
+    if "@tcp(" in text:
+        yield from (found.span("bare") for found in _BEFORE_TCP.finditer(text) if _is_secret(found))
+    for places in (_ELSEWHERE, _IN_OPTIONS) if _HAS_AN_OPTION.search(text) else (_ELSEWHERE,):
+        for word in filter(text.__contains__, places):
+            for pattern in places[word]:
+                yield from (found.span(found.lastgroup or 0) for found in pattern.finditer(text) if _is_secret(found))
+
+
+def _is_secret(found: re.Match[str]) -> bool:
+    """The name of the group that holds the value says what it must look like."""
+    value = found[found.lastgroup or 0]
+    if is_placeholder(value) or value.lower() in ("password", "pass", "pwd", "token"):
+        return False
+    if found.lastgroup == "token":
+        return not (is_words(value) or is_code(value))
+    return found.lastgroup != "random" or is_random(value)

@@ -26,7 +26,7 @@ _UNSPEAKABLE = re.compile(r"(?i)[b-df-hj-np-tv-xz]{6}")
 _WORDS = re.compile(r"\w++(?:[ ./:'-]\w++)*+")
 _CODE = re.compile(
     r"""[&*!(\[{@$]{0,2}(?:\.{3})?(?P<names>[A-Za-z_]\w*+(?:(?:[?!]?\.|::|->)[A-Za-z_]\w*+)*+)
-    (?:[!?]?(?:\[\])?[)\]}>,;:.]*+|(?P<opens>!?[(\[<{])(?P<rest>[\w.,:;&*$/'"`()\[\]<>{}=?!+\\|-]*+))""",
+    (?:[!?]?(?:\[\])?[)\]}>,;:.]*+|(?P<opens>!?[(\[<{])(?P<rest>[a-z]?["'`].*|[\w.,:;&*$/'"`()\[\]<>{}=?!+\\|-]*+))""",
     re.VERBOSE,
 )
 _LOCATION = re.compile(
@@ -53,12 +53,15 @@ def is_words(value: str) -> bool:
 
 def is_code(value: str) -> bool:
     """Tell whether it is a name, an attribute, a call, an index or a type."""
-    if not ((code := _CODE.fullmatch(value)) and is_words(re.sub(r"\W+", ".", code["names"]))):
+    if not (code := _CODE.fullmatch(value)):
         return False
-    if not code["opens"]:
-        return True
-    rest = code["rest"]
-    return not rest or rest[0] in "\"'`)]}" or (len(code["names"]) > 2 and not is_random(rest, 5))
+    names, rest = re.sub(r"\W+", ".", code["names"]), code["rest"]
+    # Names have numbers in them too, but only code goes on to an attribute or a call.
+    if "." in names and (code["opens"] or names[0].islower()) and not is_random(names, 6):
+        names = re.sub(r"(?<=[A-Za-z_])\d+", "", names)
+    if not is_words(names):
+        return False
+    return not rest or rest[0] in "\"'`)]}" or "." in names or (len(names) > 2 and not is_random(rest, 5))
 
 
 def is_location(value: str) -> bool:

@@ -19,17 +19,17 @@ def covers_hidden(old: str, new: str) -> bool:
 
 
 def with_hidden_restored(
-    path: str, real: list[str], new: list[str], replaced: range, *, is_owner: bool, may_drop: bool
+    path: str, real: list[str], typed: list[str], safe: list[str], *, is_owner: bool, may_drop: bool
 ) -> list[str]:
-    """Return a page's new lines, with its own in place of those that come back as they were shown.
+    """Return the lines to store: `safe`, with the page's own in place of those that were typed as they were shown.
 
     Nobody removes what they cannot see, unless `may_drop` says that the lines are theirs to replace.
     """
     text = "\n".join(real)
-    if not (stretches := [s for s in _hidden_stretches(real) if s.start < replaced.stop and s.stop > replaced.start]):
-        return new
-    shown, result = redact(text).split("\n"), list(new)
-    restored = dict(_matches(stretches, real, shown, new))
+    if not (stretches := _hidden_stretches(real)):
+        return safe
+    shown, result = redact(text).split("\n"), list(safe)
+    restored = dict(_matches(stretches, real, shown, typed))
     for place, stretch in restored.items():
         result[place : place + len(stretch)] = real[stretch.start : stretch.stop]
     after = "\n".join(result)

@@ -64,8 +64,10 @@ def rewrite(
     """Put `text` in place of these lines, and return whether it was redacted. Only the owner has seen their secrets."""
     real, typed = [line.decode().rstrip("\r\n") for line in edit.lines], lines_of(text)
     safe = _as_stored(text, real if is_owner else []) if redacting else typed
-    whole = [*real[:start], *safe, *real[stop:]]
-    whole = with_hidden_restored(edit.path, real, whole, range(start, stop), is_owner=is_owner, may_drop=may_drop)
+    # What is hidden may depend on the lines around these, which stand as the writer was shown them.
+    shown = real if is_owner or stop - start == len(real) else redact("\n".join(real)).split("\n")
+    whole_typed, whole_safe = [*shown[:start], *typed, *shown[stop:]], [*real[:start], *safe, *real[stop:]]
+    whole = with_hidden_restored(edit.path, real, whole_typed, whole_safe, is_owner=is_owner, may_drop=may_drop)
     new = whole[start : start + len(safe)]
     for first, last, begin, end in reversed(list(_differences(real[start:stop], new))):
         if first == last:
