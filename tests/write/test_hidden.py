@@ -62,7 +62,7 @@ def test_a_redacted_export_is_not_imported_over_its_original(memory, pages, tmp_
     memory.export(tmp_path / "whole.zip", private=True)
     memory.import_(tmp_path / "whole.zip", space="copy")
     memory.write("append", "n.md", "More.", space="copy")
-    memory.export(tmp_path / "redacted.zip", space="copy")
+    memory.export(tmp_path / "redacted.zip", space="copy", private=False)
     with refused("import_conflict"):
         memory.import_(tmp_path / "redacted.zip")
     assert memory.get("n.md").content == MAIL

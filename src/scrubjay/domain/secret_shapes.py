@@ -29,7 +29,7 @@ _ISSUED = re.compile(
     rf"""(?:(?<![A-Za-z0-9])(?<![A-Za-z0-9][_-])|(?<=\\[nt])|(?<=%3D)|(?=gh[pousr]_|sj[oat]_))(?:
     (?:{_PREFIXES})(?P<body>[\w-]{{3,}}+(?:[.+/][\w+/-]{{6,}}+)*+=*+)
     |(?:A[KS]IA|ABIA|ACCA)[0-9A-Z]{{16}}\b|SK[0-9a-f]{{32}}\b|[0-9a-f]{{32}}-us\d\d?\b
-    |eyJ[\w-]{{8,}}+\.[\w-]{{8,}}+\.[\w.-]*[\w-]|LS0tLS1CRUdJTi(?:BSU0Eg|BFQyB|BPUEVOU1NI|BQUklWQVRF)[\w+/=]++
+    |eyJ[\w-]{{8,}}+\.(?!REDACTED)[\w-]{{8,}}+\.[\w.-]*[\w-]|LS0tLS1CRUdJTi(?:BSU0Eg|BFQyB|BPUEVOU1NI|BQUklWQVRF)[\w+/=]++
     |[MNO][\w-]{{23,27}}\.[\w-]{{6}}\.[\w-]{{27,}}+|(?:bot)?\d{{8,10}}:A[\w-]{{34}}(?![\w-])
     |[\w~.-]{{3}}\dQ~[\w~.-]{{31,34}}|\w{{14}}\.atlasv1\.[\w=-]{{40,}}+|pat\w{{14}}\.[0-9a-f]{{64}}
     |hooks\.slack\.com/(?:services|workflows|triggers)/[\w/]{{20,}}+

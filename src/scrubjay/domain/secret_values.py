@@ -11,7 +11,7 @@ _PLACEHOLDER = re.compile(
     |\$\([a-z][\w./-]++(?:\ .*|\))?|\$\(\w++\)
     |<[|/]?[A-Za-z][\w\ '|./-]*+>|<[a-z-]++|<!--|<%=?(?:\ .*)?|<<[-~]?['"]?[A-Z]++['"]?
     |\[[A-Za-z][A-Za-z_\ ]*+\]|%\w++%|%(?:\(\w++\))?[sqvd]|\{{\}}|__[A-Z_]++__|@[A-Za-z_.]++@
-    |(?:[\w-]{{0,14}}[_-])?(?:[*•]{{3,}}+|[xX]{{3,}}+)[xX*_-]*+|[\w-]{{0,24}}(?:\.{{3}}|…)|[^\w\s]{{1,4}}
+    |(?:[\w-]{{0,14}}[_-])?(?:[*•]{{3,}}+|[xX]{{3,}}+)[xX*_-]*+|[\w-]{{0,24}}(?:\.{{3}}|…)[\w<>.-]{{0,30}}|[^\w\s]{{1,4}}
     |[\w-]{{0,14}}REDACTED[A-Z_]*+|(?:op|vault|secret)://.*|arn:aws.*|!(?:Ref|Sub|GetAtt|secret|vault|env)
     |(?i:(?:[a-z]{{2,4}}[_-]){{0,2}}(?:your|insert|replace)[_\ -][a-z_\ -]*+|[a-z_-]{{1,40}}[_-]here
     |true|false|enabled|disabled|null|nil|none|undefined|yes|no|on|off|todo|tbd|n/a|redacted|placeholder|required|optional)""",
