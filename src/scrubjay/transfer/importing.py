@@ -33,7 +33,6 @@ from scrubjay.transfer import archive, importers
 from scrubjay.transfer.incoming import File, Incoming
 from scrubjay.transfer.pages import claims_in, labels_of, redacted, redacted_step, with_claims, without_claims
 from scrubjay.transfer.reshaping import bootstrap, header_of, rename_episode, unpacked
-from scrubjay.write.hidden import covers_hidden
 
 _KINDS = ("pages", "claims", "episodes", "steps", "changes")
 _NAME_BYTES = 255
@@ -193,8 +192,6 @@ class _Import:
             data = with_claims(edit, *_beside(new, claims_in(path, ours)))
         elif ours is not None and not self._is_newer_there(path, content_hash(ours)):
             return "It differs from the page that is here."
-        elif ours is not None and covers_hidden(ours.decode(errors="replace"), data.decode(errors="replace")):
-            return "It is redacted, and the page that is here has the secrets."
         elif ours is None and self._store.is_in_the_way(path):
             return "A folder or a file here is in its way."
         elif file.partial:

@@ -13,7 +13,7 @@ def hidden_values(text: str) -> set[str]:
     return {text[start:end] for start, end in hidden_spans(text)}
 
 
-def covers_hidden(old: str, new: str) -> bool:
+def _covers_hidden(old: str, new: str) -> bool:
     """Tell whether `new` lacks something that is hidden in `old`, and has a stand-in that `old` has not."""
     return new.count(REDACTED) > old.count(REDACTED) and not hidden_values(old) <= hidden_values(new)
 
@@ -39,7 +39,7 @@ def with_hidden_restored(
         for place, stretch in restored.items():
             if shown_after[place : place + len(stretch)] != shown[stretch.start : stretch.stop]:
                 raise _refusal(path, stretch)
-    if covers_hidden(text, after) or not may_drop:
+    if _covers_hidden(text, after) or not may_drop:
         kept, lines = set(restored.values()), set(result)
         lost = [s for s in stretches if s not in kept and not (may_drop and lines.issuperset(real[s.start : s.stop]))]
         if lost:
