@@ -33,6 +33,8 @@ class Plan:
     alters_handwork: bool = False
     # It says what its agent is to be, which needs review even in a private note.
     shapes_persona: bool = False
+    # It took secrets out of content that came unredacted.
+    redacted: bool = False
     # The claims that it closes or alters, as they are now.
     touched: list[Claim] = field(default_factory=list)
     closed: list[str] = field(default_factory=list)
