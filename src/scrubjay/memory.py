@@ -124,6 +124,7 @@ class _Operations:
     memory_proposal_apply = _Method(review.VerdictRequest, review.VerdictResponse)
     memory_proposal_reject = _Method(review.VerdictRequest, review.VerdictResponse)
     write = _Method(writes.WriteRequest, writes.WriteResponse)
+    forget = _Method(writes.ForgetRequest, writes.ChangeResponse)
     purge = _Method(writes.PurgeRequest, writes.PurgeResponse)
     revise = _Method(writes.ReviseRequest, writes.ChangeResponse)
     record = _Method(RecordRequest, writes.ChangeResponse)

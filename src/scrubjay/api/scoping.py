@@ -1,8 +1,9 @@
 """Puts a request in its project: resolves the names in it, and narrows the caller's view to them."""
 
+from dataclasses import replace
 from typing import Any
 
-from scrubjay.api.projects import narrowed
+from scrubjay.api.projects import narrowed, with_aliases
 from scrubjay.api.registry import Operation
 from scrubjay.api.resolver import Resolver
 from scrubjay.client.project import ALL_PROJECTS, INJECTING, folder_fields
@@ -13,6 +14,7 @@ from scrubjay.domain.messages import ProjectRequest, ReadRequest, Request
 from scrubjay.domain.project_names import ProjectNames
 from scrubjay.domain.view import View
 from scrubjay.index.space import Space
+from scrubjay.write.targets import PROJECT
 
 
 def scope(space: Space, view: View, operation: Operation, request: Request) -> tuple[View, dict[str, Any], Resolver]:
@@ -35,6 +37,17 @@ def scope(space: Space, view: View, operation: Operation, request: Request) -> t
         # A proposal keeps its request, so nothing is left in it that would be resolved again.
         changes |= {"project": name, "cwd": None, "new_project": None, "fallback_project": None}
     return view, changes, resolver
+
+
+def view_of_target(space: Space, view: View, target: str) -> View:
+    """Return the view in which to look for what is to be forgotten or purged. A project's is narrowed to it."""
+    if not target.startswith(PROJECT):
+        return view
+    whole = view.narrowed_from or view
+    resolver = Resolver(space, whole, new_project=False, writes=True)
+    if not (project := target.removeprefix(PROJECT) and resolver.resolve(target.removeprefix(PROJECT))):
+        raise Invalid("no_project", "Name a project, as in project:api. The home folder is none.")
+    return replace(narrowed(view, resolver.aliases, project, None), narrowed_from=whole)
 
 
 def _alias_names(resolver: Resolver, request: AliasRequest) -> dict[str, str]:
@@ -64,4 +77,7 @@ def _narrow(view: View, request: ProjectRequest, project: str | None, resolver: 
         (project,) = view.projects
     ceiling = request.max_sensitivity if isinstance(request, ReadRequest) else None
     within = project if reads or isinstance(request, ResearchRequest) else project or None
-    return narrowed(view, resolver.aliases, within, ceiling), project and resolver.aliases.get(project, project)
+    scoped = narrowed(view, resolver.aliases, within, ceiling)
+    if within and not reads:
+        scoped = replace(scoped, narrowed_from=with_aliases(view, resolver.aliases))
+    return scoped, project and resolver.aliases.get(project, project)

@@ -17,7 +17,11 @@ _TYPES: dict[str, Callable[[str], Any]] = {"integer": int, "number": float, "obj
 # Commands that are an operation with some fields already filled in.
 _PRESETS: dict[str, tuple[str, dict[str, str], str]] = {
     "remember": ("memory_write", {"action": "write"}, "Remember one statement."),
-    "forget": ("memory_write", {"action": "forget"}, "Forget a claim. undo brings it back."),
+    "forget": (
+        "memory_write",
+        {"action": "forget"},
+        "Forget a claim, page, turn, episode or project.",
+    ),
     "neighbors": ("link", {"op": "neighbors"}, "List the pages that a page links to."),
     "backlinks": ("link", {"op": "backlinks"}, "List the pages that link to a page."),
     "lint": ("link", {"op": "lint"}, "Find broken links and unreadable files."),
@@ -146,7 +150,11 @@ def _add_operation(
     hidden, positional = ("space", "highlight", "fallback_project", *preset, *omit), operation["positional"]
     only_reads = operation["permission"] == "read" or name == "export"
     if preset.get("action") == "forget":
-        positional = ["claim_id"]
+        # A claim may also be named by its subject and key, so this command has the flags of memory-write.
+        fields, positional = (
+            fields | {"claim_id": catalogue()["forget"]["schema"]["properties"]["target"]},
+            ["claim_id"],
+        )
     for field in sorted(fields, key=lambda field: field in _LAST_FLAGS):
         schema, required = fields[field], field in operation["schema"].get("required", ())
         if field in hidden or (field == "new_project" and only_reads):
@@ -173,7 +181,8 @@ def _add_operation(
                 "help": _help(schema),
                 "type": _TYPES.get(schema.get("type"), str),
             }
-            parser.add_argument(f"field.{field}", metavar=field.upper(), nargs=None if required else "?", **options)
+            metavar = "TARGET" if field == "claim_id" and preset else field.upper()
+            parser.add_argument(f"field.{field}", metavar=metavar, nargs=None if required else "?", **options)
         else:
             _add_flag(parser, field, f"field.{field}", schema, required)
     if operation["file"]:

@@ -48,6 +48,10 @@ def _watched(arguments: Namespace) -> bool:
 
 def operate(arguments: Namespace) -> int:
     name, fields, connection = arguments.operation, _fields(arguments), _connect(arguments)
+    if arguments.preset.get("action") == "forget" and not fields.get("claim_id", "clm_").startswith("clm_"):
+        name, fields["target"] = fields.pop("action"), fields.pop("claim_id")
+    if name == "purge" and not _confirm_purge(connection, fields, arguments.json):
+        return 1
     if name == "search" and not arguments.json:
         fields["highlight"] = True
     if name == "episodes" and not arguments.json:
@@ -76,6 +80,24 @@ def operate(arguments: Namespace) -> int:
         if fields.get("pages") and any((home_folder(arguments.home) / "hosts").glob("*.json")):
             print("Run `scrubjay install` again, so that your agents may read the pages there.")
     return int(body.get("result") == "rejected")
+
+
+def _confirm_purge(connection: Connection, fields: dict[str, Any], as_json: bool) -> bool:
+    """At a terminal, show the preview and ask. Returns whether to make the call, whose fields it completes."""
+    if "dry_run" in fields:
+        return True
+    if not fields.get("yes"):
+        if as_json or not (sys.stdin.isatty() and sys.stdout.isatty()):
+            return True
+        preview = connection.call("purge", fields)
+        print(*render.purge_preview(preview), sep="\n")
+        print("Erase all this? It cannot be undone. [y/N] ", end="", flush=True)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            print("Nothing was erased.")
+            return False
+        fields["expected_hash"] = preview["hash"]
+    fields |= {"dry_run": False, "yes": True}
+    return True
 
 
 def _transfer(connection: Connection, name: str, place: Path, fields: dict[str, Any]) -> Any:

@@ -131,12 +131,31 @@ def _written(body: Body) -> Iterator[str]:
     yield from _diff(body["diff"] or "")
 
 
-def _purged(body: Body) -> Iterator[str]:
-    yield plain(f"{'This would erase text in' if body['dry_run'] else 'Erased text in'} {', '.join(body['paths'])}.")
+def purge_preview(body: Body) -> Iterator[str]:
+    yield "This would erase text in:"
+    yield from (f"  {style(path, PATH)}" for path in body["paths"])
+    if body["steps"]:
+        yield f"{count(body['steps'], 'step')} would go as a whole."
+    for heading, taken in (("Claims:", body["claims"]), ("Sentences in conversations:", body["copies"])):
+        yield from [heading] if taken else []
+        yield from (f"  {style(item['citation'], DIM)} {plain(' '.join(item['text'].split())[:200])}" for item in taken)
+    yield from _not_purged(body)
+
+
+def _not_purged(body: Body) -> Iterator[str]:
     if body["also_in"]:
-        yield style(f"The same words are also in {', '.join(body['also_in'])}.", WARNING)
+        yield style(f"The same words stay in {', '.join(body['also_in'])}.", WARNING)
+    yield f"A purge cannot reach {'; '.join(body['out_of_reach'])}."
+
+
+def _purged(body: Body) -> Iterator[str]:
     if body["dry_run"]:
-        yield f"It cannot be undone. To go on, add: --no-dry-run --reason WHY --expected-hash {body['hash']}"
+        yield from purge_preview(body)
+        yield f"It cannot be undone. To go on, add --yes, or: --no-dry-run --reason WHY --expected-hash {body['hash']}"
+    else:
+        paths = body["paths"]
+        yield plain(f"Erased text in {', '.join(paths) if len(paths) <= 10 else count(len(paths), 'file')}.")
+        yield from _not_purged(body)
 
 
 def _history(body: Body) -> Iterator[str]:
@@ -363,6 +382,6 @@ _RENDERERS: dict[str, Callable[[Body], Iterable[str]]] = {
         ("memory_proposal_apply", "memory_proposal_reject"),
         lambda body: [f"{body['proposal_id']} is {body['status']}."],
     ),
-    **dict.fromkeys(("memory_write", "revise", "record", "undo", "skill_outcome"), _changed),
+    **dict.fromkeys(("memory_write", "forget", "revise", "record", "undo", "skill_outcome"), _changed),
     **dict.fromkeys(("status", "init", "reindex"), _status),
 }

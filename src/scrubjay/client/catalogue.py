@@ -9,7 +9,7 @@ CATALOGUE_FILE = Path(__file__).with_name("operations.json")
 # Fields for programs. A tool accepts them, but does not spend an agent's context on them.
 _NOT_SHOWN_TO_AGENTS = frozenset(
     """space asked_at max_sensitivity highlight rerank wait origin_surface cwd debug min_score soft source agent
-    session_id compacted timeout_ms whole_file fallback_project preview cards branch""".split()  # noqa: SIM905
+    session_id compacted timeout_ms whole_file fallback_project preview cards branch yes""".split()  # noqa: SIM905
 )
 # Where a tool's default differs from its operation's, because the answer goes into an agent's context.
 TOOL_DEFAULTS: dict[str, dict[str, Any]] = {"get": {"max_chars": 20_000}, "episodes": {"limit": 10}}

@@ -1,5 +1,6 @@
 """Five tools that cost an agent little to carry. Each is a preset over an operation, and answers in plain text."""
 
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -13,6 +14,8 @@ Call = Callable[[str, dict[str, Any]], Any]
 
 _SEARCH_TOKENS, _OPEN_CHARS, _TIMELINE_LINES = 450, 9000, 10
 _CARD_CHARS, _FULL_CARDS, _ALWAYS_SHOWN = 240, 3, ("Asked then", "Open", "Failing")
+# A step's citation, with or without the brackets and the date that it has in a block.
+_TURN = re.compile(r"\[?(?!project:)(.+#\d+)(?: [\d-]{10})?\]?")
 _TYPES = {"string": str, "integer": int, "boolean": bool}
 
 
@@ -75,6 +78,9 @@ def _remember(call: Call, text: str, replaces: str | None = None, untrusted: boo
 
 
 def _forget(call: Call, id: str) -> str:
+    if turn := _TURN.fullmatch(id.strip()):
+        done = call("forget", {"target": turn[1], "project": ""})
+        return f"Forgot the turn. {done['message']} `scrubjay undo {done['change_id']}` brings it back."
     done = _write(call, _about_claim(id, "forget"), "Not forgotten")
     if done["result"] == "held":
         return _held(done, "Not forgotten yet")
@@ -88,7 +94,7 @@ def _about_claim(citation: str, action: str) -> dict[str, Any]:
         raise Malformed(
             "invalid_request",
             f"Give the id of a statement, such as clm_0a1b2c3d4e5f; search shows them. You cannot {action} a"
-            " conversation or a page's prose. The user can edit the page, or run `scrubjay purge`.",
+            " whole conversation or a page's prose. The user can edit the page, or run `scrubjay forget`.",
         )
     # The search that gave the id may have covered other projects. The claim keeps its own.
     return {"action": action, "claim_id": claim_id, "project": ""}
@@ -167,8 +173,8 @@ TOOLS = {
     ),
     "forget": Tool(
         "memory_write",
-        "Forget a stored statement. The user can undo it.",
-        {"id": _argument("Its clm_ id, from search.")},
+        "Forget a stored statement, or a turn. The user can undo it.",
+        {"id": _argument("Its clm_ id or citation, from search.")},
         ("id",),
         _forget,
     ),

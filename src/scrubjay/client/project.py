@@ -64,6 +64,9 @@ def with_project(fields: Mapping[str, Any]) -> dict[str, Any]:
         del fields["cwd"]
         if fields.get("project") is None:
             return fields | folder_fields(os.fspath(cwd)) | _relative_projects(fields.get("projects"))
+    kind, _, name = str(fields.get("target")).partition(":")
+    if kind == "project" and is_relative(name):
+        fields["target"] = f"project:{folder_fields(name)['project']}"
     if is_relative(fields.get("alias")):
         fields["alias"] = folder_fields(fields["alias"])["project"]
     if is_relative(fields.get("project")):

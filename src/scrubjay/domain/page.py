@@ -1,5 +1,6 @@
 """A page is a Markdown file. This is what we understand of one."""
 
+import re
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -12,6 +13,8 @@ from scrubjay.domain.view import Labels
 PAGE_SUFFIXES = (".md", ".markdown")
 # The status of a page that stays on disk and is left out of recall.
 FORGOTTEN = "forgotten"
+# As Syncthing, and as Dropbox, Nextcloud and Obsidian Sync name them.
+_CONFLICT_COPY = re.compile(r"(?i)(?:\.sync-conflict-[^/.]*| ?\([^/()]*conflicted copy[^/()]*\))(?=[^/]*$)")
 
 MemoryType = Literal["episodic", "working", "entity", "semantic", "competence", "plan_graph"]
 MEMORY_TYPES: tuple[MemoryType, ...] = get_args(MemoryType)
@@ -26,6 +29,11 @@ MEMORY_TYPE_OF_PAGE: dict[str, MemoryType] = {
 
 def is_page_path(path: str) -> bool:
     return path.lower().endswith(PAGE_SUFFIXES)
+
+
+def original_of(path: str) -> str:
+    """Return the path of the page of which a sync tool made this copy after a conflict, or else the path itself."""
+    return _CONFLICT_COPY.sub("", path)
 
 
 def stem_of(path: str) -> str:

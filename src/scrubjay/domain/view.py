@@ -1,6 +1,6 @@
 """Who is asking, and the one rule that says what they may see."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, get_args
 
 from scrubjay.domain.errors import Forbidden
@@ -47,6 +47,8 @@ class View:
     max_request_bytes: int | None = None
     # The token whose rate it shares, if another issued it.
     counts_against: str | None = None
+    # The token's own view, if a request has narrowed it. What is forgotten is looked for in all of that.
+    narrowed_from: "View | None" = field(default=None, compare=False, repr=False)
 
     @property
     def is_owner(self) -> bool:

@@ -237,19 +237,37 @@ class WriteResponse(Warned):
     diff: str | None = None
 
 
+_TARGET = "A claim's id, a page, an episode, the turn around EPISODE#N, or project:NAME."
+
+
+@message
+class ForgetRequest(ChangeRequest):
+    target: PathName = Field(description=_TARGET)
+
+
 @message
 class PurgeRequest(ChangeRequest):
-    target: PathName = Field(description="A page's or an episode's path, or a claim's id.")
+    target: PathName = Field(description=_TARGET)
     _: KW_ONLY
     dry_run: bool = Field(default=True, description="Only preview it.")
     expected_hash: Name | None = Field(default=None, description="The hash that the preview returned.")
+    yes: bool = Field(default=False, description="Go on without a preview's hash or a reason.")
+
+
+class Taken(Response):
+    citation: str
+    text: str = Field(description="Only in a preview.")
 
 
 class PurgeResponse(Response):
     path: str
     action: Literal["would_purge", "purged"]
-    paths: list[str] = Field(description="Every file that loses text, with the episodes that its claims cite.")
-    also_in: list[str] = Field(description="Other files that have a purged claim's words. They are left alone.")
+    paths: list[str] = Field(description="Every file that loses text.")
+    claims: list[Taken] = Field(default_factory=list, description="The claims that go.")
+    copies: list[Taken] = Field(default_factory=list, description="The sentences that go from steps which stay.")
+    steps: int = Field(default=0, description="How many steps go as a whole.")
+    also_in: list[str] = Field(description="Pages that say it in prose, or of another subject. They are left alone.")
+    out_of_reach: list[str] = Field(default_factory=list, description="Where copies may be that a purge cannot erase.")
     bytes_deleted: int
     hash: str
     indexed: bool

@@ -16,14 +16,14 @@ from numpy.typing import NDArray
 from scrubjay.domain.episode import is_episode_path
 from scrubjay.domain.errors import ScrubjayError, Unavailable
 from scrubjay.domain.moments import seconds
-from scrubjay.domain.page import Header, Link, stem_of
+from scrubjay.domain.page import FORGOTTEN, Header, Link, stem_of
 from scrubjay.domain.view import Labels
 from scrubjay.index.card_reader import CardReader
 from scrubjay.index.cards import Card
 from scrubjay.index.catalog import Catalog
 from scrubjay.index.describing import describe
 from scrubjay.index.keywords import Keywords
-from scrubjay.index.pages import parse_page
+from scrubjay.index.masked_pages import page_to_index
 from scrubjay.index.passages import Passage
 from scrubjay.index.rows import CONTINUES, NO_IDS, ROW, Ids
 from scrubjay.index.shared_vectors import SharedVectors
@@ -37,7 +37,7 @@ from scrubjay.store.store import Store
 log = logging.getLogger(__name__)
 
 # Raise it with any change to passages, terms or rows: old indexes are then rebuilt.
-VERSION = 15
+VERSION = 16
 # A long episode is read in slices, between which others get the lock.
 _STEPS_PER_SLICE = 1000
 _NO_RECORDS = np.zeros(0, ROW)
@@ -100,7 +100,7 @@ class Index:
         self.catalog.erase_deleted(self._origin())
 
     def step(self, source: Source, number: int) -> tuple[int, dict[str, Any]] | None:
-        """A step's first row, and the step as it is stored."""
+        """A step's first row, and the step without what was forgotten."""
         members = self.rows.members(source.id)
         for row in members[self.rows["step"][members] == number][:1].tolist():
             if step := self._store.episodes.steps_at(source.path, [int(self.rows["offset"][row])])[0]:
@@ -164,7 +164,7 @@ class Index:
     def _read_page(self, document: Document) -> bool:
         if (data := self._store.read(document.path)) is None:
             return self._remove(document.path)
-        page = parse_page(document.path, data)
+        page = page_to_index(self._store, document.path, data)
         self._replace(self._source(document, page.header), page.passages, page.links)
         return True
 
@@ -205,8 +205,10 @@ class Index:
         reader = StepReader(source, earlier, len(members), turn, cards, document.modified)
         for start, end, step in lines:
             if step:
-                forgotten = bool(self._store.standing.step_fate(document.path, step, episode.labels))
-                passages += reader.passages(step, end.line, start, forgotten)
+                passages += reader.passages(step, end.line, start)
+        if passages:
+            is_gone = all(passage.forgotten for passage in passages) and (not len(members) or source.header.status)
+            source = replace(source, header=replace(source.header, status=FORGOTTEN if is_gone else ""))
         if passages and passages[-1].at:
             source = replace(source, date=seconds(passages[-1].at))
         card = cards.card()

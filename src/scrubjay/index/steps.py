@@ -8,6 +8,7 @@ import xxhash
 
 from scrubjay.domain.episode import is_hosts_note, is_tool_output, plain_role, step_text
 from scrubjay.domain.moments import seconds
+from scrubjay.domain.sentences import is_only_gaps
 from scrubjay.domain.text import split
 from scrubjay.domain.wrappers import without_wrappers
 from scrubjay.index.card_reader import CardReader
@@ -16,7 +17,7 @@ from scrubjay.index.passages import PASSAGE_TOKENS, Passage, without_repeats
 from scrubjay.index.rows import Kind
 from scrubjay.index.sources import Source
 from scrubjay.index.turns import PURPOSE, Part, answers_in, parts_of, shows_work
-from scrubjay.store.episodes import Line, is_purged
+from scrubjay.store.episodes import Line, is_forgotten, is_purged
 
 # A step that is dated so much later than it was stored is misdated.
 _CLOCKS_DIFFER_SECONDS = 86_400
@@ -49,11 +50,12 @@ class StepReader:
         self._source, self._earlier, self._order, self._turn = source, earlier, order, turn
         self._cards, self._stored_at = cards, stored_at
 
-    def passages(self, step: Mapping[str, Any], line: int, offset: int, forgotten: bool) -> list[Passage]:
+    def passages(self, step: Mapping[str, Any], line: int, offset: int) -> list[Passage]:
         """Return the next step's passages. One with nothing to search still gets one, so that it can be cited."""
         role, said = plain_role(step.get("role")), step.get("text") or ""
         is_abandoned = step.get("id") in self._source.abandoned
-        if forgotten:
+        forgotten, is_gap = is_forgotten(step), is_only_gaps(said) and step_text(step) == said
+        if forgotten or is_gap:
             pieces = []
         elif is_abandoned or is_hosts_note(step):
             pieces = _quietly(step_text(step))
@@ -91,7 +93,7 @@ class StepReader:
                 # It is the same command, whatever it was said to be for.
                 passage.key = xxhash.xxh3_64_intdigest(part.text.partition(PURPOSE)[0].encode())
             passages.append(passage)
-        if forgotten or is_purged(step):
+        if forgotten or is_gap or is_purged(step):
             self._cards.skip(step)
         elif is_abandoned:
             self._cards.skip_abandoned()

@@ -8,6 +8,7 @@ from scrubjay.domain.claim import is_claim_id
 from scrubjay.domain.episode import step_text
 from scrubjay.domain.errors import NotFound
 from scrubjay.domain.review import HistoryRequest, HistoryResponse, JournalEntry, Support, WhyRequest, WhyResponse
+from scrubjay.domain.sentences import GAP
 from scrubjay.domain.view import Labels, View
 from scrubjay.index.space import Space
 from scrubjay.recall.evidence import look_up, references
@@ -95,6 +96,8 @@ def _support(space: Space, view: View, reference: str, span: tuple[int, int] | N
     if not (cited.source and cited.step):
         return Support(reference=reference, path=cited.source.path if cited.source else None)
     text = step_text(cited.step)
+    # A gap has moved the words after it.
+    span = None if span and 0 <= text.find(GAP) < span[1] else span
     start = max(span[0] - _STEP_CHARS // 2, 0) if span else 0
     return Support(
         reference=reference,

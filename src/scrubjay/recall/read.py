@@ -5,11 +5,12 @@ import unicodedata
 from scrubjay.domain.claim import is_claim_id
 from scrubjay.domain.episode import is_episode_path
 from scrubjay.domain.errors import Conflict, NotFound
-from scrubjay.domain.page import GetRequest, GetResponse, decode, is_page_path
+from scrubjay.domain.page import FORGOTTEN, GetRequest, GetResponse, decode, is_page_path, original_of
 from scrubjay.domain.redaction import redact, redact_value
 from scrubjay.domain.text import content_hash
 from scrubjay.domain.view import View
 from scrubjay.index.frontmatter import read_frontmatter
+from scrubjay.index.masked_pages import GONE_PAGE, masked_page
 from scrubjay.index.pages import Page, page_text, parse_page
 from scrubjay.index.sources import Source
 from scrubjay.index.space import Space
@@ -49,7 +50,7 @@ def visible_source(space: Space, view: View, path: str) -> Source:
 
 
 def read_page(space: Space, path: str) -> Page:
-    return parse_page(path, space.store.read(path) or b"")
+    return parse_page(path, masked_page(space.store, path, space.store.read(path) or b""))
 
 
 def copies_of(space: Space, view: View, claim_id: str) -> list[tuple[Source, int]]:
@@ -67,6 +68,7 @@ def copies_of(space: Space, view: View, claim_id: str) -> list[tuple[Source, int
 def find_claim(space: Space, view: View, claim_id: str, page: str | None = None) -> tuple[Source, int]:
     found = copies_of(space, view, claim_id)
     found = [(source, row) for source, row in found if source.path == page] or found
+    found = [(source, row) for source, row in found if original_of(source.path) == source.path] or found
     if not found:
         raise not_found(claim_id)
     if len(paths := sorted({source.path for source, _ in found})) > 1:
@@ -77,6 +79,16 @@ def find_claim(space: Space, view: View, claim_id: str, page: str | None = None)
     return found[0]
 
 
+def _unforgotten(space: Space, view: View, source: Source, data: bytes) -> bytes:
+    """Return a file's bytes with a mark for what was forgotten, which keeps the numbers of its lines."""
+    if source.episode is not None:
+        lines = data.splitlines(keepends=True)
+        return b"".join(space.store.episodes.shown_lines(source.path, lines))
+    if source.header.status == FORGOTTEN and not view.is_owner:
+        return GONE_PAGE
+    return masked_page(space.store, source.path, data)
+
+
 def get(space: Space, view: View, request: GetRequest) -> GetResponse:
     path, start, count = request.path, request.from_line, request.lines
     with space.lock:
@@ -84,8 +96,9 @@ def get(space: Space, view: View, request: GetRequest) -> GetResponse:
             source, row = find_claim(space, view, path)
             path, start = source.path, int(space.index.rows["first_line"][row])
             count = int(space.index.rows["last_line"][row]) - start + 1
-        path = visible_source(space, view, path).path
-        data = space.store.read(path)
+        source = visible_source(space, view, path)
+        path, data = source.path, space.store.read(source.path)
+        shown = _unforgotten(space, view, source, data or b"")
     if data is None:
         raise not_found(path)
     frontmatter = None if is_episode_path(path) else read_frontmatter(page_text(path, data))
@@ -93,7 +106,7 @@ def get(space: Space, view: View, request: GetRequest) -> GetResponse:
     if frontmatter and not view.allows(frontmatter.labels):
         raise not_found(path)
     # A secret that a person typed into a page is theirs to read, and no agent's.
-    shown = data if view.is_owner or not frontmatter else redact(decode(path, data)).encode()
+    shown = shown if view.is_owner or not frontmatter else redact(decode(path, shown)).encode()
     lines = shown.splitlines(keepends=True)
     chosen = lines[start - 1 : start - 1 + count if count else None]
     return GetResponse(

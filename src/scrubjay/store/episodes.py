@@ -3,13 +3,13 @@
 import codecs
 from abc import ABC, abstractmethod
 from collections import OrderedDict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import xxhash
 from pydantic import TypeAdapter, ValidationError
@@ -20,8 +20,13 @@ from scrubjay.domain.episode import Episode, Step, episode_path
 from scrubjay.domain.errors import Conflict, Malformed, TooLarge
 from scrubjay.domain.moments import stored_now
 from scrubjay.domain.redacted_twins import are_twins
+from scrubjay.domain.redaction import REDACTED
+from scrubjay.domain.sentences import GAP, with_texts
 from scrubjay.domain.view import SENSITIVITIES, Labels
 from scrubjay.store.ledger import Ledger
+
+if TYPE_CHECKING:
+    from scrubjay.store.standing import Standing
 
 _STEP = TypeAdapter(Step)
 _CONTENT = ("role", "speaker", "at", "text", "action", "observation", "info")
@@ -72,6 +77,11 @@ def is_purged(step: Mapping[str, Any]) -> bool:
     return bool(step.get("info") == _PURGED)
 
 
+def is_forgotten(step: Mapping[str, Any]) -> bool:
+    """Return whether this was read in place of a step that has a tombstone."""
+    return "forgotten" in step
+
+
 def dump(value: object) -> bytes:
     return to_json(value, inf_nan_mode="strings")
 
@@ -86,7 +96,9 @@ def step_digest(step: Mapping[str, Any]) -> int:
     return xxhash.xxh3_64_intdigest(dump([_sorted(step.get(name)) for name in _CONTENT]))
 
 
-def _is_redacted_twin(stored: Mapping[str, Any], sent: Mapping[str, Any]) -> bool:
+def is_redacted_twin(stored: Mapping[str, Any], sent: Mapping[str, Any]) -> bool:
+    """Return whether two steps differ only in what was redacted or purged from them."""
+    stored, sent = (with_texts(step, lambda text: text.replace(GAP, REDACTED)) for step in (stored, sent))
     return all(are_twins(stored.get(name), sent.get(name)) for name in _CONTENT)
 
 
@@ -125,11 +137,18 @@ def blank_line(number: int) -> bytes:
 
 
 class Episodes(ABC):
-    """Each way of writing also records the path in the change sequence."""
+    """Each way of writing also records the path in the change sequence.
+
+    Steps are read without what was forgotten, except through `raw_lines` and the methods named `stored_…`.
+    """
+
+    standing: "Standing"
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._known: OrderedDict[str, Outline] = OrderedDict()
+        # Each episode's labels, with the time in the change sequence at which it was last rewritten.
+        self._labels: dict[str, tuple[int, Labels]] = {}
 
     @abstractmethod
     def raw_lines(self, path: str, offset: int = 0) -> Iterator[bytes]:
@@ -150,7 +169,26 @@ class Episodes(ABC):
         document = self._ledger.documents.get(path)
         return parse_header(path, line) if line or (document and document.stamp) else None
 
+    def _shown(self, path: str, step: dict[str, Any] | None) -> dict[str, Any] | None:
+        if not (step and self.standing.has_fates):
+            return step
+        document = self._ledger.documents.get(path)
+        rewritten, known = document.rewritten if document else 0, self._labels.get(path)
+        if not known or known[0] != rewritten:
+            known = self._labels[path] = rewritten, parse_header(path, self._lines_at(path, [0])[0]).labels
+        return self.standing.shown(path, step, known[1])
+
     def lines(self, path: str, after: Cursor) -> Iterator[Line]:
+        return (Line(start, end, self._shown(path, step)) for start, end, step in self._stored_lines(path, after))
+
+    def shown_lines(self, path: str, lines: Iterable[bytes]) -> Iterator[bytes]:
+        """Yield these lines of an episode without what was forgotten. The others keep their bytes."""
+        for line in lines:
+            step = parse_step(line) if self.standing.has_fates else None
+            shown = self._shown(path, step)
+            yield line if shown == step else dump({k: v for k, v in (shown or {}).items() if k != "forgotten"}) + b"\n"
+
+    def _stored_lines(self, path: str, after: Cursor) -> Iterator[Line]:
         offset = after.offset
         for number, line in enumerate(self.raw_lines(path, offset), after.line + 1):
             # The next append gives a torn line its ending.
@@ -161,18 +199,27 @@ class Episodes(ABC):
     def steps(self, path: str) -> list[dict[str, Any]]:
         return [step for _, _, step in self.lines(path, Cursor()) if step]
 
+    def stored_steps(self, path: str) -> list[dict[str, Any]]:
+        return [step for _, _, step in self._stored_lines(path, Cursor()) if step]
+
     def slice(self, path: str, after: Cursor, most: int) -> list[Line]:
         return list(islice(self.lines(path, after), most))
 
     def steps_at(self, path: str, offsets: Sequence[int]) -> list[dict[str, Any] | None]:
+        return [self._shown(path, step) for step in self.stored_steps_at(path, offsets)]
+
+    def stored_steps_at(self, path: str, offsets: Sequence[int]) -> list[dict[str, Any] | None]:
         return list(map(parse_step, self._lines_at(path, offsets)))
 
-    def remove(self, path: str, numbers: Collection[int] | None) -> None:
-        """Delete an episode, or some of its steps."""
-        lines = None if numbers is None else list(self.raw_lines(path))
-        for place, step in enumerate(map(parse_step, lines or ())):
-            if lines and numbers and place and step and step["step"] in numbers:
-                lines[place] = blank_line(step["step"])
+    def remove(self, path: str) -> None:
+        self._replace(path, None)
+
+    def rewrite(self, path: str, steps: Mapping[int, Mapping[str, Any] | None]) -> None:
+        """Put these in place of the steps with their numbers. None leaves a blank."""
+        lines = list(self.raw_lines(path))
+        for place, step in enumerate(map(parse_step, lines)):
+            if place and step and (number := step["step"]) in steps:
+                lines[place] = dump(steps[number]) + b"\n" if steps[number] else blank_line(number)
         self._replace(path, lines)
 
     def append(
@@ -183,7 +230,7 @@ class Episodes(ABC):
         known = self.outline(path)
         batch = Outline(None, next_number=known.next_number)
         lines, recorded = [], stored_now()
-        stored = cache(lambda: {step["step"]: step for step in self.steps(path)})
+        stored = cache(lambda: {step["step"]: step for step in self.stored_steps(path)})
         for position, step in enumerate(steps):
             if step.get("id") in known.ids or step.get("id") in batch.ids:
                 continue
@@ -194,7 +241,7 @@ class Episodes(ABC):
             except PydanticSerializationError as error:
                 raise Malformed("invalid_request", f"steps[{position}] is not JSON: {error}") from None
             if (earlier := known.contents.get(number, batch.contents.get(number))) is not None:
-                if earlier == content or (number in known.contents and _is_redacted_twin(stored()[number], step)):
+                if earlier == content or (number in known.contents and is_redacted_twin(stored()[number], step)):
                     continue
                 raise Conflict(
                     "step_conflict",
@@ -222,7 +269,7 @@ class Episodes(ABC):
         if known is None or known.rewritten != rewritten or not stamp:
             known = Outline(None, rewritten=rewritten)
         # Where another daemon has only added to it, the rest is enough.
-        for _, end, step in self.lines(path, known.cursor) if known.stamp != stamp else ():
+        for _, end, step in self._stored_lines(path, known.cursor) if known.stamp != stamp else ():
             known.cursor = end
             if step:
                 known.add(step, step_digest(step))

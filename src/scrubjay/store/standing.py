@@ -2,15 +2,16 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 import sqlalchemy as sql
 
 from scrubjay.domain.change import Change, target_number
-from scrubjay.domain.claim import gist
+from scrubjay.domain.claim import Claim, gist
 from scrubjay.domain.episode import is_hosts_note, step_text
 from scrubjay.domain.moments import seconds
+from scrubjay.domain.sentences import GAP, with_texts, without_clauses
 from scrubjay.domain.text import content_hash
 from scrubjay.domain.view import Labels
 from scrubjay.store.episodes import step_digest
@@ -35,16 +36,19 @@ class Standing:
         # What came with an import was hashed with the salt of the space that it came from.
         self.salts = [self._ledger.settings["id"], *self._ledger.settings.get(SALTS, "").split()]
         done = changes.c.state == "done"
-        marks = sql.select(tombstones.c.digest, changes.c.op, changes.c.at).join(
+        marks = sql.select(tombstones.c.digest, changes.c.op, changes.c.at, changes.c.id).join(
             changes, changes.c.id == tombstones.c.change_id
         )
-        buried = self._ledger.rows(marks.where(done))
+        buried = self._ledger.rows(marks.where(done).order_by(changes.c.number))
         self._fates: dict[str, Fate] = {}
         self._purged_at: dict[str, str] = {}
+        self._buried_by: dict[str, str] = {}
+        # Each write to a page asks about all its claims.
+        self._claim_fates: dict[tuple[Claim, Labels], Fate | None] = {}
         # The time of the latest purge, in seconds.
         self.last_purge = 0.0
-        for digest, op, at in buried:
-            self._bury(digest, op, at)
+        for digest, op, at, change_id in buried:
+            self._bury(digest, op, at, change_id)
         # For each claim or page, when its salience was moved and by how much.
         self.nudges: defaultdict[int, list[tuple[float, float]]] = defaultdict(list)
         moves = sql.select(events.c.target, changes.c.at, events.c.detail).join(
@@ -58,7 +62,7 @@ class Standing:
         if change.undoes:
             self.reload()
         for digest in change.tombstones:
-            self._bury(digest, change.op, change.at)
+            self._bury(digest, change.op, change.at, change.id)
         for event in change.events:
             self._nudge(event.target, change.at, event.detail)
 
@@ -66,7 +70,9 @@ class Standing:
     def has_fates(self) -> bool:
         return bool(self._fates)
 
-    def _bury(self, digest: str, op: str, at: str) -> None:
+    def _bury(self, digest: str, op: str, at: str, change_id: str) -> None:
+        self._buried_by[digest] = change_id
+        self._claim_fates.clear()
         if op == "purge":
             self._purged_at[digest], self.last_purge = at, max(self.last_purge, seconds(at))
         if self._fates.get(digest) != "purged":
@@ -93,6 +99,63 @@ class Standing:
 
     def text_fate(self, text: str, labels: Labels) -> Fate | None:
         return self._fate(_reaches(f"text {gist(text)}", labels, True)) if self._fates else None
+
+    def claim_digests(self, claim: Claim, labels: Labels, everywhere: bool) -> list[str]:
+        """Its id, by which a copy of its line is known, and its text, which no program may write again."""
+        names = [f"claim {claim.id}", *_reaches(f"text {gist(claim.text)}", labels, everywhere)]
+        return self._digests(names, self.salts[:1])
+
+    def claim_fate(self, claim: Claim, labels: Labels) -> Fate | None:
+        """Return what became of this very claim, whatever its line says. The same words under a new id have no fate."""
+        if self._fates and (claim, labels) not in self._claim_fates:
+            self._claim_fates[claim, labels] = self._fate([f"claim {claim.id}"]) or self._journaled_fate(claim, labels)
+        return self._claim_fates.get((claim, labels))
+
+    def _journaled_fate(self, claim: Claim, labels: Labels) -> Fate | None:
+        """Not every tombstone names an id. A forget then left an event, and a purge left none at all."""
+        if not (fate := self.text_fate(claim.text, labels)):
+            return None
+        query = sql.select(events.c.event, changes.c.state).join(changes, changes.c.id == events.c.change_id)
+        happened = list(map(tuple, self._ledger.rows(query.where(events.c.target == claim.id))))
+        return fate if ("forgotten", "done") in happened or (fate == "purged" and not happened) else None
+
+    def clause_digests(
+        self, path: str, step: Mapping[str, Any], gone: Iterable[str], labels: Labels, everywhere: bool
+    ) -> list[str]:
+        """One for each clause, and others which say that this step has gaps. So other steps are never cut up."""
+        names = [f"gaps {name}" for name in _step_names(path, step, labels, everywhere)]
+        names += [name for clause in gone for name in _reaches(f"clause {gist(clause)}", labels, everywhere)]
+        return self._digests([*names, f"{path} notes"], self.salts[:1])
+
+    def masked(self, path: str, step: Mapping[str, Any], labels: Labels, only_purged: bool = False) -> dict[str, Any]:
+        """Return a step with a mark for each clause that was purged or forgotten."""
+        if not (self._fates and self._fate([f"gaps {name}" for name in _step_names(path, step, labels, True)])):
+            return dict(step)
+
+        def is_gone(clause: str) -> bool:
+            fate = self._fate(_reaches(f"clause {gist(clause)}", labels, True))
+            return fate == "purged" if only_purged else bool(fate)
+
+        return with_texts(step, lambda text: without_clauses(text, is_gone))
+
+    def shown(self, path: str, step: Mapping[str, Any], labels: Labels) -> dict[str, Any]:
+        """Return a stored step as it may be read. One that is gone as a whole keeps only its place."""
+        if not self.step_fate(path, step, labels):
+            return self.masked(path, step, labels)
+        place = {name: step[name] for name in ("step", "id", "role", "at", "recorded") if name in step}
+        # A rewind still says which steps it left behind.
+        info = {name: value for name, value in (step.get("info") or {}).items() if name == "abandoned"}
+        return place | {"text": GAP, "info": info, "forgotten": True}
+
+    def line_digests(self, path: str, lines: Iterable[str], labels: Labels, everywhere: bool) -> list[str]:
+        """By these, another version of a page is known."""
+        names = (name for line in (path, *lines) for name in _reaches(f"line {path} {line}", labels, everywhere))
+        return self._digests(list(names), self.salts[:1])
+
+    def line_buried_by(self, path: str, line: str, labels: Labels) -> str | None:
+        """Return the id of the change that took this line with its page. The path itself counts as a line."""
+        digests = self._digests(_reaches(f"line {path} {line}", labels, True), self.salts)
+        return next(filter(None, map(self._buried_by.get, digests)), None)
 
     def page_digests(self, path: str, data: bytes, labels: Labels, everywhere: bool) -> list[str]:
         """Its bytes, under any name; and its path, which its earlier versions had."""

@@ -49,7 +49,7 @@ class Store(ABC):
 
     def __init__(self, folder: Path, ledger: Ledger) -> None:
         self.folder, self.ledger, self.lock = folder, ledger, ledger.lock
-        self.standing = self.journal.standing
+        self.standing = self.episodes.standing = self.journal.standing
         self.conversations = Conversations(ledger)
         self.jobs = Jobs(ledger, None if ledger.database.is_shared else folder)
         self.records = Records(ledger)

@@ -4,6 +4,7 @@ import hashlib
 import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,12 @@ import numpy as np
 
 from scrubjay import __version__
 from scrubjay.domain.claim import Claim
-from scrubjay.domain.errors import Conflict, ScrubjayError
+from scrubjay.domain.errors import Conflict, Invalid, ScrubjayError
 from scrubjay.domain.moments import stored_now
 from scrubjay.domain.page import FORGOTTEN
 from scrubjay.domain.transfer import SCHEMA_ID, ExportRequest, Manifest
 from scrubjay.domain.view import Labels, View
+from scrubjay.index.masked_pages import masked_page
 from scrubjay.index.sources import Source
 from scrubjay.index.space import Space
 from scrubjay.recall.episodes import step_rows, visible_episode
@@ -143,6 +145,8 @@ class _Export:
             self._withheld += 1
             return
         if data and not self._request.private:
+            with suppress(Invalid):
+                data = masked_page(self._space.store, source.path, data, only_restored=True)
             data, removed = redacted(source.path, data)
             self._redactions += removed
             self._withheld += sum(map(_is_retracted, claims_in(source.path, data)))
@@ -168,8 +172,12 @@ class _Export:
         return forgotten
 
     def _lines(self, source: Source, forgotten: list[int]) -> Iterator[bytes]:
-        blanked = set() if self._request.private else set(forgotten)
-        for line in islice(self._space.store.episodes.raw_lines(source.path), source.cursor.line or 1):
+        request, episodes = self._request, self._space.store.episodes
+        blanked = set() if request.private else set(forgotten)
+        lines = islice(episodes.raw_lines(source.path), source.cursor.line or 1)
+        # Only an archive of everything has all the tombstones, which hide the same text after an import.
+        is_backup = request.private and request.project is None and not request.episode
+        for line in lines if is_backup else episodes.shown_lines(source.path, lines):
             if not self._request.private:
                 line, removed = redacted_step(line)
                 self._redactions += removed

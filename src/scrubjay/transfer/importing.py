@@ -14,16 +14,17 @@ from typing import Any
 
 from scrubjay.domain.change import Change, Edit, Event
 from scrubjay.domain.claim import Claim, gist, new_id, parse_claim
-from scrubjay.domain.episode import is_episode_path
+from scrubjay.domain.episode import is_episode_path, step_text
 from scrubjay.domain.errors import Conflict, Invalid, ScrubjayError
 from scrubjay.domain.moments import seconds
 from scrubjay.domain.page import Problem
+from scrubjay.domain.sentences import GAP
 from scrubjay.domain.text import content_hash
 from scrubjay.domain.transfer import ImportRequest, ImportResponse, Manifest, SourceKind
 from scrubjay.domain.view import Labels, View
 from scrubjay.domain.zones import clock
 from scrubjay.index.space import Space
-from scrubjay.store.episodes import blank_line, parse_step, step_digest
+from scrubjay.store.episodes import blank_line, dump, is_redacted_twin, parse_step, step_digest
 from scrubjay.store.jobs import job_id
 from scrubjay.store.journal import rows_of
 from scrubjay.store.ledger import ALIASES
@@ -264,6 +265,9 @@ class _Import:
             step = parse_step(line) if place and standing.has_fates else None
             if step and standing.step_fate(file.path, step, labels) == "purged":
                 line, self._purged_steps = blank_line(step["step"]), self._purged_steps + 1
+            elif step and (left := standing.masked(file.path, step, labels, only_purged=True)) != step:
+                is_gone = standing.step_fate(file.path, left, labels) == "purged"
+                line = blank_line(step["step"]) if is_gone else dump(left) + b"\n"
             yield line
 
     def _rows(self) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -324,8 +328,15 @@ class _Import:
 
 def _same_step(ours: bytes, theirs: bytes) -> bool:
     """The same turn, captured on two machines, differs in when it arrived."""
-    steps = [] if ours == theirs else [parse_step(line) for line in (ours, theirs)]
-    return len({step and (step["step"], step_digest(step)) for step in steps}) < 2 and all(steps)
+    if ours == theirs:
+        return True
+    one, other = parse_step(ours), parse_step(theirs)
+    if not (one and other and one["step"] == other["step"]):
+        return False
+    has_gaps = GAP.encode() in ours or GAP.encode() in theirs
+    # Of a step that was forgotten as a whole, an export may have nothing but the mark.
+    is_gone = any(step_text(step) == GAP for step in (one, other))
+    return step_digest(one) == step_digest(other) or is_gone or (has_gaps and is_redacted_twin(one, other))
 
 
 def _beside(new: list[Claim], here: list[Claim]) -> tuple[list[Claim], list[Claim]]:

@@ -122,11 +122,9 @@ def _steps(file: File, header: Episode, standing: Standing) -> Iterator[tuple[by
     forgotten = set(file.forgotten)
     for line in islice(file.lines(), 1, None):
         step = parse_step(line)
-        yield (
-            line,
-            step,
-            bool(step and (step["step"] in forgotten or standing.step_fate(file.path, step, header.labels))),
-        )
+        is_gone = bool(step and (step["step"] in forgotten or standing.step_fate(file.path, step, header.labels)))
+        left = step and standing.masked(file.path, step, header.labels)
+        yield line if left == step else dump(left) + b"\n", left, is_gone
 
 
 def _last_words(file: File, header: Episode, standing: Standing) -> str:

@@ -20,7 +20,7 @@ def reconciled(store: Store, path: str, labels: Labels, steps: Sequence[Step]) -
     if not any(_is_rewind(step) or _TIMED_ID.fullmatch(step.get("id") or "") for step in steps):
         return steps
     store.refresh([path])
-    stored = store.episodes.steps(path)
+    stored = store.episodes.stored_steps(path)
     placed = _named_for_their_place(stored)
     fitted: list[Step] = []
     for step in steps:

@@ -3,31 +3,24 @@
 from dataclasses import replace
 
 from scrubjay.domain.claim import SUPERSEDES, Claim, gist, new_id
-from scrubjay.domain.episode import plain_role
-from scrubjay.domain.errors import Conflict, Malformed, Rejected
+from scrubjay.domain.errors import Malformed, Rejected
 from scrubjay.domain.moments import seconds
 from scrubjay.domain.text import name_key
 from scrubjay.domain.view import View
 from scrubjay.domain.writes import DEFAULT_SUBJECT, Candidate, MemoryWriteRequest, MemoryWriteResponse
 from scrubjay.index.space import Space
 from scrubjay.index.terms import query_terms
-from scrubjay.recall.evidence import Cited, look_up, references
-from scrubjay.recall.read import find_claim
-from scrubjay.store.journal import PAGE_CHANGED
 from scrubjay.write import timeline
 from scrubjay.write.draft import Draft
+from scrubjay.write.forgetting import retract
 from scrubjay.write.grounds import ON_THE_LINE, Grounds, derived_labels, establish, require_room
-from scrubjay.write.plan import Plan
-from scrubjay.write.quotations import claim_cite, drop_quotations, step_cite
+from scrubjay.write.plan import Plan, open_claim
 from scrubjay.write.subjects import inbox_route, pages_of, route
 from scrubjay.write.submit import submit
 
 _CANDIDATES_SHOWN = 20
 # `soft` parks what has no clear place. What is false or forgotten stays out.
 PARKABLE = ("ambiguous_subject", "canonical_target", "no_target")
-
-# A reply with more than this share of a claim's words says it again.
-_ECHO = 0.6
 
 
 def memory_write(space: Space, view: View, request: MemoryWriteRequest) -> MemoryWriteResponse:
@@ -96,14 +89,6 @@ def _claim(plan: Plan, request: MemoryWriteRequest, grounds: Grounds) -> Claim:
     )
 
 
-def open_claim(plan: Plan, claim_id: str, page: str | None = None) -> tuple[Draft, Claim]:
-    source, _ = find_claim(plan.space, plan.view, claim_id, page)
-    draft = plan.draft(source.path, source.header.labels)
-    if not (passage := draft.page.find(claim_id)) or not passage.claim:
-        raise Conflict(PAGE_CHANGED, f"{source.path} keeps changing; try again.")
-    return draft, passage.claim
-
-
 def require_current(claim: Claim) -> None:
     if not claim.is_current:
         raise Rejected("claim_not_current", f"{claim.id} is already {claim.status}. Search for the current claim.")
@@ -146,49 +131,3 @@ def supersede(plan: Plan, draft: Draft, old: list[Claim], new: Claim, grounds: G
     for claim in closing.values():
         require_current(claim)
         timeline.close(plan, draft, claim, since, new)
-
-
-def bury(plan: Plan, claim: Claim, with_steps: bool = True) -> list[Cited]:
-    """Leave tombstones for a claim and for the steps that it cites."""
-    space, change, everywhere = plan.space, plan.change, plan.view.is_owner
-    standing, rows, evidence = space.store.standing, space.index.rows, references(space, claim) if with_steps else ()
-    cited = [item for reference in evidence if (item := look_up(space, plan.view, reference)).step]
-    change.tombstones += standing.text_digests(claim.text, plan.labels, everywhere)
-    for item in cited:
-        assert item.source and item.step and item.row is not None
-        change.tombstones += standing.step_digests(item.source.path, item.step, item.source.header.labels, everywhere)
-        # The same step may have been ingested under other names too.
-        twins = rows["source"][(rows["step_hash"] == rows["step_hash"][item.row]) & (rows["step_hash"] != 0)]
-        change.episodes += {item.source.path, *(space.index.sources.by_id[number].path for number in twins.tolist())}
-    return cited
-
-
-def forget(plan: Plan, claims: list[Claim]) -> None:
-    """Bury claims with what would bring them back: the assistant's echo of their steps, and the lines of reports."""
-    cites = [claim_cite(claim.id) for claim in claims]
-    for claim in claims:
-        words = set(query_terms(claim.text).content)
-        for item in bury(plan, claim):
-            assert item.source and item.step
-            source, number = item.source, item.step["step"]
-            cites.append(step_cite(source.episode, number))
-            reply = look_up(plan.space, plan.view, f"{source.episode}#{number + 1}").step or {}
-            echoed = words.intersection(query_terms(reply.get("text") or "").content)
-            if plain_role(reply.get("role")) == "assistant" and len(echoed) > _ECHO * len(words):
-                standing, labels = plan.space.store.standing, source.header.labels
-                plan.change.tombstones += standing.step_digests(source.path, reply, labels, plan.view.is_owner)
-                cites.append(step_cite(source.episode, number + 1))
-    if cites:
-        drop_quotations(plan, cites, but_for=[plan.path])
-
-
-def retract(plan: Plan, draft: Draft, claim: Claim) -> None:
-    if claim.status == "retracted":
-        raise Rejected("claim_not_current", f"{claim.id} is already forgotten.")
-    plan.claim = claim
-    for passage in draft.page.claims:
-        if (copy := passage.claim) and copy.id == claim.id:
-            draft.put(replace(copy, status="retracted", pinned=""), at=passage)
-    plan.closed.append(claim.id)
-    plan.note(claim.id, draft.edit.path, "forgotten")
-    forget(plan, [claim])

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from scrubjay.domain.episode import is_tool_output, step_text
 from scrubjay.domain.errors import Rejected
+from scrubjay.domain.sentences import is_only_gaps
 from scrubjay.domain.tool_words import quotes_the_user
 from scrubjay.domain.view import SENSITIVITIES, Labels
 from scrubjay.domain.writes import AuthorityLevel, StatementRequest, StepReference
@@ -57,11 +58,7 @@ def _is_external(cited: Cited, given: StepReference | str) -> bool:
 
 def _check(plan: Plan, item: StepReference | str) -> Cited:
     cited = look_up(plan.space, plan.view, item if isinstance(item, str) else f"{item['episode']}#{item['step']}")
-    if (
-        cited.source
-        and cited.step
-        and plan.space.store.standing.step_fate(cited.source.path, cited.step, cited.source.header.labels)
-    ):
+    if cited.step and is_only_gaps(step_text(cited.step)):
         raise Rejected("forgotten", f"The step {cited.reference} was forgotten, and supports nothing.")
     if cited.out_of_view and plan.view.is_owner:
         raise Rejected("mixed_sources", f"{cited.reference} belongs to another project than this write.")

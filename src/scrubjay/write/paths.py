@@ -13,11 +13,12 @@ from scrubjay.domain.text import content_hash, lines_of
 from scrubjay.domain.view import Labels, View
 from scrubjay.domain.writes import WriteRequest, WriteResponse
 from scrubjay.index.frontmatter import read_frontmatter
+from scrubjay.index.masked_pages import unmasked
 from scrubjay.index.pages import Page, page_text, parse_page
 from scrubjay.index.space import Space
 from scrubjay.recall.read import visible_source
-from scrubjay.write.claims import forget
 from scrubjay.write.draft import insert_block, label_keys, parsed, set_frontmatter
+from scrubjay.write.forgetting import forget_page
 from scrubjay.write.plan import Plan
 from scrubjay.write.rewrite import rewrite
 from scrubjay.write.subjects import check_new_path
@@ -78,11 +79,12 @@ def plan_write(space: Space, view: View, request: WriteRequest, redacting: bool 
     check_hash(edit.path, edit.before, request.expected_hash)
     before, values = parsed(edit), dict(request.frontmatter or {})
     content, brings_claims = request.content.removeprefix("\ufeff"), request.whole_file and kind == "create"
+    content = unmasked(content, before, edit) if kind == "replace" else content
     if not brings_claims:
         content = _without_forged_marks(content, edit if kind == "replace" else None, request.whole_file)
     if kind == "forget":
         values["status"] = FORGOTTEN
-        forget(plan, [passage.claim for passage in before.claims if passage.claim])
+        forget_page(plan, space.index.sources.by_path[edit.path])
     elif kind == "append" and edit.before is not None:
         insert_block(edit, len(edit.lines), lines_of(content))
     else:

@@ -7,7 +7,9 @@ from scrubjay.domain.claim import Claim
 from scrubjay.domain.errors import Conflict
 from scrubjay.domain.view import Labels, View
 from scrubjay.domain.writes import AuthorityLevel, ChangeRequest, Result
+from scrubjay.index.masked_pages import mend_restored
 from scrubjay.index.space import Space
+from scrubjay.recall.read import find_claim
 from scrubjay.store.journal import PAGE_CHANGED
 from scrubjay.write.draft import Draft, label_keys, parsed, set_frontmatter
 from scrubjay.write.subjects import Route
@@ -35,6 +37,8 @@ class Plan:
     touched: list[Claim] = field(default_factory=list)
     closed: list[str] = field(default_factory=list)
     evidence_path: str | None = None
+    # What else the response should say.
+    remark: str = ""
     drafts: dict[str, Draft] = field(default_factory=dict)
 
     @staticmethod
@@ -54,6 +58,8 @@ class Plan:
         if edit.before is not None and not labels.sealed and parsed(edit).header.labels != labels:
             self.space.store.refresh([path])
             raise Conflict(PAGE_CHANGED, f"The labels of {path} keep changing; try again.")
+        if edit.before and not labels.sealed and self.change.op != "purge":
+            mend_restored(self.space.store, edit)
         if not self.path:
             self.path, self.labels = path, labels
         self.change.edits.append(edit)
@@ -84,3 +90,11 @@ class Plan:
 
     def diff(self) -> str:
         return "".join(render_diff(edit.path, edit.splices) for edit in self.change.edits)
+
+
+def open_claim(plan: Plan, claim_id: str, page: str | None = None) -> tuple[Draft, Claim]:
+    source, _ = find_claim(plan.space, plan.view, claim_id, page)
+    draft = plan.draft(source.path, source.header.labels)
+    if not (passage := draft.page.find(claim_id)) or not passage.claim:
+        raise Conflict(PAGE_CHANGED, f"{source.path} keeps changing; try again.")
+    return draft, passage.claim

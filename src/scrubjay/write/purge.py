@@ -1,39 +1,51 @@
-"""Erases a page, a claim or an episode from every file of ours. Salted hashes remain, to keep it from returning."""
+"""Erases a claim, a page, a turn, an episode or a project from every file of ours, with every copy of it.
+
+Salted hashes remain, to keep it from returning.
+"""
 
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
+from typing import Any
 
-import numpy as np
-
-from scrubjay.domain.change import target_number
-from scrubjay.domain.claim import Claim, escape, gist, is_claim_id, parse_claim
+from scrubjay.domain.claim import escape, gist, is_claim_id, parse_claim
 from scrubjay.domain.episode import is_hosts_note
 from scrubjay.domain.errors import Invalid, NotFound, Rejected
+from scrubjay.domain.page import stem_of
+from scrubjay.domain.sentences import texts_in, with_texts, without_clauses
 from scrubjay.domain.text import content_hash
-from scrubjay.domain.view import View
-from scrubjay.domain.writes import PurgeRequest, PurgeResponse
+from scrubjay.domain.view import Labels, View
+from scrubjay.domain.writes import PurgeRequest, PurgeResponse, Taken
 from scrubjay.index.sources import Source
 from scrubjay.index.space import PURGING, Space
-from scrubjay.recall.citations import cited_path, short_name
-from scrubjay.recall.read import copies_of, not_found, visible_source
+from scrubjay.recall.citations import short_name
+from scrubjay.recall.read import copies_of, not_found
 from scrubjay.recall.readiness import await_index
-from scrubjay.store.episodes import Cursor
-from scrubjay.write.claims import bury, open_claim
+from scrubjay.store.episodes import dump
+from scrubjay.write.copies import Copies, Placed
 from scrubjay.write.draft import parsed
 from scrubjay.write.gate import assess, judge
 from scrubjay.write.paths import check_hash
 from scrubjay.write.plan import Plan
-from scrubjay.write.quotations import claim_cite, drop_quotations, step_cite
+from scrubjay.write.targets import PROJECT, find_target
+
+_OUT_OF_REACH = [
+    "the transcripts that your agents keep themselves, and what was sent to a model's provider",
+    "earlier exports, and backups that you made",
+    "the history of a sync tool or of version control",
+]
 
 
 @dataclass
 class _Erasure:
+    copies: Copies
     # Paths and claim ids, whose records go; and texts, which go from any record.
     targets: list[str] = field(default_factory=list)
     texts: list[str] = field(default_factory=list)
-    claims: list[Claim] = field(default_factory=list)
-    # Each episode's steps, or None for all of it.
-    steps: dict[str, set[int] | None] = field(default_factory=dict)
+    pages: list[str] = field(default_factory=list)
+    episodes: list[str] = field(default_factory=list)
+    # In each other episode, the steps that change, with what is left of each.
+    steps: dict[str, dict[int, dict[str, Any] | None]] = field(default_factory=dict)
+    # The target's own bytes, whose hash confirms the purge.
     data: bytes = b""
     size: int = 0
 
@@ -43,26 +55,16 @@ def purge(space: Space, view: View, request: PurgeRequest) -> PurgeResponse:
     with nullcontext() if request.dry_run else space.readers.kept_out(), space.exclusively():
         await_index(space)
         space.store.injections.flush()
-        plan, erasure = Plan.begin(space, view, "purge", request), _Erasure()
-        _plan(plan, erasure, request.target)
-        if not all(path.startswith("inbox/") for path in (plan.path, *(edit.path for edit in plan.change.edits))):
-            view.require("purge", "Purging outside inbox/")
+        plan = Plan.begin(space, view, "purge", request)
+        erasure = _plan(plan, request.target)
         check_hash(plan.path, erasure.data, request.expected_hash)
-        answer = PurgeResponse(
-            path=plan.path,
-            action="would_purge",
-            paths=list(dict.fromkeys([plan.path, *(edit.path for edit in plan.change.edits), *erasure.steps])),
-            also_in=_also_in(plan, erasure),
-            bytes_deleted=erasure.size,
-            hash=content_hash(erasure.data),
-            indexed=False,
-            dry_run=request.dry_run,
-        )
+        answer = _preview(plan, erasure, request.dry_run)
         if request.dry_run:
             return answer
-        if not (request.reason and request.expected_hash):
+        if not (request.yes or (request.reason and request.expected_hash)):
             raise Invalid(
-                "purge_unconfirmed", "A purge cannot be undone. Give a reason, and the preview's hash as expected_hash."
+                "purge_unconfirmed",
+                "A purge cannot be undone. Give yes; or a reason, and the preview's hash as expected_hash.",
             )
         verdict = judge(plan, assess(plan), allow_canonical=request.allow_canonical)
         if verdict.decision != "accept":
@@ -72,137 +74,205 @@ def purge(space: Space, view: View, request: PurgeRequest) -> PurgeResponse:
     return answer
 
 
-def _plan(plan: Plan, erasure: _Erasure, target: str) -> None:
-    space, view = plan.space, plan.view
+def _preview(plan: Plan, erasure: _Erasure, with_words: bool) -> PurgeResponse:
+    copies = erasure.copies
+    paths = [plan.path, *(edit.path for edit in plan.change.edits), *erasure.episodes, *erasure.steps]
+    claims = {placed.claim.id: placed.claim.text for placed in copies.claims.values()}
+    return PurgeResponse(
+        path=plan.path,
+        action="would_purge",
+        paths=[path for path in dict.fromkeys(paths) if not path.startswith(PROJECT)],
+        claims=[Taken(citation=claim_id, text=text * with_words) for claim_id, text in claims.items()],
+        copies=[Taken(citation=citation, text=text * with_words) for citation, text in copies.clauses()],
+        steps=sum(map(len, copies.whole.values())),
+        also_in=sorted(copies.also_in.difference(erasure.pages)),
+        out_of_reach=_OUT_OF_REACH,
+        bytes_deleted=erasure.size,
+        hash=content_hash(erasure.data),
+        indexed=False,
+        dry_run=with_words,
+    )
+
+
+def _plan(plan: Plan, name: str) -> _Erasure:
+    # The target is looked for in the request's view, and its copies in all that the caller may reach.
+    view, erasure = plan.view, _Erasure(Copies(plan))
     try:
-        if is_claim_id(target):
-            _plan_claim(plan, erasure, target)
-        else:
-            named = space.index.sources.by_path.get(cited_path(space.index, view, target))
-            source = named if named and view.allows(named.header.labels) else visible_source(space, view, target)
-            (_plan_page if source.episode is None else _plan_episode)(plan, erasure, source)
+        (_plan_claim if is_claim_id(name) else _plan_files)(plan, view, erasure, name)
     except NotFound:
-        # What was undone, or deleted by hand, may still be in the journal.
-        lines = [
-            line for path, _, line in space.store.records.recorded_lines() if path == target or f"id={target} " in line
-        ]
-        if not (view.is_owner and lines) or space.index.catalog.with_claim_id(target) or space.store.stamp(target):
+        if not _plan_recorded(plan, erasure, name):
             raise
-        plan.path, erasure.targets = target, [target]
-        erasure.claims = [
-            claim
-            for line in lines
-            if (claim := parse_claim(line.rstrip())) and not space.index.catalog.with_claim_id(claim.id)
-        ]
-    erasure.data += b"".join(edit.before or b"" for edit in plan.change.edits)
+    copies = erasure.copies
     # Tidying the inbox gives no right to erase conversations, or others' records.
-    thorough = "purge" in view.permissions
-    for claim in erasure.claims:
-        erasure.targets.append(claim.id)
-        erasure.texts += [claim.text, escape(claim.text)] * thorough
-        for cited in bury(plan, claim, with_steps=thorough):
-            assert cited.source and cited.step
-            erasure.steps[cited.source.path] = {cited.step["step"], *(erasure.steps.get(cited.source.path) or ())}
-    for path, steps in erasure.steps.items():
-        if steps:
-            # The host's title or summary may repeat them.
-            steps.update(step["step"] for step in space.store.episodes.steps(path) if is_hosts_note(step))
+    if not plan.path.startswith("inbox/"):
+        view.require("purge", "Purging outside inbox/")
+    if thorough := "purge" in view.permissions:
+        copies.search()
+    _remove_claims(plan, erasure)
+    if not all(edit.path.startswith("inbox/") for edit in plan.change.edits):
+        view.require("purge", "Purging outside inbox/")
+    erasure.targets += [claim_id for _, claim_id in copies.claims]
     if thorough:
-        _plan_quotations(plan, erasure)
+        _plan_steps(plan, erasure)
+        edited = [edit.path for edit in plan.change.edits]
+        erasure.targets += copies.drop_quotations(edited, erasure.pages, erasure.episodes)
+        texts = [placed.claim.text for placed in copies.claims.values()]
+        proposed = [row["body"]["request"] for row in plan.space.store.records.all_of("proposal")]
+        reworded = copies.sentences_in([text for request in proposed for text in texts_in({"info": request})])
+        erasure.texts += [*texts, *map(escape, texts), *reworded, *(clause for _, clause in copies.clauses())]
+    copies.bury()
     for edit in plan.change.edits:
         erasure.size += len(edit.before or b"") - len(edit.after or b"")
         # The inverse of this change is the very text that is to go.
         edit.splices.clear()
+    return erasure
 
 
-def _plan_quotations(plan: Plan, erasure: _Erasure) -> None:
-    cites = list(map(claim_cite, erasure.targets))
-    for path, steps in erasure.steps.items():
-        episode = plan.space.index.sources.by_path[path].episode
-        cites += [f"({episode}#"] if steps is None else [step_cite(episode, step) for step in steps]
-    cites += [f"({target}:" for target in erasure.targets]
-    erasure.targets += drop_quotations(plan, cites, but_for=erasure.targets)
-
-
-def _plan_claim(plan: Plan, erasure: _Erasure, claim_id: str) -> None:
-    """With its copies, and the lines of its page that give its key the same value at other times."""
-    if not (copies := copies_of(plan.space, plan.view, claim_id)):
+def _plan_claim(plan: Plan, view: View, erasure: _Erasure, claim_id: str) -> None:
+    """With its earlier values, and the lines of its page that give its key the same value at other times."""
+    if not (found := copies_of(plan.space, view, claim_id)):
         raise not_found(claim_id)
-    for path in dict.fromkeys(source.path for source, _ in copies):
-        draft, claim = open_claim(plan, claim_id, path)
-        for passage in reversed(draft.page.claims):
-            if (other := passage.claim) and (
-                other.id == claim_id or (passage.gist, other.key) == (gist(claim.text), claim.key)
-            ):
-                draft.edit.splice(passage.first_line - 1, passage.last_line, [])
-                erasure.claims.append(other)
+    for source in {source.path: source for source, _ in found}.values():
+        erasure.data += plan.edit(source.path, source.header.labels).before or b""
+        on_page = erasure.copies.claims_on(source.path)
+        for placed in (placed for placed in on_page if placed.claim.id == claim_id):
+            erasure.copies.add_with_earlier_values(placed)
+            for other in on_page:
+                if (gist(other.claim.text), other.claim.key) == (gist(placed.claim.text), placed.claim.key):
+                    erasure.copies.add_claim(other)
 
 
-def _plan_page(plan: Plan, erasure: _Erasure, source: Source) -> None:
-    space, edit = plan.space, plan.edit(source.path, source.header.labels)
+def _plan_files(plan: Plan, view: View, erasure: _Erasure, name: str) -> None:
+    store, target, is_project = plan.space.store, find_target(plan.space, view, name), name.startswith(PROJECT)
+    plan.path, erasure.episodes = target.path, target.episodes
+    for source in target.pages:
+        erasure.data += store.read(source.path) or b""
+        for page in [source] if is_project else [source, *erasure.copies.conflict_copies(source)]:
+            _plan_page(plan, erasure, page, is_project)
+    if target.pages:
+        erasure.targets += _former_paths(plan, view, erasure.pages)
+    for path, steps in target.steps.items():
+        data = store.read(path) or b"" if path in target.episodes else dump(steps)
+        erasure.data += data
+        erasure.size += len(data) * (path in target.episodes)
+    if target.steps:
+        erasure.copies.add_steps(target.steps)
+    if is_project:
+        erasure.targets += _other_records_of_project(plan, view)
+
+
+def _plan_recorded(plan: Plan, erasure: _Erasure, name: str) -> bool:
+    """Plan for what was undone, or deleted by hand, and is still in the journal. Returns whether there is any."""
+    space = plan.space
+    lines = [row for row in space.store.records.recorded_lines() if row[0] == name or f"id={name} " in row[2]]
+    if not (plan.view.is_owner and lines) or space.index.catalog.with_claim_id(name) or space.store.stamp(name):
+        return False
+    plan.path, erasure.targets, erasure.pages = name, [name], [name]
+    for path, labels, line in lines:
+        if (claim := parse_claim(line.rstrip())) and not space.index.catalog.with_claim_id(claim.id):
+            erasure.copies.add_claim(Placed(claim, path, labels, stem_of(path)))
+    return True
+
+
+def _plan_page(plan: Plan, erasure: _Erasure, source: Source, only_its_project: bool) -> None:
+    edit = plan.edit(source.path, source.header.labels)
     with suppress(Invalid):
-        erasure.claims += [passage.claim for passage in parsed(edit).claims if passage.claim]
+        for placed in erasure.copies.claims_on(source.path):
+            erasure.copies.add_claim(placed, only_its_project)
     edit.deleted = True
-    plan.change.tombstones += space.store.standing.page_digests(
+    erasure.copies.add_page(source, edit.before or b"")
+    plan.change.tombstones += plan.space.store.standing.page_digests(
         source.path, edit.before or b"", edit.labels, plan.view.is_owner
     )
-    # A page that is gone, and had one of this page's lines, is this page before it was renamed by hand.
+    erasure.pages.append(source.path)
+    erasure.targets.append(source.path)
+
+
+def _former_paths(plan: Plan, view: View, pages: list[str]) -> set[str]:
+    """A page that is gone, and had one of these pages' lines, is one of them before it was renamed by hand."""
     own = {
         line.strip()
-        for line in edit.lines
+        for edit in plan.change.edits
+        for line in (edit.lines if edit.path in pages else ())
         if any(map(str.isalnum, line.decode(errors="ignore"))) and line[:1] not in b"#<"
     }
-    former = {
+    return {
         path
-        for path, labels, line in space.store.records.recorded_lines()
-        if path not in space.index.sources.by_path and line.encode().strip() in own and plan.view.allows(labels)
+        for path, labels, line in plan.space.store.records.recorded_lines()
+        if path not in plan.space.index.sources.by_path and line.encode().strip() in own and view.allows(labels)
     }
-    erasure.targets += [source.path, *former]
 
 
-def _plan_episode(plan: Plan, erasure: _Erasure, source: Source) -> None:
-    store, plan.path = plan.space.store, source.path
-    erasure.data = store.read(source.path) or b""
-    erasure.size, erasure.steps[source.path] = len(erasure.data), None
-    for _, _, step in store.episodes.lines(source.path, Cursor()):
-        plan.change.tombstones += (
-            store.standing.step_digests(source.path, step, source.header.labels, plan.view.is_owner) if step else []
-        )
+def _other_records_of_project(plan: Plan, view: View) -> set[str]:
+    """Return the project's pages that are only in the journal or in a proposal."""
+    records = plan.space.store.records
+    known = {(path, labels) for path, labels, _ in records.recorded_lines()}
+    known |= {(row["body"]["footing"][0], Labels(**row["body"]["footing"][1])) for row in records.all_of("proposal")}
+    existing = plan.space.index.sources.by_path
+    return {path for path, labels in known if labels.project and view.allows(labels) and path not in existing}
 
 
-def _also_in(plan: Plan, erasure: _Erasure) -> list[str]:
-    index, paths = plan.space.index, set()
-    for text in [claim.text for claim in erasure.claims[:20]]:
-        for row in np.array(index.catalog.containing(text[:200].rstrip(".")), np.intp):
-            source = index.sources.by_id[index.rows["source"][row]]
-            going = source.path in erasure.targets or index.rows["step"][row] in (erasure.steps.get(source.path) or ())
-            going = going or int(index.rows["claim"][row]) in map(target_number, erasure.targets)
-            if not going and plan.view.allows(source.header.labels):
-                paths.add(source.path)
-    return sorted(paths)
+def _remove_claims(plan: Plan, erasure: _Erasure) -> None:
+    claims, sources = erasure.copies.claims, plan.space.index.sources.by_path
+    for path in dict.fromkeys(path for path, _ in claims if path in sources and path not in erasure.pages):
+        on_page = erasure.copies.claims_on(path)
+        if any((path, placed.claim.id) in claims for placed in on_page):
+            edit = plan.edit(path, sources[path].header.labels)
+            for passage in reversed(parsed(edit).claims):
+                if passage.claim and (path, passage.claim.id) in claims:
+                    edit.splice(passage.first_line - 1, passage.last_line, [])
+
+
+def _plan_steps(plan: Plan, erasure: _Erasure) -> None:
+    store, copies = plan.space.store, erasure.copies
+    for path in dict.fromkeys(path for path in (*copies.whole, *copies.cut) if path not in erasure.episodes):
+        labels, left = plan.space.index.sources.by_path[path].header.labels, dict[int, dict[str, Any] | None]()
+        for number, (step, clauses) in copies.cut.get(path, {}).items():
+            if store.standing.step_fate(path, step, labels):
+                # Its tombstone knows it by its content, so what is left of it would come back.
+                copies.whole[path][number] = step
+                continue
+            left[number] = rest = _without(step, clauses)
+            # What is left may have clauses that were only forgotten, which must stay hidden.
+            plan.change.tombstones += store.standing.clause_digests(path, rest, (), labels, plan.view.is_owner)
+        left |= dict.fromkeys(copies.whole.get(path, ()))
+        for step in store.episodes.stored_steps(path):
+            # The host's title or summary may repeat them.
+            left |= {step["step"]: None} if is_hosts_note(step) else {}
+            if step["step"] in left:
+                erasure.size += max(len(dump(step)) - len(dump(left[step["step"]] or {})), 0)
+        erasure.steps[path] = left
+
+
+def _without(step: dict[str, Any], clauses: set[str]) -> dict[str, Any]:
+    gone = set(map(gist, clauses))
+    return with_texts(step, lambda text: without_clauses(text, lambda clause: gist(clause) in gone))
 
 
 def _erase(plan: Plan, erasure: _Erasure) -> None:
-    """The page goes last. So a purge that is cut short can be asked for again, or else start-up ends it."""
-    store, texts = plan.space.store, erasure.texts
-    sources = [plan.space.index.sources.by_path[path] for path in erasure.steps]
+    """The target goes last. So a purge that is cut short can be asked for again, or else start-up ends it."""
+    store, index, texts = plan.space.store, plan.space.index, erasure.texts
+    touched = {path: set(steps) for path, steps in erasure.steps.items()} | dict.fromkeys(erasure.episodes)
     # A proposal keeps its request as it came, which may cite an episode by its short name.
     quoted = {
-        name: erasure.steps[source.path]
-        for source in sources
-        for name in (source.episode, short_name(plan.space.index, source))
+        name: steps
+        for path, steps in touched.items()
+        for name in (index.sources.by_path[path].episode, short_name(index, index.sources.by_path[path]))
     }
+    targets = [*erasure.targets, *erasure.episodes]
     store.ledger.set(PURGING, "yes")
-    store.records.scrub(plan.view, erasure.targets, texts, quoted)
-    plan.change.episodes = [path for path in plan.change.episodes if path not in erasure.steps]
-    if whole := [path for path, steps in erasure.steps.items() if steps is None]:
+    store.records.scrub(plan.view, targets, texts, quoted)
+    plan.change.episodes = [path for path in plan.change.episodes if path not in touched and path not in erasure.pages]
+    if is_of_steps := bool(erasure.episodes) or plan.path in erasure.steps:
         store.commit(plan.change)
     for path, steps in erasure.steps.items():
-        store.episodes.remove(path, steps)
-    if not whole:
+        store.episodes.rewrite(path, steps)
+    for path in erasure.episodes:
+        store.episodes.remove(path)
+    if not is_of_steps:
         store.commit(plan.change)
     # Once more, for the purge's own entry: it names the page, and its reason may quote it.
-    store.records.scrub(plan.view, erasure.targets, texts, quoted)
+    store.records.scrub(plan.view, targets, texts, quoted)
     gone = [name for name, steps in quoted.items() if name and steps is None]
     store.jobs.drop([*erasure.targets, *gone])
     store.injections.erase_changed(conversations=gone)

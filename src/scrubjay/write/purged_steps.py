@@ -1,4 +1,4 @@
-"""Keeps purged steps from being stored again.
+"""Keeps purged steps and sentences from being stored again.
 
 A tombstone settles most cases. One that knows a step only by its content misses it once the redaction rules have
 changed. Such a step is known by its place: where the episode has a blank, or among others that were purged with it.
@@ -25,6 +25,10 @@ def without_purged(store: Store, path: str, labels: Labels, steps: Steps) -> lis
     store.refresh([path])
     outline = store.episodes.outline(path)
     purged = {place for place, step in enumerate(steps) if standing.step_fate(path, step, labels) == "purged"}
+    sent, steps = steps, [standing.masked(path, step, labels, only_purged=True) for step in steps]
+    # A step may have lost a sentence before it went as a whole.
+    cut = (place for place, step in enumerate(steps) if step != sent[place])
+    purged.update(place for place in cut if standing.step_fate(path, steps[place], labels) == "purged")
     purged |= {place for place, step in enumerate(steps) if step.get("step") in outline.blanks}
     for run, after, before in _new_runs(outline, steps):
         if blanks := sum(after < number < before for number in outline.blanks):

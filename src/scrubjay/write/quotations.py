@@ -1,6 +1,6 @@
 """Takes out of reports and digests the lines that quote something, which each end in its citation."""
 
-from html import unescape
+from collections.abc import Callable
 
 from scrubjay.write.plan import Plan
 
@@ -13,16 +13,15 @@ def step_cite(episode: str | None, step: int) -> str:
     return f"({episode}#{step}, "
 
 
-def drop_quotations(plan: Plan, cites: list[str], but_for: list[str]) -> list[str]:
-    """Returns the pages that had any."""
+def drop_quotations(plan: Plan, quotes: Callable[[str], bool], but_for: list[str]) -> list[str]:
+    """Take out each line that passes the test. Returns the pages that had any."""
     reports = [source for source in plan.space.index.sources if source.header.generated and source.path not in but_for]
     changed = []
     for source in (source for source in reports if plan.view.allows(source.header.labels)):
-        text = unescape((plan.space.store.read(source.path) or b"").decode(errors="replace"))
-        if any(cite in text for cite in cites):
+        if quotes((plan.space.store.read(source.path) or b"").decode(errors="replace")):
             edit = plan.edit(source.path, source.header.labels)
             for at, line in reversed(list(enumerate(edit.lines))):
-                if any(cite in unescape(line.decode()) for cite in cites):
+                if at >= source.header.frontmatter_lines and quotes(line.decode()):
                     edit.splice(at, at + 1, [])
             changed.append(source.path)
     return changed

@@ -11,11 +11,12 @@ from scrubjay.index.space import Space
 from scrubjay.recall.evidence import references
 from scrubjay.recall.read import find_claim, visible_source
 from scrubjay.write import timeline
-from scrubjay.write.claims import new_claim, open_claim, require_current, retract, supersede
+from scrubjay.write.claims import new_claim, require_current, supersede
 from scrubjay.write.draft import Draft, set_frontmatter
+from scrubjay.write.forgetting import retract
 from scrubjay.write.gate import least
 from scrubjay.write.grounds import ON_THE_LINE, Grounds, derived_labels, establish, require_room
-from scrubjay.write.plan import Plan
+from scrubjay.write.plan import Plan, open_claim
 from scrubjay.write.subjects import route
 
 _NUDGES = {"reinforce": ("reinforced", 1), "penalize": ("penalized", -1)}

@@ -10,10 +10,10 @@ from scrubjay.domain.view import View
 from scrubjay.domain.writes import ChangeRequest
 from scrubjay.index.sources import Source
 from scrubjay.index.space import Space
-from scrubjay.write.claims import new_claim, open_claim, supersede
+from scrubjay.write.claims import new_claim, supersede
 from scrubjay.write.draft import parsed, set_frontmatter
 from scrubjay.write.grounds import derived_labels, establish, require_room
-from scrubjay.write.plan import Plan
+from scrubjay.write.plan import Plan, open_claim
 from scrubjay.write.records import write_our_part
 from scrubjay.write.subjects import route
 

@@ -6,7 +6,7 @@ from itertools import count
 
 from scrubjay.domain import limits
 from scrubjay.domain.errors import Invalid, Rejected
-from scrubjay.domain.page import FORGOTTEN, is_page_path, stem_of
+from scrubjay.domain.page import FORGOTTEN, is_page_path, original_of, stem_of
 from scrubjay.domain.text import is_portable, name_key, portable_stem
 from scrubjay.domain.view import Labels, View
 from scrubjay.index.sources import Source
@@ -108,6 +108,7 @@ def _matches(space: Space, view: View, subject: str, family: str | None, labels:
             and family in (None, family_of(source.path, header.type))
             and header.status != FORGOTTEN
             and not source.path.startswith(("inbox/", "archive/"))
+            and original_of(source.path) == source.path
         )
 
     sources, key = space.index.sources, name_key(subject)

@@ -46,7 +46,7 @@ class Outcome:
         plan, route, verdict = self.plan, self.plan.route, self.verdict
         answer = ChangeResponse(
             result="preview",
-            message=f"This would go to {plan.path}. {verdict.reason}".strip(),
+            message=f"This would go to {plan.path}.{plan.remark} {verdict.reason}".strip(),
             resolved=True,
             subject_ref=route.subject_ref if route else None,
             target_path=plan.path,
@@ -59,7 +59,7 @@ class Outcome:
         if self.applied:
             answer.result, answer.change_id = plan.result, None if plan.is_empty_repeat else plan.change.id
             answer.claim_id = plan.claim.id if plan.claim else None
-            answer.message = f"{'Already in' if plan.repeat else _DONE[plan.result]} {plan.path}."
+            answer.message = f"{'Already in' if plan.repeat else _DONE[plan.result]} {plan.path}.{plan.remark}"
             return answer
         if self.proposal_id:
             answer.result, answer.proposal_id = "held", self.proposal_id
@@ -93,7 +93,8 @@ def with_fresh_pages(space: Space, act: Callable[[], T]) -> T:
 def commit(plan: Plan) -> bool:
     """Returns whether the index has caught up with it."""
     plan.space.store.commit(plan.change)
-    return all(plan.space.catch_up(path=path) for path in [edit.path for edit in plan.change.edits])
+    paths = [*(edit.path for edit in plan.change.edits), *plan.change.episodes]
+    return all(plan.space.catch_up(path=path) for path in paths)
 
 
 def submit(space: Space, view: View, request: Q, planner: Planner[Q], *, deliberate: bool = True) -> Outcome:

@@ -9,6 +9,7 @@ from scrubjay.domain.errors import Conflict, NotFound
 from scrubjay.domain.text import content_hash, name_key
 from scrubjay.domain.view import Labels, View
 from scrubjay.domain.writes import UndoRequest
+from scrubjay.index.masked_pages import RESTORED
 from scrubjay.index.pages import Page, parse_page
 from scrubjay.index.space import Space
 from scrubjay.recall.history import may_see_change
@@ -45,6 +46,8 @@ def plan_undo(space: Space, view: View, request: UndoRequest) -> Plan:
         for event in records.events_in(change.id):
             plan.path = plan.path or event.path
             plan.note(event.target, event.path, "undone")
+    # What a sync tool brought back of it need be hidden no longer.
+    plan.change.episodes += [s.path for s in space.index.sources if (s.header.problem or "").startswith(RESTORED)]
     return plan.finish()
 
 

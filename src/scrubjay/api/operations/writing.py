@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from scrubjay.api.registry import Call, operation
+from scrubjay.api.scoping import view_of_target
 from scrubjay.domain.episode import IngestRequest, IngestResponse
 from scrubjay.domain.records import RecordRequest
 from scrubjay.domain.review import (
@@ -19,6 +20,7 @@ from scrubjay.domain.writes import (
     CandidatesRequest,
     CandidatesResponse,
     ChangeResponse,
+    ForgetRequest,
     MemoryWriteRequest,
     MemoryWriteResponse,
     PurgeRequest,
@@ -31,6 +33,7 @@ from scrubjay.domain.writes import (
 from scrubjay.write import claims, paths, proposals, steps
 from scrubjay.write import purge as purging
 from scrubjay.write.candidates import consider
+from scrubjay.write.forgetting import plan_forget
 from scrubjay.write.records import plan_record
 from scrubjay.write.revisions import plan_revision
 from scrubjay.write.submit import submit
@@ -80,10 +83,17 @@ def write(call: Call, request: WriteRequest) -> WriteResponse:
     return paths.write(call.space, call.view, request, call.settings.redact)
 
 
+@operation("write")
+def forget(call: Call, request: ForgetRequest) -> ChangeResponse:
+    """Hide a claim, a page, a turn, a conversation or a project, with its copies. undo brings it back."""
+    view = view_of_target(call.space, call.view, request.target)
+    return submit(call.space, view, request, plan_forget).response()
+
+
 @operation("write", tool=True)
 def purge(call: Call, request: PurgeRequest) -> PurgeResponse:
-    """Erase a page, a claim or an episode for good. Prefer forget. Preview first, then give a reason and its hash."""
-    return purging.purge(call.space, call.view, request)
+    """Erase a target and its copies for good. Prefer forget. Preview first, then give a reason and its hash."""
+    return purging.purge(call.space, view_of_target(call.space, call.view, request.target), request)
 
 
 @operation("write")

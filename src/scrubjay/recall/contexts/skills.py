@@ -17,6 +17,7 @@ from scrubjay.domain.redaction import redact
 from scrubjay.domain.text import name_key
 from scrubjay.domain.view import View
 from scrubjay.index.frontmatter import read_frontmatter
+from scrubjay.index.masked_pages import masked_page
 from scrubjay.index.pages import page_text
 from scrubjay.index.sources import Source
 from scrubjay.index.space import Space
@@ -40,7 +41,9 @@ def general_skills(space: Space, view: View) -> list[Skill]:
     await_index(space)
     with space.lock:
         for source in _skill_pages(space, replace(view, projects=frozenset())):
-            text = redact(page_text(source.path, space.store.read(source.path) or b""))
+            text = redact(
+                page_text(source.path, masked_page(space.store, source.path, space.store.read(source.path) or b""))
+            )
             frontmatter = read_frontmatter(text)
             if frontmatter.flag("learned") and view.allows(frontmatter.labels):
                 body = _COMMENT.sub("", text.split("\n", frontmatter.lines)[-1]).strip()

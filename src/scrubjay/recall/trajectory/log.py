@@ -11,7 +11,7 @@ from scrubjay.domain.coding import STATUS_KEYS, coding_events, command_line, fai
 from scrubjay.domain.episode import field_text, step_text
 from scrubjay.index.sources import Source
 from scrubjay.index.space import Space
-from scrubjay.store.episodes import Cursor
+from scrubjay.store.episodes import Cursor, is_forgotten
 
 # Of one item in an inventory.
 MOST_COUNTED = 99
@@ -315,9 +315,7 @@ def log_of(space: Space, source: Source) -> Log:
         log, lines = Log(source.rewritten), list(store.episodes.lines(source.path, Cursor()))
     for start, step in sorted(((start, step) for start, _, step in lines if step), key=lambda pair: pair[1]["step"]):
         # A forgotten step keeps its place, so that offsets still count it.
-        log.add(
-            start, {"step": step["step"]} if store.standing.step_fate(source.path, step, source.header.labels) else step
-        )
+        log.add(start, {"step": step["step"]} if is_forgotten(step) else step)
     log.cursor = lines[-1].end if lines else log.cursor
     logs[source.path] = log
     if len(logs) > _LOGS_KEPT:

@@ -1,0 +1,119 @@
+"""Finds the clauses of an episode that say what a claim says."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from scrubjay.domain.episode import is_hosts_note, plain_role, step_text
+from scrubjay.domain.moments import seconds
+from scrubjay.domain.sentences import GAP, clauses, sentences, texts_in
+from scrubjay.domain.wrappers import without_wrappers
+from scrubjay.store.episodes import parse_step
+from scrubjay.write.statements import Statement, sentences_saying
+
+Step = Mapping[str, Any]
+Span = tuple[int, int] | None
+_ASKS_TO_REMEMBER = re.compile(r"(?i)remember|keep in mind|note that|make a note|forget|记住")
+# A claim that was written so near in time to a turn may have come from it.
+_NEAR_SECONDS = 3600
+
+
+@dataclass
+class Sought:
+    """A statement, with what is known of where it came from."""
+
+    statement: Statement
+    since: str
+    # The steps that its claim cites, by their episode's path, each with the place of its quote.
+    cited: dict[str, dict[int, Span]] = field(default_factory=dict)
+    # The only projects in which these words mean this statement, or None for all.
+    projects: frozenset[str | None] | None = None
+
+
+def is_near(step: Step, moment: str) -> bool:
+    at = step.get("at") or step.get("recorded")
+    return bool(at and moment) and abs(seconds(str(at)) - seconds(moment)) <= _NEAR_SECONDS
+
+
+def is_request(step: Step) -> bool:
+    """Return whether a step begins a turn. A run whose steps have no roles has a turn for each."""
+    if step.get("role") is None:
+        return bool(step_text(step))
+    return plain_role(step["role"]) == "user" and bool(without_wrappers(step.get("text") or "", "user").strip())
+
+
+def turn_of(steps: Sequence[Step], place: int) -> range:
+    """Return the places from the request before this step up to the next request."""
+    start = next((at for at in range(place, 0, -1) if is_request(steps[at])), 0)
+    return range(start, next((at for at in range(place + 1, len(steps)) if is_request(steps[at])), len(steps)))
+
+
+class Episode:
+    """An episode's bytes, of which only the lines that may matter are parsed."""
+
+    def __init__(self, path: str, data: bytes) -> None:
+        self._path, self._lines = path, data.split(b"\n")[1:]
+        self._lowered = [line.decode(errors="replace").lower() for line in self._lines]
+        self._steps: list[dict[str, Any]] | None = None
+
+    @property
+    def steps(self) -> list[dict[str, Any]]:
+        if self._steps is None:
+            self._steps = list(filter(None, map(parse_step, self._lines)))
+        return self._steps
+
+    def sayings(self, sought: Sought) -> Iterator[tuple[dict[str, Any], list[str]]]:
+        """Yield each step that says it, with the clauses that do."""
+        statement, found = sought.statement, self._first_sayings(sought)
+        if not found:
+            return
+        spoken = [step for step in self.steps if step.get("text") and not is_hosts_note(step)]
+        beside: set[int] = set()
+        for place in (place for place, step in enumerate(self.steps) if step["step"] in found):
+            turn = [self.steps[at] for at in turn_of(self.steps, place) if self.steps[at].get("text")]
+            # A repeat comes at once, or in the reply that closes the turn.
+            later = [step for step in turn if step["step"] > self.steps[place]["step"]]
+            beside.update(step["step"] for step in (*turn[:1], *later[:1], *later[-1:]))
+        for step in spoken:
+            loosely = step["step"] in beside and step["step"] not in found
+            says = statement.is_echoed_by if loosely else statement.is_answered_by
+            likely = sentences(step["text"]) if loosely or statement.may_give_value(step["text"].lower()) else []
+            for sentence in filter(says, likely):
+                found.setdefault(step["step"], []).extend(statement.clauses_of(sentence))
+        yield from ((step, found[step["step"]]) for step in self.steps if found.get(step["step"]))
+
+    def _first_sayings(self, sought: Sought) -> dict[int, list[str]]:
+        """Return the clauses that need no neighbour to be recognised, by the numbers of their steps."""
+        statement, found = sought.statement, dict[int, list[str]]()
+        for line, lowered in zip(self._lines, self._lowered, strict=True):
+            may_say = statement.may_be_in(lowered)
+            may_ask = '"role":"user"' in lowered and _ASKS_TO_REMEMBER.search(lowered)
+            if not ((may_say or may_ask) and (step := parse_step(line))):
+                continue
+            said = sentences_saying(statement, texts_in(step))
+            if not said and may_ask and is_near(step, sought.since):
+                asking = filter(_ASKS_TO_REMEMBER.search, sentences(step.get("text") or ""))
+                said = list(filter(statement.is_echoed_by, asking))
+            if said:
+                found[step["step"]] = [clause for sentence in said for clause in statement.clauses_of(sentence)]
+        cited = sought.cited.get(self._path, {})
+        for step in self.steps if cited else ():
+            if step["step"] in cited and step["step"] not in found:
+                found[step["step"]] = statement.best_of(_quoted_clauses(step, cited[step["step"]]))
+        return found
+
+
+def _quoted_clauses(step: Step, span: Span) -> list[str]:
+    """Return the clauses that a quote touches, or else all of the step's."""
+    texts = texts_in({**step, "info": None})
+    every = [clause for text in texts for sentence in sentences(text) for clause in clauses(sentence)]
+    text = step_text(step)
+    # A gap has moved the words after it.
+    if not span or 0 <= text.find(GAP) < span[1]:
+        return every
+    return [
+        clause
+        for clause in every
+        if text.find(clause, max(span[0] - len(clause) + 1, 0), span[1] + len(clause) - 1) >= 0
+    ] or every
