@@ -63,14 +63,15 @@ def test_a_purged_episode_is_gone_and_cannot_be_imported_again(home, memory):
     purge(memory, "episodes/chat.jsonl")
     assert (memory.ingest("chat", steps).added, memory.ingest("renamed", steps).added) == (0, 1)
     assert files_holding(home, "zymurgitis") == []
-    assert paths(memory, "doctor") == ["notes/remembered.md"]
+    assert paths(memory, "doctor") == []
 
 
 def test_a_purge_is_guarded(owner):
     agent = owner.holder("codex")
     kept = agent.remember("A walrus swims here.", subject="Zoo")
     owner.ingest("chat", [{"text": "a walrus swims here"}])
-    assert owner.purge(kept.claim_id).also_in == ["episodes/chat.jsonl"]
+    owner.write("create", "mine.md", "A walrus swims here.", frontmatter={"title": "Mine", "type": "note"})
+    assert owner.purge(kept.claim_id).also_in == ["mine.md"]
     with refused("permission_denied", "outside inbox/"):
         purge(agent, kept.claim_id)
     with refused("purge_unconfirmed"):
@@ -83,7 +84,7 @@ def test_a_purge_is_guarded(owner):
     assert purge(agent, agent.remember("Scratch.", force_inbox=True, evidence=["chat#0"]).target_path).paths == [
         "inbox/remembered.md"
     ]
-    assert len(paths(owner, "walrus")) == 2
+    assert len(paths(owner, "walrus")) == 3
     purge(owner.holder("janitor", allow=["purge"]), kept.claim_id)
     with refused("purged"):
         owner.undo(kept.change_id)

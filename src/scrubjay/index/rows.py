@@ -217,6 +217,10 @@ class Rows:
         """How often each of the sorted terms in `wanted` is in each of these passages."""
         return _tally(*self._find(ids, wanted, stop_words), len(ids), len(wanted))
 
+    def shared(self, ids: Ids, wanted: NDArray[np.uint32]) -> Ids:
+        """How many of each passage's content terms are among the sorted terms in `wanted`."""
+        return np.bincount(self._find(ids, wanted, False)[0], minlength=len(ids))
+
     def compare(
         self, ids: Ids, asked: NDArray[np.uint32], stop_words: bool, related: Related | None
     ) -> tuple[Scores, Scores]:

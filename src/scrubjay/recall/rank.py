@@ -203,6 +203,7 @@ def rank(
     scored = _joined(rows, _Scored(ids, signals, strength), work) if work else _Scored(ids, signals, strength)
     (ids, signals, strength), scores = scored, scored.scores
     outdated: dict[int, int] = {}
+    successions.notice(ids, scores)
     if successions:
         signals["currency"], outdated = successions.adjust(ids, scores, strength)
         scores += signals["currency"]

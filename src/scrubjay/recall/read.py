@@ -82,8 +82,7 @@ def find_claim(space: Space, view: View, claim_id: str, page: str | None = None)
 def _unforgotten(space: Space, view: View, source: Source, data: bytes) -> bytes:
     """Return a file's bytes with a mark for what was forgotten, which keeps the numbers of its lines."""
     if source.episode is not None:
-        lines = data.splitlines(keepends=True)
-        return b"".join(space.store.episodes.shown_lines(source.path, lines))
+        return b"".join(space.store.episodes.shown_line(source.path, line) for line in data.splitlines(keepends=True))
     if source.header.status == FORGOTTEN and not view.is_owner:
         return GONE_PAGE
     return masked_page(space.store, source.path, data)

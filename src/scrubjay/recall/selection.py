@@ -163,6 +163,8 @@ class Selection(NamedTuple):
     work: Mask | None
     version: int
     expires: float
+    # The rows of the superseded claims in `general`.
+    superseded: Ids
 
 
 def select(index: Index, wanted: Wanted) -> Selection:
@@ -218,4 +220,5 @@ def _select(index: Index, wanted: Wanted) -> Selection:
     allowed[ending[ends <= over]] = False
     allowed.flags.writeable = general.flags.writeable = False
     expires = np.inf if as_of else ends[ends > moment].min(initial=np.inf)
-    return Selection(allowed, general, work if work is not None and work.any() else None, rows.version, expires)
+    work = work if work is not None and work.any() else None
+    return Selection(allowed, general, work, rows.version, expires, ending[general[ending] & ~allowed[ending]])

@@ -3,7 +3,7 @@
 import codecs
 from abc import ABC, abstractmethod
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -181,12 +181,12 @@ class Episodes(ABC):
     def lines(self, path: str, after: Cursor) -> Iterator[Line]:
         return (Line(start, end, self._shown(path, step)) for start, end, step in self._stored_lines(path, after))
 
-    def shown_lines(self, path: str, lines: Iterable[bytes]) -> Iterator[bytes]:
-        """Yield these lines of an episode without what was forgotten. The others keep their bytes."""
-        for line in lines:
-            step = parse_step(line) if self.standing.has_fates else None
-            shown = self._shown(path, step)
-            yield line if shown == step else dump({k: v for k, v in (shown or {}).items() if k != "forgotten"}) + b"\n"
+    def shown_line(self, path: str, line: bytes) -> bytes:
+        """Return a line of an episode without what was forgotten. Any other keeps its bytes."""
+        step = parse_step(line) if self.standing.has_fates else None
+        if not (shown := self._shown(path, step)) or shown == step:
+            return line
+        return dump({name: value for name, value in shown.items() if name != "forgotten"}) + b"\n"
 
     def _stored_lines(self, path: str, after: Cursor) -> Iterator[Line]:
         offset = after.offset

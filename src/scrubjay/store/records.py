@@ -11,7 +11,7 @@ from scrubjay.domain.moments import format_moment, parse_moment
 from scrubjay.domain.view import Labels, View
 from scrubjay.store.journal import PARTS, insert_rows
 from scrubjay.store.ledger import Ledger
-from scrubjay.store.schema import changes, edits, events, job_steps, jobs, proposals
+from scrubjay.store.schema import changes, edits, events, job_steps, jobs, proposals, tombstones
 
 _TELLING_CHARS = 12
 _APPLIED = changes.c.state != "intent"
@@ -142,6 +142,18 @@ class Records:
                             chain += states.pop(name)[1]
                 else:
                     states[row["id"]] = row["state"], row["effects"].get("undoes", [])
+            self._ledger.revise()
+
+    def add_tombstones(self, change_id: str, digests: Iterable[str], episode: str) -> None:
+        """Have a change cover more of an episode, so that undoing it brings that back too."""
+        with self._ledger.transaction() as database:
+            known = database.scalars(sql.select(tombstones.c.digest).where(tombstones.c.change_id == change_id))
+            if new := set(digests).difference(known):
+                database.execute(tombstones.insert(), [{"change_id": change_id, "digest": digest} for digest in new])
+            effects = self.change(change_id).effects
+            episodes = list(dict.fromkeys([*effects.get("episodes", ()), episode]))
+            this = changes.update().where(changes.c.id == change_id)
+            database.execute(this.values(effects=effects | {"episodes": episodes}))
             self._ledger.revise()
 
     def compact(self, before: float) -> tuple[int, int, int]:

@@ -3,12 +3,12 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sql
 
 from scrubjay.domain.change import Change, target_number
-from scrubjay.domain.claim import Claim, gist
+from scrubjay.domain.claim import Claim, gist, is_claim_id
 from scrubjay.domain.episode import is_hosts_note, step_text
 from scrubjay.domain.moments import seconds
 from scrubjay.domain.sentences import GAP, with_texts, without_clauses
@@ -24,6 +24,15 @@ Fate = Literal["forgotten", "purged"]
 _DISTINCTIVE_CHARS = 40
 # A shorter id, such as a counter, is also given in other conversations.
 _DISTINCTIVE_ID_CHARS = 20
+
+
+class Forget(NamedTuple):
+    """That a claim was forgotten, and when, in seconds."""
+
+    claim_id: str
+    change_id: str
+    actor: str
+    at: float
 
 
 class Standing:
@@ -49,6 +58,14 @@ class Standing:
         self.last_purge = 0.0
         for digest, op, at, change_id in buried:
             self._bury(digest, op, at, change_id)
+        forgets = sql.select(events.c.target, changes.c.id, changes.c.actor, changes.c.at).join(
+            changes, changes.c.id == events.c.change_id
+        )
+        self.forgets = [
+            Forget(target, change_id, actor, seconds(at))
+            for target, change_id, actor, at in self._ledger.rows(forgets.where(done, events.c.event == "forgotten"))
+            if is_claim_id(target)
+        ]
         # For each claim or page, when its salience was moved and by how much.
         self.nudges: defaultdict[int, list[tuple[float, float]]] = defaultdict(list)
         moves = sql.select(events.c.target, changes.c.at, events.c.detail).join(
@@ -65,6 +82,8 @@ class Standing:
             self._bury(digest, change.op, change.at, change.id)
         for event in change.events:
             self._nudge(event.target, change.at, event.detail)
+            if event.event == "forgotten" and is_claim_id(event.target):
+                self.forgets.append(Forget(event.target, change.id, change.actor, seconds(change.at)))
 
     @property
     def has_fates(self) -> bool:
@@ -123,13 +142,13 @@ class Standing:
         self, path: str, step: Mapping[str, Any], gone: Iterable[str], labels: Labels, everywhere: bool
     ) -> list[str]:
         """One for each clause, and others which say that this step has gaps. So other steps are never cut up."""
-        names = [f"gaps {name}" for name in _step_names(path, step, labels, everywhere)]
+        names = _gap_names(path, step, labels, everywhere)
         names += [name for clause in gone for name in _reaches(f"clause {gist(clause)}", labels, everywhere)]
         return self._digests([*names, f"{path} notes"], self.salts[:1])
 
     def masked(self, path: str, step: Mapping[str, Any], labels: Labels, only_purged: bool = False) -> dict[str, Any]:
         """Return a step with a mark for each clause that was purged or forgotten."""
-        if not (self._fates and self._fate([f"gaps {name}" for name in _step_names(path, step, labels, True)])):
+        if not (self._fates and self._fate(_gap_names(path, step, labels, True))):
             return dict(step)
 
         def is_gone(clause: str) -> bool:
@@ -198,3 +217,11 @@ def _step_names(path: str, step: Mapping[str, Any], labels: Labels, everywhere: 
     return [f"{path} {name}" for name in names] + [
         reach for name in distinctive for reach in _reaches(name, labels, everywhere)
     ]
+
+
+def _gap_names(path: str, step: Mapping[str, Any], labels: Labels, everywhere: bool) -> list[str]:
+    """A name that fits other steps too does no harm here, as they lose only the very same clauses."""
+    by_time = _reaches(f"at {step['at']}", labels, everywhere) if step.get("at") else []
+    by_content = _reaches(_identities(step)[0], labels, everywhere)
+    by_id = [f"{path} id {step['id']}"] if step.get("id") else []
+    return [f"gaps {name}" for name in (*by_time, *by_content, *by_id)]

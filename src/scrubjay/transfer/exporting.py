@@ -172,12 +172,17 @@ class _Export:
         return forgotten
 
     def _lines(self, source: Source, forgotten: list[int]) -> Iterator[bytes]:
-        request, episodes = self._request, self._space.store.episodes
-        blanked = set() if request.private else set(forgotten)
-        lines = islice(episodes.raw_lines(source.path), source.cursor.line or 1)
+        """Adds to `forgotten` the steps that keep a forgotten sentence."""
+        request, episodes, whole = self._request, self._space.store.episodes, set(forgotten)
+        blanked = set() if request.private else whole
         # Only an archive of everything has all the tombstones, which hide the same text after an import.
         is_backup = request.private and request.project is None and not request.episode
-        for line in lines if is_backup else episodes.shown_lines(source.path, lines):
+        for stored in islice(episodes.raw_lines(source.path), source.cursor.line or 1):
+            line = episodes.shown_line(source.path, stored)
+            if line != stored and (cut := parse_step(stored)) and cut["step"] not in whole:
+                forgotten += [cut["step"]] * is_backup
+                self._withheld += not is_backup
+            line = stored if is_backup else line
             if not self._request.private:
                 line, removed = redacted_step(line)
                 self._redactions += removed

@@ -122,8 +122,10 @@ def _steps(file: File, header: Episode, standing: Standing) -> Iterator[tuple[by
     forgotten = set(file.forgotten)
     for line in islice(file.lines(), 1, None):
         step = parse_step(line)
-        is_gone = bool(step and (step["step"] in forgotten or standing.step_fate(file.path, step, header.labels)))
         left = step and standing.masked(file.path, step, header.labels)
+        # Without its tombstones, which sentence of a listed step was forgotten is not known.
+        is_listed = step and step["step"] in forgotten and left == step
+        is_gone = bool(is_listed or (step and standing.step_fate(file.path, step, header.labels)))
         yield line if left == step else dump(left) + b"\n", left, is_gone
 
 

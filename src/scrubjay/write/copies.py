@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from html import unescape
 from typing import Any
@@ -21,10 +21,10 @@ from scrubjay.index.masked_pages import telling_lines
 from scrubjay.index.pages import parse_page
 from scrubjay.index.sources import Source
 from scrubjay.recall.evidence import look_up, references
+from scrubjay.recall.statements import Statement, sentences_saying, statements_of
 from scrubjay.write.plan import Plan
 from scrubjay.write.quotations import claim_cite, drop_quotations, step_cite
 from scrubjay.write.sayings import Episode, Sought, is_near
-from scrubjay.write.statements import Statement, sentences_saying, statements_of
 
 Step = dict[str, Any]
 
@@ -85,10 +85,8 @@ class Copies:
             if (item := look_up(self._space, self._view, reference)).source and item.step:
                 cited.setdefault(item.source.path, {})[item.step["step"]] = span
         for statement in statements_of(claim.text, placed.title):
-            # "Uses Redis" is about something else in another project.
-            is_local = only_its_project or (statement.is_thin and placed.labels.project)
-            projects = frozenset([None, placed.labels.project]) if is_local else None
-            self._sought.append(Sought(statement, claim.since, cited, projects))
+            sought = Sought.of(statement, claim.since, placed.labels, only_its_project)
+            self._sought.append(replace(sought, cited=cited))
         paths = {index.sources.by_id[index.rows["source"][row]].path for row in index.catalog.with_claim_id(claim.id)}
         for path in sorted(paths - {placed.path}):
             for copy in self.claims_on(path) if self._view.allows(self._source(path).header.labels) else ():
@@ -216,14 +214,21 @@ class Copies:
                         self.also_in.add(path)
 
     def _search_episode(self, source: Source) -> None:
-        path, project = source.path, source.header.labels.project
-        wanted = [s for s in self._sought if s.projects is None or project in s.projects or path in s.cited]
+        path = source.path
+        wanted = [sought for sought in self._sought if sought.reaches(source.header.labels) or path in sought.cited]
         if not wanted or len(self.whole.get(path, ())) >= source.cursor.line - 1:
             return
-        episode = Episode(path, self._space.store.read(path) or b"")
-        for step, clauses in (saying for sought in wanted for saying in episode.sayings(sought)):
-            if step["step"] not in self.whole.get(path, ()):
+        episode, unplaced = Episode(path, self._space.store.read(path) or b""), dict[int, Step]()
+        for step, clauses in episode.sayings(wanted):
+            if clauses:
                 self.cut[path].setdefault(step["step"], (step, set()))[1].update(clauses)
+            else:
+                unplaced[step["step"]] = step
+        for number, step in unplaced.items():
+            if number not in self.cut.get(path, ()):
+                self.whole[path][number] = step
+        for number in self.whole.get(path, ()) if path in self.cut else ():
+            self.cut[path].pop(number, None)
 
     def bury(self, but_for_ids_on: Collection[str] = ()) -> None:
         """Leave the tombstones. A page that is forgotten as a whole can come back, so its claims' ids get none."""
@@ -245,8 +250,9 @@ class Copies:
         """Take out the lines of reports and digests that cite or say any of it. Returns the pages that had some."""
         cites = [claim_cite(claim_id) for _, claim_id in self.claims] + [f"({path}:" for path in pages]
         cites += [f"({self._source(path).episode}#" for path in episodes]
-        for path, steps in (*self.whole.items(), *self.cut.items()):
-            cites += [] if path in episodes else [step_cite(self._source(path).episode, number) for number in steps]
+        for path in {*self.whole, *self.cut}.difference(episodes):
+            numbers = [*self.whole.get(path, ()), *self.cut.get(path, ())]
+            cites += [step_cite(self._source(path).episode, number) for number in numbers]
 
         def quotes(line: str) -> bool:
             line = unescape(line)
@@ -272,14 +278,13 @@ def _says(statements: list[Statement], text: str) -> bool:
 
 def _is_the_same(one: Placed, other: Placed) -> bool:
     """Return whether a claim that says another says no more than that, and of the same subject in the same project."""
-    if not (
-        gist(one.claim.text) == gist(other.claim.text) or _says(statements_of(other.claim.text, ""), one.claim.text)
-    ):
+    ours, theirs = one.claim.text, other.claim.text
+    if not (gist(ours) == gist(theirs) or _says(statements_of(theirs, ""), ours)):
         return False
     if one.labels.project != other.labels.project and one.labels.project and other.labels.project:
         return False
-    # With one key, they are values of different times.
-    if one.path == other.path and one.claim.key and one.claim.key == other.claim.key:
+    # With keys, they are values of different attributes or of different times.
+    if one.path == other.path and one.claim.key and other.claim.key:
         return False
     subjects = {name_key(placed.title) for placed in (one, other) if _leaves_its_subject_out(placed)}
     return len(subjects) < 2 or stem_of(original_of(other.path)) == stem_of(one.path)

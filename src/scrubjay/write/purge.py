@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from scrubjay.domain.claim import escape, gist, is_claim_id, parse_claim
-from scrubjay.domain.episode import is_hosts_note
+from scrubjay.domain.episode import is_hosts_note, step_text
 from scrubjay.domain.errors import Invalid, NotFound, Rejected
 from scrubjay.domain.page import stem_of
-from scrubjay.domain.sentences import texts_in, with_texts, without_clauses
+from scrubjay.domain.sentences import GAP, texts_in, with_texts, without_clauses
 from scrubjay.domain.text import content_hash
 from scrubjay.domain.view import Labels, View
 from scrubjay.domain.writes import PurgeRequest, PurgeResponse, Taken
@@ -84,7 +84,7 @@ def _preview(plan: Plan, erasure: _Erasure, with_words: bool) -> PurgeResponse:
         paths=[path for path in dict.fromkeys(paths) if not path.startswith(PROJECT)],
         claims=[Taken(citation=claim_id, text=text * with_words) for claim_id, text in claims.items()],
         copies=[Taken(citation=citation, text=text * with_words) for citation, text in copies.clauses()],
-        steps=sum(map(len, copies.whole.values())),
+        steps=sum(len(steps.keys() - copies.cut.get(path, {})) for path, steps in copies.whole.items()),
         also_in=sorted(copies.also_in.difference(erasure.pages)),
         out_of_reach=_OUT_OF_REACH,
         bytes_deleted=erasure.size,
@@ -228,11 +228,11 @@ def _plan_steps(plan: Plan, erasure: _Erasure) -> None:
     for path in dict.fromkeys(path for path in (*copies.whole, *copies.cut) if path not in erasure.episodes):
         labels, left = plan.space.index.sources.by_path[path].header.labels, dict[int, dict[str, Any] | None]()
         for number, (step, clauses) in copies.cut.get(path, {}).items():
-            if store.standing.step_fate(path, step, labels):
-                # Its tombstone knows it by its content, so what is left of it would come back.
+            left[number] = rest = _without(step, clauses)
+            # A forgotten step is known by its content, so what is left of it would come back.
+            if step_text(rest) == GAP or store.standing.step_fate(path, step, labels):
                 copies.whole[path][number] = step
                 continue
-            left[number] = rest = _without(step, clauses)
             # What is left may have clauses that were only forgotten, which must stay hidden.
             plan.change.tombstones += store.standing.clause_digests(path, rest, (), labels, plan.view.is_owner)
         left |= dict.fromkeys(copies.whole.get(path, ()))

@@ -8,9 +8,10 @@ from typing import Any
 from scrubjay.domain.episode import is_hosts_note, plain_role, step_text
 from scrubjay.domain.moments import seconds
 from scrubjay.domain.sentences import GAP, clauses, sentences, texts_in
+from scrubjay.domain.view import Labels
 from scrubjay.domain.wrappers import without_wrappers
+from scrubjay.recall.statements import Statement, sentences_saying
 from scrubjay.store.episodes import parse_step
-from scrubjay.write.statements import Statement, sentences_saying
 
 Step = Mapping[str, Any]
 Span = tuple[int, int] | None
@@ -29,6 +30,15 @@ class Sought:
     cited: dict[str, dict[int, Span]] = field(default_factory=dict)
     # The only projects in which these words mean this statement, or None for all.
     projects: frozenset[str | None] | None = None
+
+    @staticmethod
+    def of(statement: Statement, since: str, labels: Labels, only_its_project: bool = False) -> "Sought":
+        # "Uses Redis" is about something else in another project.
+        is_local = only_its_project or (statement.is_thin and labels.project)
+        return Sought(statement, since, projects=frozenset([None, labels.project]) if is_local else None)
+
+    def reaches(self, labels: Labels) -> bool:
+        return self.projects is None or labels.project in self.projects
 
 
 def is_near(step: Step, moment: str) -> bool:
@@ -63,11 +73,16 @@ class Episode:
             self._steps = list(filter(None, map(parse_step, self._lines)))
         return self._steps
 
-    def sayings(self, sought: Sought) -> Iterator[tuple[dict[str, Any], list[str]]]:
-        """Yield each step that says it, with the clauses that do."""
-        statement, found = sought.statement, self._first_sayings(sought)
-        if not found:
-            return
+    def sayings(self, wanted: list[Sought]) -> Iterator[tuple[dict[str, Any], list[str]]]:
+        """Yield each step that says one of them, with the clauses that do. A cited step with no word of it has none."""
+        first = [(sought.statement, self._first_sayings(sought)) for sought in wanted]
+        # Where one value of a claim was said, the next may be given bare.
+        if any(found for _, found in first):
+            yield from (saying for statement, found in first for saying in self._with_repeats(statement, found))
+
+    def _with_repeats(
+        self, statement: Statement, found: dict[int, list[str]]
+    ) -> Iterator[tuple[dict[str, Any], list[str]]]:
         spoken = [step for step in self.steps if step.get("text") and not is_hosts_note(step)]
         beside: set[int] = set()
         for place in (place for place, step in enumerate(self.steps) if step["step"] in found):
@@ -81,7 +96,7 @@ class Episode:
             likely = sentences(step["text"]) if loosely or statement.may_give_value(step["text"].lower()) else []
             for sentence in filter(says, likely):
                 found.setdefault(step["step"], []).extend(statement.clauses_of(sentence))
-        yield from ((step, found[step["step"]]) for step in self.steps if found.get(step["step"]))
+        yield from ((step, found[step["step"]]) for step in self.steps if step["step"] in found)
 
     def _first_sayings(self, sought: Sought) -> dict[int, list[str]]:
         """Return the clauses that need no neighbour to be recognised, by the numbers of their steps."""
@@ -100,20 +115,17 @@ class Episode:
         cited = sought.cited.get(self._path, {})
         for step in self.steps if cited else ():
             if step["step"] in cited and step["step"] not in found:
-                found[step["step"]] = statement.best_of(_quoted_clauses(step, cited[step["step"]]))
+                found[step["step"]] = _supporting(statement, step, cited[step["step"]])
         return found
 
 
-def _quoted_clauses(step: Step, span: Span) -> list[str]:
-    """Return the clauses that a quote touches, or else all of the step's."""
-    texts = texts_in({**step, "info": None})
-    every = [clause for text in texts for sentence in sentences(text) for clause in clauses(sentence)]
-    text = step_text(step)
+def _supporting(statement: Statement, step: Step, span: Span) -> list[str]:
+    """Return the clauses of a cited step on which a statement rests."""
+    texts, text = texts_in({**step, "info": None}), step_text(step)
+    every = [clause for part in texts for sentence in sentences(part) for clause in clauses(sentence)]
     # A gap has moved the words after it.
     if not span or 0 <= text.find(GAP) < span[1]:
-        return every
-    return [
-        clause
-        for clause in every
-        if text.find(clause, max(span[0] - len(clause) + 1, 0), span[1] + len(clause) - 1) >= 0
-    ] or every
+        return statement.best_of(every)
+    start, end = span
+    quoted = [part for part in every if part in text[max(start - len(part) + 1, 0) : end + len(part) - 1]]
+    return statement.best_of(quoted or every) or quoted

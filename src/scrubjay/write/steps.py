@@ -7,6 +7,7 @@ from scrubjay.domain.errors import Conflict
 from scrubjay.domain.view import View
 from scrubjay.index.space import Space
 from scrubjay.store.episodes import BeforeAppend
+from scrubjay.write.late_steps import cover_late_steps
 from scrubjay.write.purged_steps import without_purged
 
 
@@ -15,6 +16,7 @@ def ingest(space: Space, view: View, request: IngestRequest, before: BeforeAppen
     with space.writing():
         episode = episode_for(space, view, request)
         steps = without_purged(space.store, path, episode.labels, request.steps)
+        cover_late_steps(space, view, path, episode.labels, steps)
         added, total = space.store.append(replace(episode, name=request.episode), steps, before)
     space.catch_up(path=path)
     return IngestResponse(

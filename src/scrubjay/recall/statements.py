@@ -18,7 +18,7 @@ _FRAMING = _terms_of(
     """user remember remembered note noted save saved store stored record recorded memory mind keep please got ok okay
     sure yes right thanks understood actually correction correct corrected sorry update updated make change changed
     now currently still instead way fyi btw said say says told tell mentioned know forget forgot forgotten
-    name named called"""
+    name named called mr mrs ms dr"""
 )
 # Verbs that say little without the rest of their sentence.
 _LIGHT = _terms_of("like love prefer use want need live work go get take run set")
@@ -28,6 +28,7 @@ _SPELLINGS = re.compile(r"(?i)\b(?:goes|went|(\d+)k)\b")
 _WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\W_{UNSPACED}]+")
 # A number, or a name that does not begin its sentence.
 _VALUE = re.compile(r"\b\w*\d[\w.]*|(?<=[\w,:] )[A-Z]\w{2,}|(?<=\. )[A-Z]\w{2,}")
+_FIRST_NAME = re.compile(r"\b[A-Z][a-z]+(?= [A-Z][a-z])")
 _OWNER = re.compile(r"\b(?:(\w+)['’]s|([A-Z][a-z]+)) $")
 # A statement of up to so many terms is said only with all of them, and a longer one with this share.
 _SHORT, _SHARE = 4, 0.75
@@ -42,18 +43,26 @@ def terms_in(text: str) -> list[int]:
     return [term for term in query_terms(_plain(text)).content if term not in _FRAMING]
 
 
+def _values_in(text: str) -> set[int]:
+    return set(terms_in(" ".join(_VALUE.findall(_plain(text)))))
+
+
 class Statement:
     """One sentence of a claim. `subject` is the title of its page, which the sentence may leave out."""
 
     def __init__(self, text: str, subject: str) -> None:
         self.terms = frozenset(terms_in(text)) or _terms_of(text)
-        self.values = self.terms.intersection(terms_in(" ".join(_VALUE.findall(_plain(text)))))
+        self.values = self.terms & _values_in(text)
+        # A repeat may give only the last part of a name.
+        self._optional = self.values.intersection(terms_in(" ".join(_FIRST_NAME.findall(text))))
         self._subject = frozenset(terms_in(subject))
         # Such as "Uses Redis", which many a sentence about something else also says.
         self.is_thin = len(self.terms - _LIGHT) < 2
         size = len(self.terms)
         self._spare = 0 if size <= _SHORT else size - math.ceil(_SHARE * size)
-        words = (word.lower() for word in _WORD.findall(_plain(text)) if self.terms & _terms_of(word))
+        words = (
+            word.lower() for word in _WORD.findall(_plain(text)) if (self.terms - self._optional) & _terms_of(word)
+        )
         # What is left of a word whatever its ending, and of a number whatever its separators.
         self._stubs = {word[-3:] if word.isdigit() else word[: max(len(word) - 3, 3)] for word in words}
         self._stubs -= {"000", "go"}
@@ -74,7 +83,10 @@ class Statement:
         """Return whether a sentence says it, wherever that stands."""
         said = terms_in(sentence) or query_terms(sentence).content
         places = [place for place, term in enumerate(said) if term in self.terms]
-        if not places or len(places) < len(self.terms) - self._spare or not self.values.issubset(said):
+        missing = self.terms.difference(said)
+        if missing & self._optional and _values_in(sentence) <= self.terms:
+            missing -= self._optional
+        if not places or len(missing) > self._spare or missing & self.values:
             return False
         if self.is_thin:
             return self.terms.union(self._subject).issuperset(said)
@@ -92,7 +104,9 @@ class Statement:
         shared = self.terms.intersection(terms_in(sentence))
         if not self.values:
             return len(shared) > 0.6 * len(self.terms)
-        return bool(shared & self.values) and len(shared) >= (0.3 if self.values <= shared else 0.6) * len(self.terms)
+        return bool(shared & self.values) and len(shared) >= (
+            0.25 if self.values - self._optional <= shared else 0.6
+        ) * len(self.terms)
 
     def is_answered_by(self, sentence: str) -> bool:
         """Return whether a sentence gives its value and has no subject of its own, as in "Make that 45000"."""
@@ -106,7 +120,7 @@ class Statement:
         return alone or [clause for clause in parts if self.terms.intersection(terms_in(clause))] or parts
 
     def best_of(self, candidates: list[str]) -> list[str]:
-        """Return those of the clauses that support it best, or all if none has a word of it."""
+        """Return those of the clauses that support it best."""
         wanted, chosen = set(self.terms), list[str]()
         while candidates:
             best = max(candidates, key=lambda clause: len(wanted.intersection(terms_in(clause))))
@@ -115,7 +129,7 @@ class Statement:
                 break
             chosen.append(best)
             wanted -= gained
-        return chosen or candidates
+        return chosen
 
 
 def statements_of(text: str, subject: str) -> list[Statement]:
