@@ -105,7 +105,7 @@ def test_the_old_turn_stays_out_when_the_successor_is_forgotten(memory, replace,
 def test_the_old_turn_stays_out_when_the_successor_is_purged(memory):
     new = by_key(memory, paris(memory, key="home"))
     memory.purge(new.claim_id, dry_run=False, reason="Wrong.", expected_hash=memory.purge(new.claim_id).hash)
-    assert recalled(memory) == snippets(memory, QUESTION) == []
+    assert recalled(memory) == snippets(memory, "Paris Seine") == []
 
 
 @pytest.mark.parametrize("key", ["home", None])

@@ -6,6 +6,7 @@ import zipfile
 import pytest
 from support import files_holding, refused, save, snippets
 
+from scrubjay import Memory
 from scrubjay.recall.statements import Statement
 
 LANDLORD = "The user's landlord is Mr. Okafor."
@@ -83,6 +84,10 @@ def test_a_forgotten_statement_leaves_every_turn_and_undo_brings_it_back(owner, 
     assert texts(owner, "first", "later", "copy") == LEFT + LEFT[:2]
     assert "Okafor" not in all_that_is_read(owner, claim.target_path, tmp_path)
     assert LEFT[0] in snippets(owner, "sister pilot")
+    owner.export(file := tmp_path / "a.zip", project="a")
+    with Memory.in_memory() as moved:
+        moved.import_(file)
+        assert texts(moved, "first") == LEFT[:2]
     owner.undo(forgotten.change_id)
     assert texts(owner, "first", "later", "copy") == TOLD + LATER + TOLD
     assert TOLD[0] in snippets(owner, "Okafor")

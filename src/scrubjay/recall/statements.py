@@ -47,6 +47,11 @@ def _values_in(text: str) -> set[int]:
     return set(terms_in(" ".join(_VALUE.findall(_plain(text)))))
 
 
+def _stub(word: str) -> str:
+    """Return what is left of a word whatever its ending, and of a number however it is written."""
+    return (word.removesuffix("000")[-3:] or word) if word.isdigit() else word[: max(len(word) - 3, 3)]
+
+
 class Statement:
     """One sentence of a claim. `subject` is the title of its page, which the sentence may leave out."""
 
@@ -63,9 +68,7 @@ class Statement:
         words = (
             word.lower() for word in _WORD.findall(_plain(text)) if (self.terms - self._optional) & _terms_of(word)
         )
-        # What is left of a word whatever its ending, and of a number whatever its separators.
-        self._stubs = {word[-3:] if word.isdigit() else word[: max(len(word) - 3, 3)] for word in words}
-        self._stubs -= {"000", "go"}
+        self._stubs = set(map(_stub, words)) - {"go"}
 
     def may_be_in(self, lowered: str) -> bool:
         """A quick test of a long text in lower case, which rules most of them out."""

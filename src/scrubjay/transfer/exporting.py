@@ -64,7 +64,9 @@ class _Export:
                 if source.episode is None:
                     self._add_page(source)
             pages = {file["path"] for file in self._files}
-            events, _ = self._write(archive.JOURNAL, map(spelt, self._changes(pages)))
+            events, _ = self._write(
+                archive.JOURNAL, map(spelt, self._changes(pages, {source.path for source, _ in episodes}))
+            )
             rows = [spelt(["settings", settings | {"salts": store.standing.salts}])]
             rows += map(spelt, self._rows({source.episode for source, _ in episodes}) if request.private else ())
         for source, forgotten in episodes:
@@ -175,24 +177,24 @@ class _Export:
         """Adds to `forgotten` the steps that keep a forgotten sentence."""
         request, episodes, whole = self._request, self._space.store.episodes, set(forgotten)
         blanked = set() if request.private else whole
-        # Only an archive of everything has all the tombstones, which hide the same text after an import.
-        is_backup = request.private and request.project is None and not request.episode
         for stored in islice(episodes.raw_lines(source.path), source.cursor.line or 1):
             line = episodes.shown_line(source.path, stored)
             if line != stored and (cut := parse_step(stored)) and cut["step"] not in whole:
-                forgotten += [cut["step"]] * is_backup
-                self._withheld += not is_backup
-            line = stored if is_backup else line
+                forgotten += [cut["step"]] * request.private
+                self._withheld += not request.private
+            # A private archive has the tombstones, which hide the same text after an import.
+            line = stored if request.private else line
             if not self._request.private:
                 line, removed = redacted_step(line)
                 self._redactions += removed
             step = parse_step(line) if blanked else None
             yield blank_line(step["step"]) if step and step["step"] in blanked else line + b"\n" * (line[-1:] != b"\n")
 
-    def _changes(self, pages: set[str]) -> Iterator[dict[str, Any]]:
+    def _changes(self, pages: set[str], episodes: set[str]) -> Iterator[dict[str, Any]]:
         request, sources = self._request, self._space.index.sources.by_path
         for change in self._space.store.records.whole():
             paths = {part["path"] for part in (*change["edits"], *change["events"])}
+            hides = change["state"] == "done" and episodes.intersection(change["effects"].get("episodes", ()))
             if request.episode:
                 change["events"] = [
                     event
@@ -219,6 +221,9 @@ class _Export:
                 }
                 change["edits"] = [edit | {"splices": [], "before": None} for edit in change["edits"]]
                 change["tombstones"], change["effects"] = [], {}
+            if hides and request.private and not wanted:
+                # It is about something that stays behind, but its tombstones are needed.
+                change, wanted = change | {"edits": [], "events": [], "provenance": {}, "effects": {}}, True
             if wanted:
                 self._counts["changes"] += 1
                 yield change

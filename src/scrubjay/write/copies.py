@@ -266,7 +266,7 @@ class Copies:
 
     def clauses(self) -> Iterator[tuple[str, str]]:
         """Yield each clause that goes, with the citation of its step."""
-        for path, cuts in self.cut.items():
+        for path, cuts in sorted(self.cut.items()):
             for number, (step, clauses) in sorted(cuts.items()):
                 if not is_hosts_note(step):
                     yield from ((f"{self._source(path).episode}#{number}", clause) for clause in sorted(clauses))

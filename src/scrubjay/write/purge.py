@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from scrubjay.domain.claim import escape, gist, is_claim_id, parse_claim
-from scrubjay.domain.episode import is_hosts_note, step_text
+from scrubjay.domain.episode import is_hosts_note
 from scrubjay.domain.errors import Invalid, NotFound, Rejected
 from scrubjay.domain.page import stem_of
-from scrubjay.domain.sentences import GAP, texts_in, with_texts, without_clauses
+from scrubjay.domain.sentences import is_only_gaps, texts_in, with_texts, without_clauses
 from scrubjay.domain.text import content_hash
 from scrubjay.domain.view import Labels, View
 from scrubjay.domain.writes import PurgeRequest, PurgeResponse, Taken
@@ -229,8 +229,8 @@ def _plan_steps(plan: Plan, erasure: _Erasure) -> None:
         labels, left = plan.space.index.sources.by_path[path].header.labels, dict[int, dict[str, Any] | None]()
         for number, (step, clauses) in copies.cut.get(path, {}).items():
             left[number] = rest = _without(step, clauses)
-            # A forgotten step is known by its content, so what is left of it would come back.
-            if step_text(rest) == GAP or store.standing.step_fate(path, step, labels):
+            # It goes as a whole if nothing is left; or if it was forgotten, as its tombstone would not know the rest.
+            if all(map(is_only_gaps, texts_in(rest | {"info": None}))) or store.standing.step_fate(path, step, labels):
                 copies.whole[path][number] = step
                 continue
             # What is left may have clauses that were only forgotten, which must stay hidden.
