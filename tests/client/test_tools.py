@@ -120,7 +120,9 @@ def test_remember_and_forget_say_what_happened_and_keep_the_gate(owner, pages, a
     assert owner.memory_proposals().count == 2 and not owner.search("skip wasps").results
     assert agent("forget", id=f"[{first} 2026-02-10]").startswith(f"Forgot {first}")
     assert "Not forgotten" in agent("forget", id=first, fails=True) and not owner.search("deploys").results
-    assert "cannot forget a conversation" in agent("forget", id="0b5e2c1e#2", fails=True)
+    assert "cannot forget a whole conversation" in agent("forget", id="0b5e2c1e", fails=True)
+    owner.ingest("chat", [{"role": "user", "text": "A walrus swims."}])
+    assert agent("forget", id="[chat#0 2026-02-10]").startswith("Forgot the turn") and not owner.steps("chat").steps
 
 
 def test_a_claim_of_another_project_stays_there_when_it_is_replaced(owner, agent):

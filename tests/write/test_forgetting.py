@@ -64,6 +64,9 @@ def all_that_is_read(memory, page, folder):
         ("The staging port is 8443", "The production port is 8443.", False),
         ("The budget is 40000", "Your budget is $40,000.", True),
         ("The budget is 40000", "The budget is 45000.", False),
+        ("Tests are run with mise", "Once mise has run the tests, lint the new files and push.", False),
+        ("The agentId is in the tool result", "Validate agentId and toolUseId.", False),
+        ("The landlord is Hugo Okafor", "Okafor is your landlord.", True),
         ("Likes Python", "It looks like Python crashed.", False),
         ("Lives in Paris", "Ada lives in Paris.", True),
         ("Lives in Paris", "Bob lives in Paris.", False),
@@ -83,6 +86,7 @@ def test_a_forgotten_statement_leaves_every_turn_and_undo_brings_it_back(owner, 
     owner.ingest("copy", talk(*TOLD))
     assert texts(owner, "first", "later", "copy") == LEFT + LEFT[:2]
     assert "Okafor" not in all_that_is_read(owner, claim.target_path, tmp_path)
+    assert "Okafor" not in f"{owner.holder('pi').history(claim.target_path)} {owner.holder('web').why(claim.claim_id)}"
     assert LEFT[0] in snippets(owner, "sister pilot")
     owner.export(file := tmp_path / "a.zip", project="a")
     with Memory.in_memory() as moved:

@@ -151,7 +151,7 @@ def _not_purged(body: Body) -> Iterator[str]:
 def _purged(body: Body) -> Iterator[str]:
     if body["dry_run"]:
         yield from purge_preview(body)
-        yield f"It cannot be undone. To go on, add --yes, or: --no-dry-run --reason WHY --expected-hash {body['hash']}"
+        yield f"It cannot be undone. Use --yes, or add: --no-dry-run --reason WHY --expected-hash {body['hash']}"
     else:
         paths = body["paths"]
         yield plain(f"Erased text in {', '.join(paths) if len(paths) <= 10 else count(len(paths), 'file')}.")

@@ -8,6 +8,7 @@ from scrubjay.domain.claim import MARK, Claim, parse_claim
 from scrubjay.domain.page import FORGOTTEN, Header, original_of, stem_of
 from scrubjay.domain.sentences import GAP
 from scrubjay.domain.text import content_hash, lines_of
+from scrubjay.domain.view import Labels
 from scrubjay.index.pages import Page, parse_page
 from scrubjay.index.passages import Passage
 from scrubjay.store.standing import Fate
@@ -50,7 +51,9 @@ def _restored_claims(store: Store, page: Page) -> Iterator[tuple[Passage, Claim,
 
 
 def _stand_in(claim: Claim) -> str:
-    return Claim(GAP, claim.id, status="retracted").line()
+    """A line that has come back keeps only its id."""
+    kept = claim if claim.status == "retracted" else Claim(GAP, claim.id, status="retracted")
+    return replace(kept, text=GAP, terms=()).line()
 
 
 def _with_stand_ins(data: bytes, passages: list[Passage]) -> bytes:
@@ -113,4 +116,13 @@ def unmasked(content: str, page: Page, edit: Edit) -> str:
             lines.append(line)
         elif passage := page.find(claim.id):
             lines += [own.decode().rstrip("\r\n") for own in edit.lines[passage.first_line - 1 : passage.last_line]]
+    return "\n".join(lines)
+
+
+def masked_diff(store: Store, diff: str, labels: Labels) -> str:
+    """Return a page's diff with a mark in place of each claim that has been forgotten since."""
+    lines = diff.split("\n")
+    for place, line in enumerate(lines):
+        if (claim := parse_claim(line[1:])) and store.standing.claim_fate(claim, labels):
+            lines[place] = line[0] + replace(claim, text=GAP, terms=()).line()
     return "\n".join(lines)

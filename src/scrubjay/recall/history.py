@@ -10,6 +10,7 @@ from scrubjay.domain.errors import NotFound
 from scrubjay.domain.review import HistoryRequest, HistoryResponse, JournalEntry, Support, WhyRequest, WhyResponse
 from scrubjay.domain.sentences import GAP
 from scrubjay.domain.view import Labels, View
+from scrubjay.index.masked_pages import masked_diff
 from scrubjay.index.space import Space
 from scrubjay.recall.evidence import look_up, references
 from scrubjay.recall.read import clean_path, find_claim, not_found, read_page, visible_source
@@ -34,10 +35,16 @@ def may_see_change(space: Space, view: View, change_id: str) -> bool:
 
 def _entries(space: Space, view: View, target: str, most: int) -> list[JournalEntry]:
     changes = (change for change in space.store.records.changes_of(target) if may_see_change(space, view, change.id))
-    return [journal_entry(space, change) for change in islice(changes, most)]
+    return [journal_entry(space, view, change) for change in islice(changes, most)]
 
 
-def journal_entry(space: Space, change: Any) -> JournalEntry:
+def _page_diff(space: Space, view: View, edit: Any) -> str:
+    """Only the owner still reads what was forgotten."""
+    diff = render_diff(edit.path, edit.splices)
+    return diff if view.is_owner else masked_diff(space.store, diff, Labels(**edit.labels))
+
+
+def journal_entry(space: Space, view: View, change: Any) -> JournalEntry:
     records = space.store.records
     return JournalEntry(
         change_id=change.id,
@@ -47,7 +54,7 @@ def journal_entry(space: Space, change: Any) -> JournalEntry:
         provenance=change.provenance,
         undone=change.state == "undone",
         events=[(event.event, event.target) for event in records.events_in(change.id)],
-        diff="".join(render_diff(edit.path, edit.splices) for edit in records.edits(change.id)),
+        diff="".join(_page_diff(space, view, edit) for edit in records.edits(change.id)),
     )
 
 

@@ -24,7 +24,9 @@ def replay(space: Space, view: View, request: ReplayRequest) -> ReplayResponse:
         others = [change.id for change in records.changes_in(request.episode)[::-1] if change.id not in cited]
 
         def entries(names: Iterable[str]) -> list[JournalEntry]:
-            return [journal_entry(space, records.change(name)) for name in names if may_see_change(space, view, name)]
+            return [
+                journal_entry(space, view, records.change(name)) for name in names if may_see_change(space, view, name)
+            ]
 
         steps = [
             ReplayedStep(step=step, changes=entries(citing[f"{request.episode}#{step['step']}"])) for step in read.steps

@@ -85,7 +85,7 @@ class Episode:
     ) -> Iterator[tuple[dict[str, Any], list[str]]]:
         spoken = [step for step in self.steps if step.get("text") and not is_hosts_note(step)]
         beside: set[int] = set()
-        for place in (place for place, step in enumerate(self.steps) if step["step"] in found):
+        for place in (place for place, step in enumerate(self.steps) if step["step"] in found and step.get("text")):
             turn = [self.steps[at] for at in turn_of(self.steps, place) if self.steps[at].get("text")]
             # A repeat comes at once, or in the reply that closes the turn.
             later = [step for step in turn if step["step"] > self.steps[place]["step"]]
@@ -106,7 +106,9 @@ class Episode:
             may_ask = '"role":"user"' in lowered and _ASKS_TO_REMEMBER.search(lowered)
             if not ((may_say or may_ask) and (step := parse_step(line))):
                 continue
-            said = sentences_saying(statement, texts_in(step))
+            said = sentences_saying(statement, [step.get("text") or ""])
+            # Commands and files have the same words all the time, so only a name or a number shows a rewording there.
+            said += sentences_saying(statement, texts_in(step | {"text": None}), in_order=not statement.values)
             if not said and may_ask and is_near(step, sought.since):
                 asking = filter(_ASKS_TO_REMEMBER.search, sentences(step.get("text") or ""))
                 said = list(filter(statement.is_echoed_by, asking))
