@@ -88,9 +88,11 @@ def test_a_pages_citation_opens_at_its_line_and_a_forgotten_step_does_not_open(m
     citation = re.search(r"\[notes/\S+ \S+\]", memory.active_memory("locker word?").block)[0]
     assert memory.get(citation).content.startswith("- The locker word")
     memory.memory_write(action="forget", claim_id=claim)
+    assert "user: [forgotten]" in memory.get("chat#0").content
+    assert "zebrafish" not in memory.get("chat#1").content
+    memory.forget("chat#0")
     with refused("not_found"):
         memory.get("chat#0")
-    assert "zebrafish" not in memory.get("chat#1").content
 
 
 def test_a_conversation_is_not_told_twice_nor_what_its_prompt_says(by_keyword):

@@ -112,11 +112,14 @@ def test_a_purge_shows_every_copy_and_leaves_the_rest_of_each_turn(owner, home):
     assert files_holding(home, "Okafor") == []
 
 
-def test_a_junk_claim_takes_only_its_own_sentence(memory):
-    memory.ingest("chat", talk("Ugh, I could sleep for a week. My passport ends in May."))
+def test_a_junk_claim_takes_only_its_own_sentence(memory, home):
+    for name in ("chat", "fork"):
+        memory.ingest(name, talk("Ugh, I could sleep for a week. My passport ends in May."))
     junk = memory.remember("Is tired.", evidence=[{"episode": "chat", "step": 0, "quote": "sleep for a week"}])
     memory.forget(junk.claim_id)
-    assert snippets(memory, "passport") == ["[forgotten] My passport ends in May."]
+    assert set(snippets(memory, "passport")) == {"[forgotten] My passport ends in May."}
+    purge(memory, junk.claim_id)
+    assert files_holding(home, "sleep for") == []
 
 
 def test_earlier_values_go_with_a_claim(memory):

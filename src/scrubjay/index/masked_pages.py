@@ -106,7 +106,7 @@ def mend_restored(store: Store, edit: Edit) -> None:
         edit.restore(lines, [])
 
 
-def unmasked(content: str, page: Page, edit: Edit) -> str:
+def unmasked(store: Store, content: str, page: Page, edit: Edit) -> str:
     """Return what a writer sends back of a page, with each forgotten claim's own line in place of its mark."""
     if GAP not in content:
         return content
@@ -116,7 +116,11 @@ def unmasked(content: str, page: Page, edit: Edit) -> str:
             lines.append(line)
         elif passage := page.find(claim.id):
             lines += [own.decode().rstrip("\r\n") for own in edit.lines[passage.first_line - 1 : passage.last_line]]
-    return "\n".join(lines)
+        elif edit.before is None:
+            # The page was deleted while it was being edited.
+            recorded = (parse_claim(row[2].rstrip()) for row in store.records.recorded_lines() if row[0] == edit.path)
+            lines += [own.line() for own in recorded if own and _stand_in(own) == line][:1]
+    return "\n".join(lines) + "\n" * content.endswith("\n")
 
 
 def masked_diff(store: Store, diff: str, labels: Labels) -> str:

@@ -61,6 +61,7 @@ class StepReader:
             pieces = _quietly(step_text(step))
         else:
             pieces = [(part, False) for part in parts_of(step)] if self._source.is_work else list(self._by_length(step))
+            pieces = [(part, quiet or is_only_gaps(part.text)) for part, quiet in pieces]
             if without_wrappers(said, role) != said:
                 # What is stored must be found by an exact search, or a purge would not know of it.
                 pieces += _quietly(said)

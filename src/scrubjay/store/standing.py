@@ -24,6 +24,8 @@ Fate = Literal["forgotten", "purged"]
 _DISTINCTIVE_CHARS = 40
 # A shorter id, such as a counter, is also given in other conversations.
 _DISTINCTIVE_ID_CHARS = 20
+# A shorter step, such as "yes", means something else wherever it is said.
+_TELLING_CHARS = 12
 
 
 class Forget(NamedTuple):
@@ -222,6 +224,8 @@ def _step_names(path: str, step: Mapping[str, Any], labels: Labels, everywhere: 
 def _gap_names(path: str, step: Mapping[str, Any], labels: Labels, everywhere: bool) -> list[str]:
     """A name that fits other steps too does no harm here, as they lose only the very same clauses."""
     by_time = _reaches(f"at {step['at']}", labels, everywhere) if step.get("at") else []
-    by_content = _reaches(_identities(step)[0], labels, everywhere)
+    content = _identities(step)[0]
+    is_telling = len(step_text(step)) >= _TELLING_CHARS
+    by_content = _reaches(content, labels, everywhere) if is_telling else [f"{path} {content}"]
     by_id = [f"{path} id {step['id']}"] if step.get("id") else []
     return [f"gaps {name}" for name in (*by_time, *by_content, *by_id)]

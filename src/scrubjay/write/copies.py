@@ -13,6 +13,7 @@ from scrubjay.domain.claim import SUPERSEDED_BY, SUPERSEDES, Claim, gist
 from scrubjay.domain.episode import is_hosts_note, plain_role
 from scrubjay.domain.moments import seconds
 from scrubjay.domain.page import original_of, stem_of
+from scrubjay.domain.sentences import texts_in
 from scrubjay.domain.text import name_key
 from scrubjay.domain.view import Labels
 from scrubjay.domain.writes import DEFAULT_SUBJECT
@@ -149,13 +150,34 @@ class Copies:
             path, step, self._source(path).header.labels, self._view.is_owner
         )
 
+    def _gap_digests(self, path: str, step: Step) -> list[str]:
+        labels = self._source(path).header.labels
+        return self._space.store.standing.clause_digests(path, step, (), labels, self._view.is_owner)
+
     def _add_twins(self) -> None:
+        """Add the steps that the same tombstones will fit, as they were also stored under other names."""
+        whole = {d for path, steps in self.whole.items() for s in steps.values() for d in self._step_digests(path, s)}
+        cut = {
+            digest: clauses
+            for path, cuts in self.cut.items()
+            for step, clauses in cuts.values()
+            for digest in self._gap_digests(path, step)
+        }
+        for path, step in list(self._alike()):
+            # The last digest is that of the episode's titles.
+            if whole.intersection(self._step_digests(path, step)[:-1]):
+                self.whole[path][step["step"]] = step
+            elif fitting := [cut[digest] for digest in self._gap_digests(path, step)[:-1] if digest in cut]:
+                if clauses := {clause for clause in fitting[0] if any(clause in text for text in texts_in(step))}:
+                    self.cut[path][step["step"]] = step, clauses
+
+    def _alike(self) -> Iterator[tuple[str, Step]]:
+        """Yield the other steps in reach that may have the text of one that goes."""
         index, rows = self._space.index, self._space.index.rows
-        digests = {d for path, steps in self.whole.items() for s in steps.values() for d in self._step_digests(path, s)}
         own = np.zeros(rows.size, np.bool_)
-        for path, steps in self.whole.items():
-            members = rows.members(self._source(path).id)
-            own[members[np.isin(rows["step"][members], list(steps))]] = True
+        for path in {*self.whole, *self.cut}:
+            members, numbers = rows.members(self._source(path).id), [*self.whole.get(path, ()), *self.cut.get(path, ())]
+            own[members[np.isin(rows["step"][members], numbers)]] = True
         # A forgotten step has no hash, so it may be the twin of any.
         hashes = rows["step_hash"]
         alike = np.isin(hashes, hashes[own]) | (hashes == 0) | (hashes[own] == 0).any()
@@ -165,10 +187,8 @@ class Copies:
             if not self._view.allows(source.header.labels):
                 continue
             offsets = np.unique(rows["offset"][alike & (rows["source"] == number)]).tolist()
-            for step in filter(None, self._space.store.episodes.stored_steps_at(source.path, offsets)):
-                # The last digest is that of the episode's titles.
-                if digests.intersection(self._step_digests(source.path, step)[:-1]):
-                    self.whole[source.path][step["step"]] = step
+            steps = self._space.store.episodes.stored_steps_at(source.path, offsets)
+            yield from ((source.path, step) for step in steps if step)
 
     def _resting_on_steps(self) -> Iterator[Placed]:
         """Yield the claims that cite only steps which go; and those that cite none, but were dictated in one."""
@@ -192,10 +212,13 @@ class Copies:
 
     def search(self) -> None:
         """Find the claims' statements on the other pages and in the episodes that are in reach."""
+        known = sum(map(len, self.whole.values()))
         self._search_pages()
         for source in self._space.index.sources if self._sought else ():
             if source.episode is not None and self._view.allows(source.header.labels):
                 self._search_episode(source)
+        if self.cut or sum(map(len, self.whole.values())) > known:
+            self._add_twins()
 
     def _search_pages(self) -> None:
         known = [(placed, statements_of(placed.claim.text, placed.title)) for placed in self.claims.values()]

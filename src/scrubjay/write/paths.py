@@ -79,7 +79,7 @@ def plan_write(space: Space, view: View, request: WriteRequest, redacting: bool 
     check_hash(edit.path, edit.before, request.expected_hash)
     before, values = parsed(edit), dict(request.frontmatter or {})
     content, brings_claims = request.content.removeprefix("\ufeff"), request.whole_file and kind == "create"
-    content = unmasked(content, before, edit) if kind == "replace" else content
+    content = unmasked(space.store, content, before, edit) if kind == "replace" or brings_claims else content
     if not brings_claims:
         content = _without_forged_marks(content, edit if kind == "replace" else None, request.whole_file)
     if kind == "forget":
