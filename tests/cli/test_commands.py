@@ -133,6 +133,8 @@ def test_correcting_reviewing_and_undoing_from_the_command_line(cli):
     assert "appended" in cli("write", "append", "notes/walrus.md", "Prose.")
     go_on = cli("purge", claim).rpartition("add: ")[2].split()
     assert "Erased text in notes/walrus.md, episodes/chat.jsonl" in cli("purge", claim, *go_on)
+    assert "Forgotten in episodes/chat.jsonl" in cli("forget", "chat")
+    assert "Erased text in episodes/chat.jsonl" in cli("purge", "chat", "--yes")
 
 
 def test_each_context_prints_its_block(cli):

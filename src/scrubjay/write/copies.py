@@ -167,9 +167,10 @@ class Copies:
             # The last digest is that of the episode's titles.
             if whole.intersection(self._step_digests(path, step)[:-1]):
                 self.whole[path][step["step"]] = step
-            elif fitting := [cut[digest] for digest in self._gap_digests(path, step)[:-1] if digest in cut]:
-                if clauses := {clause for clause in fitting[0] if any(clause in text for text in texts_in(step))}:
-                    self.cut[path][step["step"]] = step, clauses
+                continue
+            fitting = next((cut[digest] for digest in self._gap_digests(path, step)[:-1] if digest in cut), set())
+            if clauses := {clause for clause in fitting if any(clause in text for text in texts_in(step))}:
+                self.cut[path][step["step"]] = step, clauses
 
     def _alike(self) -> Iterator[tuple[str, Step]]:
         """Yield the other steps in reach that may have the text of one that goes."""
