@@ -122,6 +122,15 @@ def test_a_junk_claim_takes_only_its_own_sentence(memory, home):
     assert files_holding(home, "sleep for") == []
 
 
+@pytest.mark.parametrize(
+    ("claim", "said"), [("用户的房东是张伟", "记住我的房东是张伟。"), ("Сосед — Иван", "ИВАН — СОСЕД.")]
+)
+def test_other_scripts_are_forgotten_too(memory, claim, said):
+    memory.ingest("chat", talk(said))
+    memory.forget(memory.remember(claim).claim_id)
+    assert texts(memory, "chat") == ["[forgotten]"]
+
+
 def test_earlier_values_go_with_a_claim(memory):
     steps = talk("The roof budget is 40000.", "Noted, $40,000 for the roof.", "Sorry, make that 45000.", "Done.")
     memory.ingest("chat", steps)

@@ -93,6 +93,9 @@ class Statement:
         if re.search(f"[{UNSPACED}]", text):
             # A run of characters is many terms, of which some may be missing.
             self._stubs = {stub for stub in self._stubs if stub.isascii()}
+        longest = sorted(filter(str.isascii, self._stubs), key=lambda stub: (-len(stub), stub))[: self._spare + 1]
+        # A text that says it has one of these in lower case. Every text has the empty one.
+        self.anchors = [stub.encode() for stub in longest] if len(longest) > self._spare else [b""]
 
     def may_be_in(self, lowered: str) -> bool:
         """A quick test of a long text in lower case, which rules most of them out."""

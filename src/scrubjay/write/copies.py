@@ -181,7 +181,7 @@ class Copies:
             own[members[np.isin(rows["step"][members], numbers)]] = True
         # A forgotten step has no hash, so it may be the twin of any.
         hashes = rows["step_hash"]
-        alike = np.isin(hashes, hashes[own]) | (hashes == 0) | (hashes[own] == 0).any()
+        alike = np.isin(hashes, hashes[own]) | (hashes == 0)
         alike &= ~own & (rows["step"] >= 0) & (rows["flags"] != 0)
         for number in np.unique(rows["source"][alike]).tolist():
             source = index.sources.by_id[number]

@@ -30,6 +30,7 @@ from scrubjay.write.targets import PROJECT, find_target
 
 _OUT_OF_REACH = [
     "the transcripts that your agents keep themselves, and what was sent to a model's provider",
+    "the hooks' bookmarks in those transcripts, which name folders and branches",
     "earlier exports, and backups that you made",
     "the history of a sync tool or of version control",
 ]

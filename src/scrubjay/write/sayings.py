@@ -1,8 +1,9 @@
 """Finds the clauses of an episode that say what a claim says."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from scrubjay.domain.episode import is_hosts_note, plain_role, step_text
@@ -15,7 +16,8 @@ from scrubjay.store.episodes import parse_step
 
 Step = Mapping[str, Any]
 Span = tuple[int, int] | None
-_ASKS_TO_REMEMBER = re.compile(r"(?i)remember|keep in mind|note that|make a note|forget|记住")
+_ASKING_WORDS = ("remember", "keep in mind", "note that", "make a note", "forget", "记住")
+_ASKS_TO_REMEMBER = re.compile("|".join(_ASKING_WORDS), re.IGNORECASE)
 # A claim that was written so near in time to a turn may have come from it.
 _NEAR_SECONDS = 3600
 
@@ -63,15 +65,26 @@ class Episode:
     """An episode's bytes, of which only the lines that may matter are parsed."""
 
     def __init__(self, path: str, data: bytes) -> None:
-        self._path, self._lines = path, data.split(b"\n")[1:]
-        self._lowered = [line.decode(errors="replace").lower() for line in self._lines]
-        self._steps: list[dict[str, Any]] | None = None
+        self._path, self._data = path, data
+        # Only ASCII is lowered, so that both have the same offsets.
+        self._lowered = data.lower()
 
-    @property
+    @cached_property
     def steps(self) -> list[dict[str, Any]]:
-        if self._steps is None:
-            self._steps = list(filter(None, map(parse_step, self._lines)))
-        return self._steps
+        return list(filter(None, map(parse_step, self._data.split(b"\n")[1:])))
+
+    def _lines_with(self, needles: Iterable[bytes]) -> Iterator[tuple[int, int]]:
+        """Yield the start and the end of each line after the header that has one of these."""
+        text = self._lowered
+        for needle in needles:
+            end = text.find(b"\n")
+            while 0 <= end < len(text) and (place := text.find(needle, end + 1)) >= 0:
+                start, end = text.rfind(b"\n", 0, place) + 1, text.find(b"\n", place)
+                yield start, len(text) if end < 0 else end
+
+    @cached_property
+    def _asking(self) -> set[tuple[int, int]]:
+        return set(self._lines_with(word.encode() for word in _ASKING_WORDS))
 
     def sayings(self, wanted: list[Sought]) -> Iterator[tuple[dict[str, Any], list[str]]]:
         """Yield each step that says one of them, with the clauses that do. A cited step with no word of it has none."""
@@ -101,17 +114,20 @@ class Episode:
     def _first_sayings(self, sought: Sought) -> dict[int, list[str]]:
         """Return the clauses that need no neighbour to be recognised, by the numbers of their steps."""
         statement, found = sought.statement, dict[int, list[str]]()
-        for line, lowered in zip(self._lines, self._lowered, strict=True):
-            may_say = statement.may_be_in(lowered)
-            may_ask = '"role":"user"' in lowered and _ASKS_TO_REMEMBER.search(lowered)
-            if not ((may_say or may_ask) and (step := parse_step(line))):
+        asking = self._asking
+        for start, end in sorted(asking.union(self._lines_with(statement.anchors))):
+            line = self._data[start:end]
+            may_ask = (start, end) in asking and b'"role":"user"' in line
+            if not (
+                (may_ask or statement.may_be_in(line.decode(errors="replace").lower())) and (step := parse_step(line))
+            ):
                 continue
             said = sentences_saying(statement, [step.get("text") or ""])
             # Commands and files have the same words all the time, so only a name or a number shows a rewording there.
             said += sentences_saying(statement, texts_in(step | {"text": None}), in_order=not statement.values)
             if not said and may_ask and is_near(step, sought.since):
-                asking = filter(_ASKS_TO_REMEMBER.search, sentences(step.get("text") or ""))
-                said = list(filter(statement.is_echoed_by, asking))
+                requests = filter(_ASKS_TO_REMEMBER.search, sentences(step.get("text") or ""))
+                said = list(filter(statement.is_echoed_by, requests))
             if said:
                 found[step["step"]] = [clause for sentence in said for clause in statement.clauses_of(sentence)]
         cited = sought.cited.get(self._path, {})
