@@ -3,7 +3,8 @@
 import itertools
 
 # These read or write the whole space, or need a model, and are timed apart.
-APART = {"dream", "export", "import", "reindex", "init", "compact", "learn", "completion_reply"}
+# A pause would keep the other requests' turns out.
+APART = {"pause", "resume", "dream", "export", "import", "reindex", "init", "compact", "learn", "completion_reply"}
 
 
 def page_path(number):
@@ -68,4 +69,7 @@ def requests(server, questions, texts):
         "auth_revoke": token,
         "alias": lambda: {"project": "example.com/api", "alias": f"example.com/api{number()}"},
         "completion_take": dict,
+        "known_fix": lambda: {"output": f"Error: {asking()}"},
+        "forget": lambda: {"target": server.post("memory-write", **claim())["claim_id"]},
+        **dict.fromkeys(("projects", "spaces", "injected", "exclude"), dict),
     }

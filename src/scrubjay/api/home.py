@@ -137,7 +137,11 @@ class Home:
             if writes:
                 prepare_for_write(space, self.spaces, self.stores)
             # What is stored of an excluded project is hidden from all, but the owner must be able to erase it.
-            caller = view if view.is_owner and operation.name == "purge" else with_exclusions(view, space.store.ledger)
+            caller = (
+                view
+                if view.is_owner and operation.name in ("purge", "forget")
+                else with_exclusions(view, space.store.ledger)
+            )
             within, resolved, resolver = scope(space, caller, operation, request)
             call = Call(
                 self.folder,

@@ -1,6 +1,6 @@
 """Who is asking, and the one rule that says what they may see."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, get_args
 
 from scrubjay.domain.errors import Forbidden
@@ -50,6 +50,8 @@ class View:
     counts_against: str | None = None
     # The names and folders of the projects that the space keeps out, from the owner too.
     excluded: frozenset[str] = frozenset()
+    # The token's own view, if a request has narrowed it. What is forgotten is looked for in all of that.
+    narrowed_from: "View | None" = field(default=None, compare=False, repr=False)
 
     @property
     def is_owner(self) -> bool:

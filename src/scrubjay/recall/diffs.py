@@ -7,8 +7,10 @@ the page could be opened up. So only the owner sees it.
 import re
 from typing import NamedTuple
 
+from scrubjay.domain.encoding import decode
 from scrubjay.domain.redaction import redact
 from scrubjay.domain.view import View
+from scrubjay.index.masked_pages import masked_page
 from scrubjay.index.space import Space
 
 _WITHHELD = "[withheld]"
@@ -36,7 +38,11 @@ def visible_diff(space: Space, view: View, diff: str, is_applied: bool = True) -
         source = space.index.sources.by_path.get(path)
         if source and not view.allows(source.header.labels):
             continue
-        text = redact((space.store.read(path) or b"").decode("utf-8-sig", "replace")) if source else ""
+        text = (
+            redact(decode(path, masked_page(space.store, path, space.store.read(path) or b""), "replace"))
+            if source
+            else ""
+        )
         present, lines = {"", *map(_words, re.split(r"[\r\n]", text))}, body.split("\n")[:-1]
         gone = {line for line in lines if not line.startswith("@@") and _words(line[1:]) not in present}
         # Added lines may repeat the ones that they replace.

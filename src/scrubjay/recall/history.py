@@ -8,7 +8,9 @@ from scrubjay.domain.claim import is_claim_id
 from scrubjay.domain.episode import step_text
 from scrubjay.domain.errors import NotFound
 from scrubjay.domain.review import HistoryRequest, HistoryResponse, JournalEntry, Support, WhyRequest, WhyResponse
+from scrubjay.domain.sentences import GAP
 from scrubjay.domain.view import Labels, View
+from scrubjay.index.masked_pages import masked_diff
 from scrubjay.index.space import Space
 from scrubjay.recall.diffs import visible_diff
 from scrubjay.recall.evidence import look_up, references
@@ -37,9 +39,15 @@ def _entries(space: Space, view: View, target: str, most: int) -> list[JournalEn
     return [journal_entry(space, view, change) for change in islice(changes, most)]
 
 
+def _page_diff(space: Space, view: View, edit: Any) -> str:
+    """Only the owner still reads what was forgotten."""
+    diff = render_diff(edit.path, edit.splices)
+    return diff if view.is_owner else masked_diff(space.store, diff, Labels(**edit.labels))
+
+
 def journal_entry(space: Space, view: View, change: Any) -> JournalEntry:
     records = space.store.records
-    diff = "".join(render_diff(edit.path, edit.splices) for edit in records.edits(change.id))
+    diff = "".join(_page_diff(space, view, edit) for edit in records.edits(change.id))
     return JournalEntry(
         change_id=change.id,
         at=change.at,
@@ -97,6 +105,8 @@ def _support(space: Space, view: View, reference: str, span: tuple[int, int] | N
     if not (cited.source and cited.step):
         return Support(reference=reference, path=cited.source.path if cited.source else None)
     text = step_text(cited.step)
+    # A gap has moved the words after it.
+    span = None if span and 0 <= text.find(GAP) < span[1] else span
     start = max(span[0] - _STEP_CHARS // 2, 0) if span else 0
     return Support(
         reference=reference,

@@ -56,7 +56,7 @@ class Store(ABC):
         self.folder, self.ledger, self.lock = folder, ledger, ledger.lock
         # Postgres has none.
         self.backup = ledger.database.backup
-        self.standing = self.journal.standing
+        self.standing = self.episodes.standing = self.journal.standing
         self.conversations = Conversations(ledger)
         self.jobs = Jobs(ledger, None if ledger.database.is_shared else folder)
         self.records = Records(ledger)

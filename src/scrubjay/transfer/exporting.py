@@ -4,6 +4,7 @@ import hashlib
 import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,12 @@ import numpy as np
 
 from scrubjay import __version__
 from scrubjay.domain.claim import Claim
-from scrubjay.domain.errors import Conflict, ScrubjayError
+from scrubjay.domain.errors import Conflict, Invalid, ScrubjayError
 from scrubjay.domain.moments import stored_now
 from scrubjay.domain.page import FORGOTTEN
 from scrubjay.domain.transfer import SCHEMA_ID, ExportRequest, Manifest
 from scrubjay.domain.view import Labels, View
+from scrubjay.index.masked_pages import masked_page
 from scrubjay.index.sources import Source
 from scrubjay.index.space import Space
 from scrubjay.recall.episodes import step_rows, visible_episode
@@ -62,7 +64,9 @@ class _Export:
                 if source.episode is None:
                     self._add_page(source)
             pages = {file["path"] for file in self._files}
-            events, _ = self._write(archive.JOURNAL, map(spelt, self._changes(pages)))
+            events, _ = self._write(
+                archive.JOURNAL, map(spelt, self._changes(pages, {source.path for source, _ in episodes}))
+            )
             rows = [spelt(["settings", settings | {"salts": store.standing.salts}])]
             rows += map(spelt, self._rows({source.episode for source, _ in episodes}) if request.private else ())
         for source, forgotten in episodes:
@@ -145,6 +149,8 @@ class _Export:
             self._withheld += 1
             return
         if data and not self._request.private:
+            with suppress(Invalid):
+                data = masked_page(self._space.store, source.path, data, only_restored=True)
             data, removed = redacted(source.path, data)
             self._redactions += removed
             self._withheld += sum(map(_is_retracted, claims_in(source.path, data)))
@@ -170,18 +176,27 @@ class _Export:
         return forgotten
 
     def _lines(self, source: Source, forgotten: list[int]) -> Iterator[bytes]:
-        blanked = set() if self._request.private else set(forgotten)
-        for line in islice(self._space.store.episodes.raw_lines(source.path), source.cursor.line or 1):
+        """Adds to `forgotten` the steps that keep a forgotten sentence."""
+        request, episodes, whole = self._request, self._space.store.episodes, set(forgotten)
+        blanked = set() if request.private else whole
+        for stored in islice(episodes.raw_lines(source.path), source.cursor.line or 1):
+            line = episodes.shown_line(source.path, stored)
+            if line != stored and (cut := parse_step(stored)) and cut["step"] not in whole:
+                forgotten += [cut["step"]] * request.private
+                self._withheld += not request.private
+            # A private archive has the tombstones, which hide the same text after an import.
+            line = stored if request.private else line
             if not self._request.private:
                 line, removed = redacted_step(line)
                 self._redactions += removed
             step = parse_step(line) if blanked else None
             yield blank_line(step["step"]) if step and step["step"] in blanked else line + b"\n" * (line[-1:] != b"\n")
 
-    def _changes(self, pages: set[str]) -> Iterator[dict[str, Any]]:
+    def _changes(self, pages: set[str], episodes: set[str]) -> Iterator[dict[str, Any]]:
         request, sources = self._request, self._space.index.sources.by_path
         for change in self._space.store.records.whole():
             paths = {part["path"] for part in (*change["edits"], *change["events"])}
+            hides = change["state"] == "done" and episodes.intersection(change["effects"].get("episodes", ()))
             if self._is_kept_out(change, paths):
                 # Its tombstones hold no text, and keep what was forgotten from coming back.
                 change |= {"edits": [], "events": [], "provenance": {}, "effects": {}}
@@ -212,6 +227,9 @@ class _Export:
                 }
                 change["edits"] = [edit | {"splices": [], "before": None} for edit in change["edits"]]
                 change["tombstones"], change["effects"] = [], {}
+            if hides and request.private and not wanted:
+                # It is about something that stays behind, but its tombstones are needed.
+                change, wanted = change | {"edits": [], "events": [], "provenance": {}, "effects": {}}, True
             if wanted:
                 self._counts["changes"] += 1
                 yield change
