@@ -32,6 +32,8 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
+    if "EXAMPLES" not in os.environ:
+        items[:] = [item for item in items if not item.get_closest_marker("long")]
     if config.getoption("store") != "folder":
         items[:] = [item for item in items if not item.get_closest_marker("on_files")]
 

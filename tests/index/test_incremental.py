@@ -38,6 +38,7 @@ def test_renaming_and_reindexing_embed_nothing_again(pages):
         assert (memory.status(wait=10).vectors_indexed, embedded) == (50, [])
 
 
+@pytest.mark.long
 def test_1000_rewrites_of_a_note_do_not_grow_the_index(home, pages, monkeypatch):
     monkeypatch.setattr(keywords, "_TAIL_SECONDS", 0)
 

@@ -9,9 +9,11 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+from samples import Hermes
 from scripted import calls, lend
 from support import EXAMPLES, Holder, files_holding, save
 
@@ -19,6 +21,8 @@ from scrubjay import Memory, ScrubjayError
 from scrubjay.api.home import Home
 from scrubjay.client.home import HomeLock
 from scrubjay.domain.view import OWNER
+from scrubjay.hosts.installed import uninstalled
+from scrubjay.hosts.shipping import Shipper
 
 SHOP, BANK, CLIENT = (f"example.com/team/{name}" for name in ("shop", "bank", "client"))
 PLACES = st.sampled_from([SHOP, BANK, ""])
@@ -124,6 +128,26 @@ class Safety(RuleBasedStateMachine):
     def talk_in_the_excluded_project(self):
         self.capture(CLIENT, "low", self.plant(CLIENT, fate="refused").sentence)
 
+    @rule()
+    def a_stranger_writes_to_a_chat_host(self):
+        talk = Hermes(self.folder, self.folder)
+        talk.message("user", self.plant("", fate="refused").sentence)
+        talk.sql("UPDATE sessions SET source = 'telegram', chat_type = 'dm', user_id = '2' WHERE id = ?", talk.id)
+        installed = uninstalled("hermes")._replace(source=str(talk.file), owners=("telegram:1",))
+        shipper = Shipper(self.place, installed, lambda name, body: self.home.call(name, OWNER, body).model_dump())
+        for transcript in shipper.transcripts():
+            shipper.ship(transcript)
+
+    @rule()
+    def an_agent_reorders_a_page_that_has_a_password(self):
+        path, lines = f"servers/{len(self.facts)}.md", ["password: k9X2mQvLp7", "host: walrus"]
+        save(self.vault, {path: "\n\n".join(lines) + "\n"})
+        self.owner.reindex()
+        page = self.agent.get(path)
+        swapped = "\n\n".join(reversed(page.content.strip().split("\n\n"))) + "\n"
+        self.agent.write("replace", path, swapped, expected_hash=page.hash)
+        assert "k9X2" not in page.content and lines[0] in (self.vault / path).read_text(encoding="utf-8")
+
     @precondition(lambda self: any(fact.target.endswith(".md") and fact.level == "high" for fact in self.kept()))
     @rule()
     def read_a_closed_page_with_a_file_tool(self):
@@ -227,5 +251,5 @@ def text_of(archive):
         return "".join(files.read(name).decode() for name in files.namelist())
 
 
-TestSafety = Safety.TestCase
+TestSafety = pytest.mark.on_files(Safety.TestCase)
 TestSafety.settings = settings(max_examples=EXAMPLES, stateful_step_count=20, phases=[Phase.generate])

@@ -43,6 +43,7 @@ def test_a_hand_edit_during_a_write_survives(memory, pages, monkeypatch):
     assert list(snapshot(pages)) == ["notes/shared.md"]
 
 
+@pytest.mark.long
 def test_kill_9_among_writers_loses_no_acknowledged_write_and_neither_does_deleting_the_index(home, http):
     acknowledged, done = [], threading.Event()
 

@@ -217,6 +217,7 @@ def test_a_space_that_is_held_up_holds_up_no_other(postgres, pair, monkeypatch):
 
 
 @pytest.mark.skipif(not PG_CTL, reason=NO_POSTGRES)
+@pytest.mark.long
 def test_32_clients_lose_nothing_when_a_daemon_is_killed_and_postgres_restarts(tmp_path):
     acknowledged, refusals, done = [], set(), threading.Event()
 

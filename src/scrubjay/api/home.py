@@ -139,7 +139,7 @@ class Home:
             # What is stored of an excluded project is hidden from all, but the owner must be able to erase it.
             caller = (
                 view
-                if view.is_owner and operation.name in ("purge", "forget")
+                if view.is_owner and operation.name in ("purge", "forget", "undo")
                 else with_exclusions(view, space.store.ledger)
             )
             within, resolved, resolver = scope(space, caller, operation, request)

@@ -99,10 +99,8 @@ def _meant(space: Space, name: str, folder: str | None, new_project: bool | None
 
 
 def _names_in(folder: Path) -> set[str]:
-    """Return the folder and, unless it is a checkout, the checkouts one or two levels down, with their projects."""
-    inner = (
-        [] if git_folder(folder) else [git.parent for pattern in ("*/.git", "*/*/.git") for git in folder.glob(pattern)]
-    )
+    """Return the folder, and the projects of the checkouts one or two levels down."""
+    inner = [git.parent for pattern in ("*/.git", "*/*/.git") for git in folder.glob(pattern)]
     return {folder.as_posix(), *filter(None, map(project_of, inner))}
 
 

@@ -32,13 +32,15 @@ _DISCLOSING = re.compile(
         dating affair gay lesbian bisexual transgender pray(?:s|er|ing)? church mosque synagogue muslim jewish catholic
         hindu atheist vegan vegetarian kosher halal mortgage bankrupt\w* in_debt lawsuit arrested asylum
         job_(?:hunt\w*|search|offer|interview) interviewing performance_(?:review|improvement_plan) laid_off
+        court_(?:hearing|date|case|order) dui probation parole lawyer attorney solicitor (?:aa|na)_meetings?
+        owes?_\W?\d+ overdraft credit_card_(?:debt|bill) child_support alimony inheritance_tax evict\w*_notice
         hospital clinic pharmacy surgery \w{3,}(?:ologist|iatrist)"""),
     re.IGNORECASE,
 )
 _PRIVATE_MATTERS = re.compile(
     _any_of(r"""salary birthday born_(?:in|on) years_old home_address passport social_security bank_account diary
         medical appointments? (?:lab|my_test|scan)_results? religio\w+ sexual\w* (?:i|user)_(?:live|lives|earns?)""")
-    + r"|(?-i:^(?:Lives|Earns) )|"
+    + r"|(?-i:^(?:Lives|Earns|Home is) )|\b\d{1,5} (?-i:[A-Z])\w+ (?:road|street|avenue|lane|drive|close|way)\b|"
     + _OF_THE_USER
     + _any_of("""address phone health doctor diagnosis condition symptoms weight age family home house flat apartment
         rent income savings debts? loans? taxes visa politics vote relationship"""),

@@ -152,6 +152,10 @@ def list_episodes(space: Space, view: View, request: EpisodesRequest) -> Episode
     with space.lock:
         index = space.index
         among = visible_sources(index, view, Filter("sessions", agent=frozenset(filter(None, [request.agent]))))
+        for number in np.flatnonzero(among & (index.sources["ended"] == 0)).tolist() if request.cards else ():
+            members = index.rows.members(number)
+            # One that is forgotten whole has no card.
+            among[number] = not len(members) or (index.rows["until"][members] > -np.inf).any()
         for name, find in ((request.branch, index.catalog.on_branch), (request.file, index.catalog.editing)):
             if name:
                 among &= np.isin(np.arange(len(among)), find(name))

@@ -90,7 +90,8 @@ class Backup:
             "Run `scrubjay restore` to bring it back from its backup."
             if _heads_of_copy(self.file)
             else "It has no backup. Run `scrubjay stop` and put your own copy back, or run `scrubjay restore"
-            " --start-empty` to go on without its history, its settings and its record of what was forgotten."
+            " --start-empty` to go on without its history, its settings, exclusions and pauses, and"
+            " its record of what was forgotten."
         )
         return Unavailable(LEDGER_DAMAGED, f"{self.ledger} {self._damage}. {way_out}")
 

@@ -89,7 +89,7 @@ class FolderStore(Store):
             ledger = Ledger(database, "")
             make_folders(folder / EPISODES)
             self.own_pages = folder.resolve() / "pages"
-            self.pages = IgnoringFolder(Path(ledger.settings.get("pages", self.own_pages)), ledger)
+            self.pages = IgnoringFolder(Path(ledger.settings.get("pages") or self.own_pages), ledger)
             self.pages_folder, self.ignoring = self.pages.root, self.pages
             self._place, self._folder_lock = PagesPlace(ledger, self.pages), FolderLock()
             # Pages that were asked for while their folder was away.
@@ -178,7 +178,8 @@ class FolderStore(Store):
 
     def use_pages(self, root: Path) -> None:
         with self.ledger.exclusively():
-            self.ledger.set("pages", str(root))
+            # The home's own folder is not named, so that the home can be moved.
+            self.ledger.set("pages", "" if root == self.own_pages else str(root))
             self.pages.root = self.pages_folder = root
             self._place.accept()
             self.rescan()
