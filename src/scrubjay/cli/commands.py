@@ -201,7 +201,8 @@ def restore(arguments: Namespace) -> int:
         else:
             print(
                 f"{item.file} has begun anew. Turns that were forgotten can be found again, and `backfill` can bring"
-                " back purged ones. Exclude and pause projects again. If the space had adopted a folder, run `scrubjay init --pages DIR`."
+                " back purged ones. Exclude and pause projects again."
+                " If the space had adopted a folder, run `scrubjay init --pages DIR`."
             )
     if not restored:
         print("Nothing is damaged, so nothing was changed.")
