@@ -100,9 +100,10 @@ def mend_restored(store: Store, edit: Edit) -> None:
     if not store.standing.has_fates:
         return
     lines = edit.lines.copy()
-    for passage, claim, fate in reversed(list(_restored_claims(store, parse_page(edit.path, edit.before or b"")))):
-        retracted = replace(claim, status="retracted", pinned="").line() + edit.newline
-        lines[passage.first_line - 1 : passage.last_line] = [] if fate == "purged" else [retracted.encode()]
+    for passage, claim, _ in reversed(list(_restored_claims(store, parse_page(edit.path, edit.before or b"")))):
+        if fate := store.standing.fate_by_id(claim, edit.labels):
+            retracted = replace(claim, status="retracted", pinned="").line() + edit.newline
+            lines[passage.first_line - 1 : passage.last_line] = [] if fate == "purged" else [retracted.encode()]
     if lines != edit.lines:
         edit.restore(lines, [])
 

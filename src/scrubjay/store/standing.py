@@ -26,6 +26,8 @@ _DISTINCTIVE_CHARS = 40
 _DISTINCTIVE_ID_CHARS = 20
 # A shorter step, such as "yes", means something else wherever it is said.
 _TELLING_CHARS = 12
+# Among the tombstones of each change that buries claims by their ids. Those of earlier releases have only the words.
+_NAMES_IDS = "names ids"
 
 
 class Forget(NamedTuple):
@@ -35,6 +37,14 @@ class Forget(NamedTuple):
     change_id: str
     actor: str
     at: float
+
+
+class Burial(NamedTuple):
+    """The change that left a tombstone."""
+
+    change_id: str
+    op: str
+    at: str
 
 
 class Standing:
@@ -47,19 +57,19 @@ class Standing:
         # What came with an import was hashed with the salt of the space that it came from.
         self.salts = [self._ledger.settings["id"], *self._ledger.settings.get(SALTS, "").split()]
         done = changes.c.state == "done"
-        marks = sql.select(tombstones.c.digest, changes.c.op, changes.c.at, changes.c.id).join(
+        marks = sql.select(tombstones.c.digest, changes.c.id, changes.c.op, changes.c.at).join(
             changes, changes.c.id == tombstones.c.change_id
         )
         buried = self._ledger.rows(marks.where(done).order_by(changes.c.number))
         self._fates: dict[str, Fate] = {}
-        self._purged_at: dict[str, str] = {}
-        self._buried_by: dict[str, str] = {}
+        # For each tombstone, the oldest first.
+        self._burials: dict[str, tuple[Burial, ...]] = {}
         # Each write to a page asks about all its claims.
         self._claim_fates: dict[tuple[Claim, Labels], Fate | None] = {}
         # The time of the latest purge, in seconds.
         self.last_purge = 0.0
-        for digest, op, at, change_id in buried:
-            self._bury(digest, op, at, change_id)
+        for digest, *burial in buried:
+            self._bury(digest, Burial(*burial))
         forgets = sql.select(events.c.target, changes.c.id, changes.c.actor, changes.c.at).join(
             changes, changes.c.id == events.c.change_id
         )
@@ -81,7 +91,7 @@ class Standing:
         if change.undoes:
             self.reload()
         for digest in change.tombstones:
-            self._bury(digest, change.op, change.at, change.id)
+            self._bury(digest, Burial(change.id, change.op, change.at))
         for event in change.events:
             self._nudge(event.target, change.at, event.detail)
             if event.event == "forgotten" and is_claim_id(event.target):
@@ -91,13 +101,16 @@ class Standing:
     def has_fates(self) -> bool:
         return bool(self._fates)
 
-    def _bury(self, digest: str, op: str, at: str, change_id: str) -> None:
-        self._buried_by[digest] = change_id
+    def _bury(self, digest: str, burial: Burial) -> None:
+        self._burials[digest] = (*self._burials.get(digest, ()), burial)
         self._claim_fates.clear()
-        if op == "purge":
-            self._purged_at[digest], self.last_purge = at, max(self.last_purge, seconds(at))
+        if burial.op == "purge":
+            self.last_purge = max(self.last_purge, seconds(burial.at))
         if self._fates.get(digest) != "purged":
-            self._fates[digest] = "purged" if op == "purge" else "forgotten"
+            self._fates[digest] = "purged" if burial.op == "purge" else "forgotten"
+
+    def _burials_of(self, names: list[str]) -> list[Burial]:
+        return [burial for digest in self._digests(names, self.salts) for burial in self._burials.get(digest, ())]
 
     def _nudge(self, target: str, at: str, detail: Mapping[str, Any]) -> None:
         if "salience" in detail:
@@ -123,22 +136,32 @@ class Standing:
 
     def claim_digests(self, claim: Claim, labels: Labels, everywhere: bool) -> list[str]:
         """Its id, by which a copy of its line is known, and its text, which no program may write again."""
-        names = [f"claim {claim.id}", *_reaches(f"text {gist(claim.text)}", labels, everywhere)]
+        names = [f"claim {claim.id}", *_reaches(f"text {gist(claim.text)}", labels, everywhere), _NAMES_IDS]
         return self._digests(names, self.salts[:1])
 
+    def fate_by_id(self, claim: Claim, labels: Labels) -> Fate | None:
+        """Return what became of this very claim. The same words under another id have no fate."""
+        if fate := self._fate([f"claim {claim.id}"]):
+            return fate
+        # The forgets of earlier releases name the id only in an event.
+        is_forgotten = self.text_fate(claim.text, labels) and any(f.claim_id == claim.id for f in self.forgets)
+        return "forgotten" if is_forgotten else None
+
     def claim_fate(self, claim: Claim, labels: Labels) -> Fate | None:
-        """Return what became of this very claim, whatever its line says. The same words under a new id have no fate."""
+        """Return why a claim is hidden. This may be a guess, so only `fate_by_id` is a reason to change its line."""
         if self._fates and (claim, labels) not in self._claim_fates:
-            self._claim_fates[claim, labels] = self._fate([f"claim {claim.id}"]) or self._journaled_fate(claim, labels)
+            fate = self.fate_by_id(claim, labels)
+            self._claim_fates[claim, labels] = fate or ("purged" if self._seems_purged(claim, labels) else None)
         return self._claim_fates.get((claim, labels))
 
-    def _journaled_fate(self, claim: Claim, labels: Labels) -> Fate | None:
-        """Not every tombstone names an id. A forget then left an event, and a purge left none at all."""
-        if not (fate := self.text_fate(claim.text, labels)):
-            return None
-        query = sql.select(events.c.event, changes.c.state).join(changes, changes.c.id == events.c.change_id)
-        happened = list(map(tuple, self._ledger.rows(query.where(events.c.target == claim.id))))
-        return fate if ("forgotten", "done") in happened or (fate == "purged" and not happened) else None
+    def _seems_purged(self, claim: Claim, labels: Labels) -> bool:
+        """Return whether a purge that named no ids took these words, under these labels, after the claim's date."""
+        burials = self._burials_of(_reaches(f"text {gist(claim.text)}", labels, False)) if claim.since else []
+        purges = {burial for burial in burials if burial.op == "purge" and seconds(claim.since) <= seconds(burial.at)}
+        if not (purges and purges.difference(self._burials_of([_NAMES_IDS]))):
+            return False
+        # A purge leaves no event of its claims.
+        return not self._ledger.rows(sql.select(events.c.event).where(events.c.target == claim.id).limit(1))
 
     def clause_digests(
         self, path: str, step: Mapping[str, Any], gone: Iterable[str], labels: Labels, everywhere: bool
@@ -175,8 +198,8 @@ class Standing:
 
     def line_buried_by(self, path: str, line: str, labels: Labels) -> str | None:
         """Return the id of the change that took this line with its page. The path itself counts as a line."""
-        digests = self._digests(_reaches(f"line {path} {line}", labels, True), self.salts)
-        return next(filter(None, map(self._buried_by.get, digests)), None)
+        burials = self._burials_of(_reaches(f"line {path} {line}", labels, True))
+        return burials[-1].change_id if burials else None
 
     def page_digests(self, path: str, data: bytes, labels: Labels, everywhere: bool) -> list[str]:
         """Its bytes, under any name; and its path, which its earlier versions had."""
@@ -196,8 +219,8 @@ class Standing:
 
     def purged_at(self, path: str, step: Mapping[str, Any]) -> float | None:
         """Return when this step was purged from this very episode, in seconds."""
-        digests = self._digests([f"{path} {name}" for name in _identities(step)], self.salts)
-        return max((seconds(self._purged_at[digest]) for digest in digests if digest in self._purged_at), default=None)
+        burials = self._burials_of([f"{path} {name}" for name in _identities(step)])
+        return max((seconds(burial.at) for burial in burials if burial.op == "purge"), default=None)
 
 
 def _reaches(what: str, labels: Labels, everywhere: bool) -> list[str]:

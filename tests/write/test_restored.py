@@ -1,0 +1,47 @@
+"""What comes back after a forget or a purge stays hidden, and nothing else is hidden or lost."""
+
+import zipfile
+
+import pytest
+from support import save, snippets
+
+from scrubjay import Memory
+from scrubjay.store.standing import Standing
+
+TEMPLATE = "# Today\n\n- [ ] Review the inbox and calendar\n- [ ] Plan the three main tasks\n"
+SECRET = "Saw the therapist about Wobble."
+
+
+def purge(memory, target):
+    return memory.purge(target, dry_run=False, yes=True)
+
+
+def put(memory, pages, text, encoding="utf-8"):
+    pages.mkdir(parents=True, exist_ok=True)
+    (pages / "today.md").write_bytes(text.encode(encoding))
+    memory.reindex()
+
+
+def exported(memory, file, **options):
+    memory.export(file, **options)
+    with zipfile.ZipFile(file) as packed:
+        return b"".join(map(packed.read, packed.namelist())).replace(b"\0", b"")
+
+
+@pytest.mark.parametrize(
+    ("names_ids", "since", "project", "is_hidden"),
+    [(True, 2020, "", False), (False, 2020, "", True), (False, 2090, "", False), (False, 2020, "web", False)],
+)
+def test_the_same_words_under_another_id_are_never_deleted(
+    memory, pages, monkeypatch, names_ids, since, project, is_hidden
+):
+    if not names_ids:
+        # As earlier releases did.
+        monkeypatch.setattr(Standing, "claim_digests", lambda self, claim, *rest: self.text_digests(claim.text, *rest))
+    purge(memory, memory.remember("Owns a walrus.", subject="Ada").claim_id)
+    line = f"- Owns a walrus. <!-- sj id=clm_000000000000 since={since}-01-01 -->\n"
+    save(pages, {"bob.md": f"---\nproject: {project}\n---\n" * bool(project) + line})
+    memory.reindex()
+    memory.write("append", "bob.md", "More words.")
+    assert ("walrus" not in memory.get("bob.md").content) == is_hidden
+    assert line in (pages / "bob.md").read_text()
