@@ -45,3 +45,36 @@ def test_the_same_words_under_another_id_are_never_deleted(
     memory.write("append", "bob.md", "More words.")
     assert ("walrus" not in memory.get("bob.md").content) == is_hidden
     assert line in (pages / "bob.md").read_text()
+
+
+@pytest.mark.parametrize(("how", "encoding"), [("purge", "utf-8"), ("purge", "utf-16"), ("forget", "utf-8")])
+def test_only_the_old_lines_of_a_page_are_hidden(memory, pages, how, encoding):
+    old = f"---\ntitle: Wobble\ntype: note\naliases:\n  - Wobble day\n---\n{TEMPLATE}PIN 4821\n{SECRET}"
+    put(memory, pages, old, encoding)
+    purge(memory, "today.md") if how == "purge" else memory.forget("today.md")
+    put(memory, pages, old.replace("PIN", "Bought a zebra.\nPIN"), encoding)
+    memory.write("append", "today.md", "Fed the otter.")
+    page = memory.get("today.md")
+    memory.write("replace", "today.md", f"{page.content}Fed the heron.\n", expected_hash=page.hash)
+    assert snippets(memory, "Wobble 4821 inbox") == []
+    assert all(snippets(memory, word) for word in ("zebra", "otter", "heron"))
+    assert memory.get("today.md", from_line=11, lines=2).content == "Bought a zebra.\n[forgotten]\n"
+    assert "Wobble" not in page.content
+    assert "forgotten" not in (pages / "today.md").read_text(encoding)
+
+
+@pytest.mark.parametrize("kind", ["append", "replace"])
+def test_a_line_that_is_written_again_is_found(memory, pages, kind):
+    put(memory, pages, f"{SECRET}\n")
+    purge(memory, "today.md")
+    put(memory, pages, f"{SECRET}\n")
+    assert snippets(memory, "Wobble") == []
+    memory.write(kind, "today.md", f"{SECRET}\n", expected_hash=memory.get("today.md").hash)
+    assert snippets(memory, "Wobble")
+
+
+def test_a_hidden_line_still_opens_its_private_part(memory, pages):
+    put(memory, pages, f"{SECRET} <private>\n</private>\n")
+    purge(memory, "today.md")
+    put(memory, pages, f"{SECRET} <private>\nBought a zebra.\n</private>\n")
+    assert snippets(memory, "zebra Wobble") == []

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from difflib import SequenceMatcher
 
 from scrubjay.domain.change import Edit
-from scrubjay.domain.claim import MARK, Claim, parse_claim
-from scrubjay.domain.encoding import as_utf8, decode
-from scrubjay.domain.page import FORGOTTEN, Header, original_of, stem_of
+from scrubjay.domain.claim import Claim, parse_claim
+from scrubjay.domain.encoding import as_utf8, encoded_like
+from scrubjay.domain.page import original_of
 from scrubjay.domain.sentences import GAP
-from scrubjay.domain.text import content_hash, lines_of
+from scrubjay.domain.text import lines_of
 from scrubjay.domain.view import Labels
+from scrubjay.index.buried_lines import BuriedLines, buried_places, mark_for, text_lines, words_of
 from scrubjay.index.pages import Page, parse_page
 from scrubjay.index.passages import Passage
 from scrubjay.store.standing import Fate
@@ -18,29 +20,11 @@ from scrubjay.store.store import Store
 GONE_PAGE = f"{GAP}\n".encode()
 # How a page's problem begins if part of it is hidden. An undo has such pages read again.
 RESTORED = "It has text again that was forgotten or purged"
-# A shorter line, such as a heading, is also on a new page of the same name.
-_TELLING_CHARS = 16
 
 
 def telling_lines(data: bytes) -> list[str]:
-    """Return the lines of a page's body by which another version of it is known."""
-    lines = [MARK.sub("", line).strip() for line in decode("", data, "replace").splitlines()]
-    if lines[:1] == ["---"] and "---" in lines[1:]:
-        del lines[: lines.index("---", 1)]
-    return [line for line in lines if len(line) >= _TELLING_CHARS and not line.startswith("#")]
-
-
-def _is_restored(store: Store, page: Page, data: bytes) -> bool:
-    """Return whether this is a version of a page that is gone, and nobody has written it through us since."""
-    standing, path, labels = store.standing, original_of(page.path), page.header.labels
-    buried_by = standing.line_buried_by(path, path, labels)
-    if page.header.status == FORGOTTEN or not (buried_by or standing.was_purged(path, labels)):
-        return False
-    if any(change.id != buried_by for change in store.records.changes_of(page.path)[:1]):
-        return False
-    lines = telling_lines(data)
-    known = sum(bool(standing.line_buried_by(path, line, labels)) for line in lines)
-    return 2 * known > len(lines) or bool(standing.text_fate(content_hash(data), labels))
+    """Return the lines of a page by which they are known in another version of it."""
+    return list(filter(None, map(words_of, text_lines(data))))
 
 
 def _restored_claims(store: Store, page: Page) -> Iterator[tuple[Passage, Claim, Fate]]:
@@ -57,39 +41,48 @@ def _stand_in(claim: Claim) -> str:
     return replace(kept, text=GAP, terms=()).line()
 
 
-def _with_stand_ins(data: bytes, passages: list[Passage]) -> bytes:
-    """The other lines keep their numbers."""
-    lines = as_utf8(data).splitlines(keepends=True)
-    for passage in passages:
+def _marks(page: Page, data: bytes, places: list[int], claims: list[Passage]) -> dict[int, str]:
+    """Return what is shown at each place, for these lines and these claims."""
+    lines = text_lines(data) if places else []
+    marks = {place: mark_for(lines[place], place < page.frontmatter.lines) for place in places}
+    for passage in [*claims, *(passage for passage in page.claims if passage.first_line - 1 in marks)]:
         assert passage.claim
-        first, last = passage.first_line - 1, passage.last_line
-        ending = lines[last - 1][len(lines[last - 1].rstrip(b"\r\n")) :]
-        lines[first:last] = [_stand_in(passage.claim).encode() + ending, *[ending] * (last - first - 1)]
-    return b"".join(lines)
+        marks |= dict.fromkeys(range(passage.first_line, passage.last_line), "")
+        marks[passage.first_line - 1] = _stand_in(passage.claim)
+    return marks
 
 
-def masked_page(store: Store, path: str, data: bytes, only_restored: bool = False) -> bytes:
-    """Return a page's bytes with a mark in place of each claim that was forgotten or purged."""
+def _with_marks(data: bytes, marks: dict[int, str]) -> bytes:
+    """The other lines keep their numbers, and the page its encoding."""
+    if not marks:
+        return data
+    lines = as_utf8(data).splitlines(keepends=True)
+    for place, mark in marks.items():
+        lines[place] = mark.encode() + lines[place][len(lines[place].rstrip(b"\r\n")) :]
+    return encoded_like(data, b"".join(lines))
+
+
+def _restored_marks(store: Store, page: Page, data: bytes, only_purged: bool = False) -> dict[int, str]:
+    claims = [passage for passage, _, fate in _restored_claims(store, page) if fate == "purged" or not only_purged]
+    return _marks(page, data, buried_places(store, page, data, only_purged), claims)
+
+
+def masked_page(store: Store, path: str, data: bytes, only_restored: bool = False, only_purged: bool = False) -> bytes:
+    """Return a page's bytes with a mark in place of each claim and line that was forgotten or purged."""
     if not (store.standing.has_fates or b"status=retracted" in as_utf8(data)):
         return data
     page = parse_page(path, data)
-    if _is_restored(store, page, data):
-        return GONE_PAGE
-    hidden = [passage for passage, _, _ in _restored_claims(store, page)]
-    hidden += [] if only_restored else [passage for passage in page.claims if passage.forgotten]
-    return _with_stand_ins(data, hidden) if hidden else data
+    retracted = [] if only_restored or only_purged else [passage for passage in page.claims if passage.forgotten]
+    return _with_marks(data, _restored_marks(store, page, data, only_purged) | _marks(page, data, [], retracted))
 
 
 def page_to_index(store: Store, path: str, data: bytes) -> Page:
     """Return a page without what has come back, and with that as its problem."""
     page, problem = parse_page(path, data), None
-    if store.standing.has_fates and _is_restored(store, page, data):
-        problem = f"{RESTORED}, so it is hidden. Delete or purge it, or undo the forget."
-        header = Header(stem_of(path), page.header.labels, status=FORGOTTEN, problem=problem)
-        return replace(page, header=header, passages=[], links=[])
-    if restored := list(_restored_claims(store, page)):
-        problem = f"{RESTORED}, which is hidden. The next write to it mends that, and so does a purge of the claim."
-        page = parse_page(path, _with_stand_ins(data, [passage for passage, _, _ in restored]))
+    if marks := _restored_marks(store, page, data):
+        problem = f"{RESTORED}, which is hidden. Delete those lines in an editor, purge them, or undo the forget."
+        header, page = page.header, parse_page(path, _with_marks(data, marks))
+        page = replace(page, header=replace(page.header, labels=header.labels))
     elif original_of(path) != path:
         problem = f"A sync tool made this copy of {original_of(path)}. Merge the two, and delete it."
     return replace(page, header=replace(page.header, problem=problem)) if problem else page
@@ -108,8 +101,28 @@ def mend_restored(store: Store, edit: Edit) -> None:
         edit.restore(lines, [])
 
 
+def _with_own_lines(store: Store, content: str, page: Page, edit: Edit) -> str:
+    """Return the content with each buried line in place of its mark. One that is spelt out is noted as written."""
+    buried, data = BuriedLines(store, edit.path, edit.labels), edit.after or b""
+    places = buried_places(store, page, data)
+    if not (buried or places):
+        return content
+    own, lines = text_lines(data), lines_of(content)
+    typed = set(lines)
+    for place, line in enumerate(own):
+        if line in typed and buried.fate(line):
+            edit.splice(place, place + 1, [edit.lines[place].decode()])
+    if not (marks := _marks(page, data, places, [])):
+        return content
+    shown = [marks.get(place, line) for place, line in enumerate(own)]
+    for first, begin, size in SequenceMatcher(None, shown, lines, autojunk=False).get_matching_blocks():
+        lines[begin : begin + size] = own[first : first + size]
+    return "\n".join(lines) + "\n" * content.endswith("\n")
+
+
 def unmasked(store: Store, content: str, page: Page, edit: Edit) -> str:
-    """Return what a writer sends back of a page, with each forgotten claim's own line in place of its mark."""
+    """Return what a writer sends back of a page, with each hidden claim's or line's own text in place of its mark."""
+    content = _with_own_lines(store, content, page, edit)
     if GAP not in content:
         return content
     lines = []
@@ -126,9 +139,12 @@ def unmasked(store: Store, content: str, page: Page, edit: Edit) -> str:
 
 
 def masked_diff(store: Store, diff: str, labels: Labels) -> str:
-    """Return a page's diff with a mark in place of each claim that has been forgotten since."""
+    """Return a page's diff with a mark in place of each claim and line that has been forgotten since."""
     lines = diff.split("\n")
+    buried = BuriedLines(store, lines[0].removeprefix("--- "), labels)
     for place, line in enumerate(lines):
         if (claim := parse_claim(line[1:])) and store.standing.claim_fate(claim, labels):
             lines[place] = line[0] + replace(claim, text=GAP, terms=()).line()
+        elif buried.fate(line[1:]):
+            lines[place] = line[0] + GAP
     return "\n".join(lines)

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sql
 
-from scrubjay.domain.change import Change, target_number
+from scrubjay.domain.change import Change, Splice, target_number
 from scrubjay.domain.claim import Claim, gist, is_claim_id
 from scrubjay.domain.episode import is_hosts_note, step_text
 from scrubjay.domain.moments import seconds
@@ -16,7 +16,7 @@ from scrubjay.domain.text import content_hash
 from scrubjay.domain.view import Labels
 from scrubjay.store.episodes import step_digest
 from scrubjay.store.ledger import Ledger
-from scrubjay.store.schema import changes, events, tombstones
+from scrubjay.store.schema import changes, edits, events, tombstones
 
 SALTS = "salts"
 Fate = Literal["forgotten", "purged"]
@@ -196,10 +196,17 @@ class Standing:
         names = (name for line in (path, *lines) for name in _reaches(f"line {path} {line}", labels, everywhere))
         return self._digests(list(names), self.salts[:1])
 
-    def line_buried_by(self, path: str, line: str, labels: Labels) -> str | None:
-        """Return the id of the change that took this line with its page. The path itself counts as a line."""
-        burials = self._burials_of(_reaches(f"line {path} {line}", labels, True))
-        return burials[-1].change_id if burials else None
+    def line_burials(self, path: str, line: str, labels: Labels) -> list[Burial]:
+        """Return the changes that took this line with its page. The path itself counts as a line."""
+        return self._burials_of(_reaches(f"line {path} {line}", labels, True))
+
+    def writes_since(self, burial: Burial, paths: Iterable[str]) -> list[list[Splice]]:
+        """Return the splices of each later edit of these pages. An undo or an import is nobody's new word."""
+        number = sql.select(changes.c.number).where(changes.c.id == burial.change_id).correlate(None).scalar_subquery()
+        query = sql.select(edits.c.splices).join(changes, changes.c.id == edits.c.change_id)
+        later = changes.c.number > number, changes.c.state == "done", changes.c.op.not_in(("undo", "import"))
+        rows = self._ledger.rows(query.where(edits.c.path.in_(paths), *later))
+        return [[Splice(*splice) for splice in row.splices] for row in rows]
 
     def page_digests(self, path: str, data: bytes, labels: Labels, everywhere: bool) -> list[str]:
         """Its bytes, under any name; and its path, which its earlier versions had."""
