@@ -78,3 +78,25 @@ def test_a_hidden_line_still_opens_its_private_part(memory, pages):
     purge(memory, "today.md")
     put(memory, pages, f"{SECRET} <private>\nBought a zebra.\n</private>\n")
     assert snippets(memory, "zebra Wobble") == []
+
+
+def test_no_export_has_purged_text_that_came_back(memory, pages, tmp_path):
+    memory.ingest("chat", [{"step": 0, "role": "user", "text": "My landlord is Mr. Okafor. The boiler is due in May."}])
+    claim = memory.remember("The user's landlord is Mr. Okafor.", subject="Flat")
+    memory.forget(memory.remember("Owns a walrus.", subject="Flat").claim_id)
+    put(memory, pages, SECRET, "utf-16")
+    files = [pages / claim.target_path, pages / "today.md", *pages.parent.rglob("chat.jsonl")]
+    older = {file: file.read_bytes() for file in files}
+    purge(memory, claim.claim_id)
+    purge(memory, "today.md")
+    for file, data in older.items():
+        file.write_bytes(data)
+    memory.reindex()
+    memory.write("append", "today.md", "Bought a zebra.")
+    for private in (False, True):
+        data = exported(memory, tmp_path / f"{private}.zip", private=private)
+        found = [word for word in (b"Okafor", b"Wobble", b"zebra", b"boiler", b"walrus") if word in data]
+        assert found == [b"zebra", b"boiler", *[b"walrus"] * private]
+    with Memory.open(tmp_path / "other") as other:
+        other.import_(tmp_path / "True.zip")
+        assert snippets(other, "zebra")

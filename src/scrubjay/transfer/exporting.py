@@ -12,12 +12,15 @@ from typing import Any
 import numpy as np
 
 from scrubjay import __version__
+from scrubjay.domain.change import Splice
 from scrubjay.domain.claim import Claim
 from scrubjay.domain.errors import Conflict, Invalid, ScrubjayError
 from scrubjay.domain.moments import stored_now
 from scrubjay.domain.page import FORGOTTEN
+from scrubjay.domain.sentences import GAP
 from scrubjay.domain.transfer import SCHEMA_ID, ExportRequest, Manifest
 from scrubjay.domain.view import Labels, View
+from scrubjay.index.buried_lines import BuriedLines
 from scrubjay.index.masked_pages import masked_page
 from scrubjay.index.sources import Source
 from scrubjay.index.space import Space
@@ -148,9 +151,11 @@ class _Export:
             # It is too large or cannot be read, as lint says.
             self._withheld += 1
             return
-        if data and not self._request.private:
+        store, private = self._space.store, self._request.private
+        if data and (store.standing.last_purge or not private):
             with suppress(Invalid):
-                data = masked_page(self._space.store, source.path, data, only_restored=True)
+                data = masked_page(store, source.path, data, only_restored=True, only_purged=private)
+        if data and not private:
             data, removed = redacted(source.path, data)
             self._redactions += removed
             self._withheld += sum(map(_is_retracted, claims_in(source.path, data)))
@@ -184,13 +189,31 @@ class _Export:
             if line != stored and (cut := parse_step(stored)) and cut["step"] not in whole:
                 forgotten += [cut["step"]] * request.private
                 self._withheld += not request.private
-            # A private archive has the tombstones, which hide the same text after an import.
-            line = stored if request.private else line
+            # A private archive has the tombstones, which hide what was forgotten after an import.
+            if request.private and line != stored and not self._has_purged_text(source, stored):
+                line = stored
             if not self._request.private:
                 line, removed = redacted_step(line)
                 self._redactions += removed
             step = parse_step(line) if blanked else None
             yield blank_line(step["step"]) if step and step["step"] in blanked else line + b"\n" * (line[-1:] != b"\n")
+
+    def _has_purged_text(self, source: Source, line: bytes) -> bool:
+        standing, labels, step = self._space.store.standing, source.header.labels, parse_step(line) or {}
+        is_purged = standing.step_fate(source.path, step, labels) == "purged"
+        return is_purged or standing.masked(source.path, step, labels, only_purged=True) != step
+
+    def _without_purged_lines(self, edit: dict[str, Any]) -> dict[str, Any]:
+        """A write to a page that has come back may have recorded some of its purged lines."""
+        store = self._space.store
+        if not (store.standing.last_purge and (buried := BuriedLines(store, edit["path"], Labels(**edit["labels"])))):
+            return edit
+
+        def masked(lines: list[str]) -> list[str]:
+            return [f"{GAP}\n" if buried.fate(line) == "purged" else line for line in lines]
+
+        splices = (Splice(*splice) for splice in edit["splices"])
+        return edit | {"splices": [list(s._replace(old=masked(s.old), new=masked(s.new))) for s in splices]}
 
     def _changes(self, pages: set[str], episodes: set[str]) -> Iterator[dict[str, Any]]:
         request, sources = self._request, self._space.index.sources.by_path
@@ -232,7 +255,7 @@ class _Export:
                 change, wanted = change | {"edits": [], "events": [], "provenance": {}, "effects": {}}, True
             if wanted:
                 self._counts["changes"] += 1
-                yield change
+                yield change | {"edits": list(map(self._without_purged_lines, change["edits"]))}
 
     def _is_kept_out(self, change: dict[str, Any], paths: set[str]) -> bool:
         """Return whether a change is about an excluded project, or a page that an ignore file leaves out."""
