@@ -100,3 +100,17 @@ def test_no_export_has_purged_text_that_came_back(memory, pages, tmp_path):
     with Memory.open(tmp_path / "other") as other:
         other.import_(tmp_path / "True.zip")
         assert snippets(other, "zebra")
+
+
+def test_a_job_starts_again_without_what_was_forgotten_meanwhile(memory):
+    text = "Remember that my landlord is Mr. Okafor. The boiler is due in May."
+    memory.turn_end(episode="chat", steps=[{"step": 0, "role": "user", "text": text}])
+    claim = memory.remember("The user's landlord is Mr. Okafor.")
+    memory.session_end("chat")
+    first = memory.completion_take().completion
+    assert "Okafor" in str(first)
+    memory.forget(claim.claim_id)
+    fact = {"subject": "user", "statement": "The boiler is due in May.", "step": 0, "quote": "due in May"}
+    following = str(memory.completion_reply(first.id, tool_calls=[{"name": "remember", "arguments": fact}]))
+    assert "boiler" in following
+    assert "Okafor" not in following

@@ -23,7 +23,7 @@ from scrubjay.learn.loop import Ask, ModelError, Reply, Stuck, Talk
 from scrubjay.learn.model import ConfiguredModel
 from scrubjay.learn.skills import evolve
 from scrubjay.learn.tidy import tidy
-from scrubjay.learn.work import Done, Work, view_for
+from scrubjay.learn.work import ACTOR, Done, Work, view_for
 from scrubjay.store.database import DATABASE_UNAVAILABLE
 from scrubjay.store.exclusions import with_exclusions
 from scrubjay.store.jobs import LEASE_SECONDS as HELD_SECONDS
@@ -62,6 +62,10 @@ class _OverTheCap(Exception):
     pass
 
 
+class _Outdated(Exception):
+    """Something was forgotten that the run may have read."""
+
+
 @dataclass
 class _Run:
     work: Work
@@ -70,6 +74,7 @@ class _Run:
     resources: ExitStack
     lender: View | None
     holder: str
+    forgets: set[str]
     ask: Ask | None = None
     expires: float = 0
     replies: list[Any] = field(default_factory=list)
@@ -77,6 +82,18 @@ class _Run:
 
 def _holds_lease(run: _Run) -> bool:
     return run.work.space.store.jobs.renew(run.work.job.id, run.holder)
+
+
+def _latest_forgets(space: Space) -> set[str]:
+    """Without those of jobs, which would otherwise stop themselves."""
+    with space.lock:
+        space.store.ledger.sync()
+        return {change_id for actor, change_id in space.store.standing.last_buried.items() if actor != ACTOR}
+
+
+def _check_forgets(run: _Run) -> None:
+    if _latest_forgets(run.work.space) != run.forgets:
+        raise _Outdated
 
 
 class Learner:
@@ -174,13 +191,13 @@ class Learner:
         return not self._closed.is_set()
 
     def _claim(self, space: Space, lender: View | None, **columns: str | None) -> _Run | None:
-        holder = new_id("run_")
+        holder, forgets = new_id("run_"), _latest_forgets(space)
         if not (job := space.store.jobs.claim(holder, (lender or OWNER).allows, self.model_view, **columns)):
             return None
         labels, resources = Labels(**job.labels), ExitStack()
         resources.enter_context(self._use(space.name))
         work = Work(space, view_for(space, labels, lender is None or lender.personal), job, labels, self.learns_skills)
-        self._running[holder] = run = _Run(work, _KINDS[job.kind](work), resources, lender, holder)
+        self._running[holder] = run = _Run(work, _KINDS[job.kind](work), resources, lender, holder, forgets)
         resources.callback(self._running.pop, holder)
         return run
 
@@ -205,12 +222,14 @@ class Learner:
                 raise ModelError("A purge ended it, or another daemon has taken it over.")
             if with_exclusions(OWNER, space.store.ledger).excludes(run.work.labels.project):
                 raise ModelError("Its project was excluded.", retryable=False)
+            _check_forgets(run)
             with in_zone(run.work.job.detail.get("zone")):
                 run.ask = run.talk.send(reply) if reply else next(run.talk)
+            _check_forgets(run)
             self._check_cap(space, run.ask)
         except StopIteration as finished:
             self._end(run, finished.value)
-        except (ModelError, _OverTheCap, ScrubjayError, OSError) as error:
+        except (ModelError, _OverTheCap, _Outdated, ScrubjayError, OSError) as error:
             self._end(run, error)
         except Exception as error:
             log.exception("A %s job failed", run.work.job.kind)
@@ -226,7 +245,10 @@ class Learner:
             jobs = space.store.jobs
             if not _holds_lease(run):
                 return
-            if isinstance(result, _OverTheCap):
+            if isinstance(result, _Outdated):
+                # It starts again at once, and this counts as no attempt.
+                jobs.set(job.id, leased_until=0)
+            elif isinstance(result, _OverTheCap):
                 reason = f"The daily cap of {self.daily_tokens:,} tokens is reached."
                 jobs.set(job.id, leased_until=0, last_error=reason, not_before=(time.time() // _DAY + 1) * _DAY)
             elif isinstance(result, Stuck) and taken:

@@ -45,6 +45,7 @@ class Burial(NamedTuple):
     change_id: str
     op: str
     at: str
+    actor: str
 
 
 class Standing:
@@ -57,13 +58,15 @@ class Standing:
         # What came with an import was hashed with the salt of the space that it came from.
         self.salts = [self._ledger.settings["id"], *self._ledger.settings.get(SALTS, "").split()]
         done = changes.c.state == "done"
-        marks = sql.select(tombstones.c.digest, changes.c.id, changes.c.op, changes.c.at).join(
+        marks = sql.select(tombstones.c.digest, changes.c.id, changes.c.op, changes.c.at, changes.c.actor).join(
             changes, changes.c.id == tombstones.c.change_id
         )
         buried = self._ledger.rows(marks.where(done).order_by(changes.c.number))
         self._fates: dict[str, Fate] = {}
         # For each tombstone, the oldest first.
         self._burials: dict[str, tuple[Burial, ...]] = {}
+        # For each actor, the id of its latest change that left tombstones.
+        self.last_buried: dict[str, str] = {}
         # Each write to a page asks about all its claims.
         self._claim_fates: dict[tuple[Claim, Labels], Fate | None] = {}
         # The time of the latest purge, in seconds.
@@ -91,7 +94,7 @@ class Standing:
         if change.undoes:
             self.reload()
         for digest in change.tombstones:
-            self._bury(digest, Burial(change.id, change.op, change.at))
+            self._bury(digest, Burial(change.id, change.op, change.at, change.actor))
         for event in change.events:
             self._nudge(event.target, change.at, event.detail)
             if event.event == "forgotten" and is_claim_id(event.target):
@@ -104,6 +107,7 @@ class Standing:
     def _bury(self, digest: str, burial: Burial) -> None:
         self._burials[digest] = (*self._burials.get(digest, ()), burial)
         self._claim_fates.clear()
+        self.last_buried[burial.actor] = burial.change_id
         if burial.op == "purge":
             self.last_purge = max(self.last_purge, seconds(burial.at))
         if self._fates.get(digest) != "purged":
