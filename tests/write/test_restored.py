@@ -40,7 +40,7 @@ def test_the_same_words_under_another_id_are_never_deleted(
         monkeypatch.setattr(Standing, "claim_digests", lambda self, claim, *rest: self.text_digests(claim.text, *rest))
     purge(memory, memory.remember("Owns a walrus.", subject="Ada").claim_id)
     line = f"- Owns a walrus. <!-- sj id=clm_000000000000 since={since}-01-01 -->\n"
-    save(pages, {"bob.md": f"---\nproject: {project}\n---\n" * bool(project) + line})
+    save(pages, {"bob.md": f"---\nscrubjay_project: {project}\n---\n" * bool(project) + line})
     memory.reindex()
     memory.write("append", "bob.md", "More words.")
     assert ("walrus" not in memory.get("bob.md").content) == is_hidden

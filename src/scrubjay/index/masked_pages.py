@@ -80,7 +80,7 @@ def page_to_index(store: Store, path: str, data: bytes) -> Page:
     """Return a page without what has come back, and with that as its problem."""
     page, problem = parse_page(path, data), None
     if marks := _restored_marks(store, page, data):
-        problem = f"{RESTORED}, which is hidden. Delete those lines in an editor, purge them, or undo the forget."
+        problem = f"{RESTORED}, which is hidden. Delete those lines in an editor, or undo the forget."
         header, page = page.header, parse_page(path, _with_marks(data, marks))
         page = replace(page, header=replace(page.header, labels=header.labels))
     elif original_of(path) != path:
