@@ -73,11 +73,13 @@ def test_a_line_that_is_written_again_is_found(memory, pages, kind):
     assert snippets(memory, "Wobble")
 
 
-def test_a_hidden_line_still_opens_its_private_part(memory, pages):
-    put(memory, pages, f"{SECRET} <private>\n</private>\n")
+def test_hidden_lines_still_bound_a_private_section(memory, pages):
+    old = f"{SECRET} <private>\n</private>\nUse the <private> tag.\n"
+    put(memory, pages, old)
     purge(memory, "today.md")
-    put(memory, pages, f"{SECRET} <private>\nBought a zebra.\n</private>\n")
+    put(memory, pages, old.replace("\n", "\nBought a zebra.\n", 1) + "Fed the otter.\n")
     assert snippets(memory, "zebra Wobble") == []
+    assert snippets(memory, "otter")
 
 
 def test_no_export_has_purged_text_that_came_back(memory, pages, tmp_path):

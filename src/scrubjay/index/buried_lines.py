@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from scrubjay.domain.change import Edit
 from scrubjay.domain.claim import MARK
 from scrubjay.domain.page import FORGOTTEN, original_of
+from scrubjay.domain.private_tags import private_spans
 from scrubjay.domain.sentences import GAP
 from scrubjay.domain.text import content_hash
 from scrubjay.domain.view import Labels
@@ -17,7 +18,6 @@ from scrubjay.store.store import Store
 # These say how a page is to be treated.
 _KEPT_KEYS = (PROJECT_KEY, PRIVATE_KEY, SENSITIVITY_KEY, "type", "status", "canonical", "generated")
 _FENCE = re.compile(r"(```|~~~)\S*")
-_PRIVATE_TAG = re.compile(r"</?private\b[^<>]*>", re.IGNORECASE)
 
 
 def text_lines(data: bytes) -> list[str]:
@@ -96,6 +96,14 @@ def _in_frontmatter(lines: list[str], found: set[int]) -> Iterator[int]:
         value = []
 
 
-def mark_for(line: str, in_frontmatter: bool) -> str:
-    """Return what is shown in place of a line. Its private tags stay, as they may cover other lines."""
-    return "# " * in_frontmatter + GAP + "".join(_PRIVATE_TAG.findall(line))
+def marks_for(page: Page, data: bytes, places: list[int]) -> dict[int, str]:
+    """Return what is shown in place of these lines. A private section still covers its other lines."""
+    marks = {place: "# " * (place < page.frontmatter.lines) + GAP for place in places}
+    text = "\n".join(text_lines(data)) + "\n" if places else ""
+    for start, end in private_spans(text):
+        first, last = text.count("\n", 0, start), text.count("\n", 0, end)
+        if first < last and first in marks:
+            marks[first] += "<private>"
+        if first < last and last in marks:
+            marks[last] += "</private>"
+    return marks

@@ -11,7 +11,7 @@ from scrubjay.domain.page import original_of
 from scrubjay.domain.sentences import GAP
 from scrubjay.domain.text import lines_of
 from scrubjay.domain.view import Labels
-from scrubjay.index.buried_lines import BuriedLines, buried_places, mark_for, text_lines, words_of
+from scrubjay.index.buried_lines import BuriedLines, buried_places, marks_for, text_lines, words_of
 from scrubjay.index.pages import Page, parse_page
 from scrubjay.index.passages import Passage
 from scrubjay.store.standing import Fate
@@ -43,8 +43,7 @@ def _stand_in(claim: Claim) -> str:
 
 def _marks(page: Page, data: bytes, places: list[int], claims: list[Passage]) -> dict[int, str]:
     """Return what is shown at each place, for these lines and these claims."""
-    lines = text_lines(data) if places else []
-    marks = {place: mark_for(lines[place], place < page.frontmatter.lines) for place in places}
+    marks = marks_for(page, data, places)
     for passage in [*claims, *(passage for passage in page.claims if passage.first_line - 1 in marks)]:
         assert passage.claim
         marks |= dict.fromkeys(range(passage.first_line, passage.last_line), "")
