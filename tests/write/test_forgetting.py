@@ -217,3 +217,31 @@ def test_an_agent_forgets_only_within_its_rights(owner):
         agent.forget("first#0")
     with refused("permission_denied"):
         owner.holder("pi").forget("project:a")
+
+
+TABS = "The user prefers tabs over spaces in Makefiles and Go."
+
+
+@pytest.mark.parametrize("how", ["forget", "purge"])
+@pytest.mark.parametrize("what", ["claim", "page", "project"])
+def test_a_projects_memory_reaches_only_that_project(owner, how, what):
+    claims = {name: owner.remember(TABS, project=name) for name in ("a", "b", "")}
+    for name in claims:
+        owner.ingest(f"in-{name}", talk(TABS), project=name)
+    target = {"claim": claims["a"].claim_id, "page": claims["a"].target_path, "project": "project:a"}[what]
+    left = {claims["b"].target_path, claims[""].target_path, "episodes/in-b.jsonl", "episodes/in-.jsonl"}
+    assert set(owner.purge(target).also_in) == left
+    owner.forget(target) if how == "forget" else purge(owner, target)
+    assert {hit.path for hit in owner.search("tabs").results} <= left
+    assert texts(owner, "in-b", "in-") == [TABS, TABS]
+    assert [owner.undo(claims[name].change_id).result for name in ("b", "")] == ["undone"] * 2
+    offered = [{"content": TABS, "authority": "inferred"}]
+    assert [owner.candidates(offered, project=name).rejected_count for name in "ab"] == [1, 0]
+
+
+def test_a_projects_claim_takes_the_steps_that_it_cites_elsewhere(owner):
+    for name in ("chat", "fork"):
+        owner.ingest(name, talk(TOLD[0], "Fine.", LATER[1]))
+    answer = purge(owner, owner.remember(LANDLORD, evidence=["chat#0"], project="a").claim_id)
+    assert texts(owner, "chat", "fork") == [LEFT[0], "Fine.", LATER[1]] * 2
+    assert "episodes/chat.jsonl" in answer.also_in

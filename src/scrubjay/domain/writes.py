@@ -270,7 +270,7 @@ class PurgeResponse(Warned):
     claims: list[Taken] = Field(default_factory=list, description="The claims that go.")
     copies: list[Taken] = Field(default_factory=list, description="The sentences that go from steps which stay.")
     steps: int = Field(default=0, description="How many steps go as a whole.")
-    also_in: list[str] = Field(description="Pages that say it in prose, or of another subject. They are left alone.")
+    also_in: list[str] = Field(description="Pages and episodes that have the same words and are left alone.")
     out_of_reach: list[str] = Field(default_factory=list, description="Where copies may be that a purge cannot erase.")
     bytes_deleted: int
     hash: str

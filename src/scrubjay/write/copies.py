@@ -15,7 +15,7 @@ from scrubjay.domain.moments import seconds
 from scrubjay.domain.page import original_of, stem_of
 from scrubjay.domain.sentences import texts_in
 from scrubjay.domain.text import name_key
-from scrubjay.domain.view import Labels
+from scrubjay.domain.view import SENSITIVITIES, Labels, View
 from scrubjay.domain.writes import DEFAULT_SUBJECT
 from scrubjay.index.catalog import Stored
 from scrubjay.index.masked_pages import telling_lines
@@ -25,7 +25,7 @@ from scrubjay.recall.evidence import look_up, references
 from scrubjay.recall.statements import Statement, sentences_saying, statements_of
 from scrubjay.write.plan import Plan
 from scrubjay.write.quotations import claim_cite, drop_quotations, step_cite
-from scrubjay.write.sayings import Episode, Sought, is_near
+from scrubjay.write.sayings import Episode, Sought, is_near, reach_of
 
 Step = dict[str, Any]
 
@@ -45,7 +45,10 @@ class Placed:
 
 
 class Copies:
-    """Add the target's claims and steps, then call `search` and `bury`."""
+    """Add the target's claims and steps, then call `search` and `bury`.
+
+    What is added first sets the reach: a project's memory takes copies only in that project.
+    """
 
     def __init__(self, plan: Plan) -> None:
         plan.view = plan.view.narrowed_from or plan.view
@@ -54,9 +57,26 @@ class Copies:
         # By an episode's path and a step's number: the stored steps that go, and those that lose these clauses.
         self.whole: defaultdict[str, dict[int, Step]] = defaultdict(dict)
         self.cut: defaultdict[str, dict[int, tuple[Step, set[str]]]] = defaultdict(dict)
-        # Pages that say it too, but in a person's own prose or about another subject.
+        # Pages and episodes that say it too, and are left alone.
         self.also_in: set[str] = set()
         self._sought: list[Sought] = []
+        self._has_target = False
+        self._projects: frozenset[str] | None = None
+
+    def _aim_at(self, labels: Labels) -> None:
+        if not self._has_target:
+            self._has_target, self._projects = True, reach_of(self._space.store, labels)
+
+    def _reaches(self, labels: Labels) -> bool:
+        return self._projects is None or labels.project in self._projects
+
+    @property
+    def reach(self) -> View:
+        """The part of the caller's view in which the same words are a copy."""
+        if self._projects is None:
+            return self._view
+        allowed = self._projects if self._view.projects is None else self._projects & self._view.projects
+        return replace(self._view, projects=allowed, personal=False)
 
     @cached_property
     def _passages(self) -> dict[str, list[Stored]]:
@@ -80,14 +100,16 @@ class Copies:
         claim, index = placed.claim, self._space.index
         if (placed.path, claim.id) in self.claims:
             return
+        self._aim_at(placed.labels)
         self.claims[placed.path, claim.id] = placed
         cited: dict[str, dict[int, tuple[int, int] | None]] = {}
         for reference, span in references(self._space, claim).items():
             if (item := look_up(self._space, self._view, reference)).source and item.step:
                 cited.setdefault(item.source.path, {})[item.step["step"]] = span
-        for statement in statements_of(claim.text, placed.title):
-            sought = Sought.of(statement, claim.since, placed.labels, only_its_project)
-            self._sought.append(replace(sought, cited=cited))
+        projects: frozenset[str | None] | None = self._projects or reach_of(self._space.store, placed.labels)
+        if projects is None and only_its_project:
+            projects = frozenset([None])
+        self._sought += [Sought(one, claim.since, cited, projects) for one in statements_of(claim.text, placed.title)]
         paths = {index.sources.by_id[index.rows["source"][row]].path for row in index.catalog.with_claim_id(claim.id)}
         for path in sorted(paths - {placed.path}):
             for copy in self.claims_on(path) if self._view.allows(self._source(path).header.labels) else ():
@@ -100,7 +122,9 @@ class Copies:
         later = [] if placed.claim.until else [placed]
         for successor in later:
             for earlier in self._predecessors(successor):
-                if (earlier.path, earlier.claim.id) not in self.claims:
+                if not self._reaches(earlier.labels):
+                    self.also_in.add(earlier.path)
+                elif (earlier.path, earlier.claim.id) not in self.claims:
                     self.add_claim(earlier)
                     later.append(earlier)
 
@@ -122,6 +146,7 @@ class Copies:
 
     def add_page(self, source: Source, data: bytes) -> None:
         """Leave the tombstones by which another version of a page is known. Its claims are added apart."""
+        self._aim_at(source.header.labels)
         plan, path = self._plan, original_of(source.path)
         if path == source.path:
             standing, labels = self._space.store.standing, source.header.labels
@@ -140,10 +165,14 @@ class Copies:
     def add_steps(self, steps: dict[str, list[Step]]) -> None:
         """With the same steps under other names, and the claims that rest on nothing else."""
         for path, chosen in steps.items():
+            self._aim_at(self._source(path).header.labels)
             self.whole[path] |= {step["step"]: step for step in chosen}
         self._add_twins()
         for placed in list(self._resting_on_steps()):
-            self.add_claim(placed, only_its_project=True)
+            if self._reaches(placed.labels):
+                self.add_claim(placed, only_its_project=True)
+            else:
+                self.also_in.add(placed.path)
 
     def _step_digests(self, path: str, step: Step) -> list[str]:
         return self._space.store.standing.step_digests(
@@ -163,14 +192,28 @@ class Copies:
             for step, clauses in cuts.values()
             for digest in self._gap_digests(path, step)
         }
+        cited = {
+            digest
+            for sought in self._sought
+            for path, numbers in sought.cited.items()
+            for step in (self.whole.get(path, {}).get(n) or self.cut.get(path, {}).get(n, [None])[0] for n in numbers)
+            for digest in (self._gap_digests(path, step)[:-1] if step else ())
+        }
         for path, step in list(self._alike()):
+            # Beyond the project, the same words are the same step only if they are cited, or were said at the same time.
+            is_reached = self._reaches(self._source(path).header.labels) or cited.intersection(
+                self._gap_digests(path, step)
+            )
             # The last digest is that of the episode's titles.
             if whole.intersection(self._step_digests(path, step)[:-1]):
-                self.whole[path][step["step"]] = step
+                if is_reached or step.get("at"):
+                    self.whole[path][step["step"]] = step
+                else:
+                    self.also_in.add(path)
                 continue
             fitting = next((cut[digest] for digest in self._gap_digests(path, step)[:-1] if digest in cut), set())
-            if clauses := {clause for clause in fitting if any(clause in text for text in texts_in(step))}:
-                self.cut[path][step["step"]] = step, clauses
+            if is_reached and (clauses := {one for one in fitting if any(one in text for text in texts_in(step))}):
+                self.cut[path].setdefault(step["step"], (step, set()))[1].update(clauses)
 
     def _alike(self) -> Iterator[tuple[str, Step]]:
         """Yield the other steps in reach that may have the text of one that goes."""
@@ -232,18 +275,22 @@ class Copies:
                     if (path, stored.claim_id) in self.claims or not _says(statements, stored.text):
                         continue
                     copies = [other for other in self.claims_on(path) if other.claim.id == stored.claim_id]
-                    if copies and _is_the_same(placed, copies[0]):
+                    if copies and self._reaches(source.header.labels) and _is_the_same(placed, copies[0]):
                         self.add_claim(copies[0])
                     else:
                         self.also_in.add(path)
 
     def _search_episode(self, source: Source) -> None:
         path = source.path
-        wanted = [sought for sought in self._sought if sought.reaches(source.header.labels) or path in sought.cited]
-        if not wanted or len(self.whole.get(path, ())) >= source.cursor.line - 1:
+        if len(self.whole.get(path, ())) >= source.cursor.line - 1:
             return
         episode, unplaced = Episode(path, self._space.store.read(path) or b""), dict[int, Step]()
-        for step, clauses in episode.sayings(wanted):
+        found = list(episode.sayings([sought for sought in self._sought if sought.reaches(source.header.labels)]))
+        for sought in (sought for sought in self._sought if not sought.reaches(source.header.labels)):
+            found += episode.cited_sayings(sought)
+            if path not in self.also_in and episode.says_uncited(sought):
+                self.also_in.add(path)
+        for step, clauses in found:
             if clauses:
                 self.cut[path].setdefault(step["step"], (step, set()))[1].update(clauses)
             else:
@@ -256,17 +303,31 @@ class Copies:
 
     def bury(self, but_for_ids_on: Collection[str] = ()) -> None:
         """Leave the tombstones. A page that is forgotten as a whole can come back, so its claims' ids get none."""
-        standing, change, everywhere = self._space.store.standing, self._plan.change, self._view.is_owner
+        standing, change = self._space.store.standing, self._plan.change
         for placed in self.claims.values():
-            by_id, *by_text = standing.claim_digests(placed.claim, placed.labels, everywhere)
-            change.tombstones += by_text if placed.path in but_for_ids_on else [by_id, *by_text]
+            for scope in self._scopes(placed.labels):
+                by_id, *by_text = standing.claim_digests(placed.claim, *scope)
+                change.tombstones += by_text if placed.path in but_for_ids_on else [by_id, *by_text]
         for path, steps in self.whole.items():
-            change.tombstones += [digest for step in steps.values() for digest in self._step_digests(path, step)]
+            scopes = self._scopes(self._source(path).header.labels)
+            for step in steps.values():
+                if step.get("at"):
+                    change.tombstones += self._step_digests(path, step)
+                else:
+                    change.tombstones += [one for scope in scopes for one in standing.step_digests(path, step, *scope)]
         for path, cuts in self.cut.items():
-            labels = self._source(path).header.labels
-            for step, clauses in cuts.values():
-                change.tombstones += standing.clause_digests(path, step, clauses, labels, everywhere)
+            for scope in self._scopes(self._source(path).header.labels):
+                for step, clauses in cuts.values():
+                    change.tombstones += standing.clause_digests(path, step, clauses, *scope)
         change.episodes += [path for path in (*self.whole, *self.cut) if path not in change.episodes]
+
+    def _scopes(self, labels: Labels) -> list[tuple[Labels, bool]]:
+        """Return the labels for which a text gets tombstones, each with whether those hold everywhere."""
+        if self._projects is None or not self._view.is_owner:
+            return [(labels, self._view.is_owner)]
+        projects = self._projects if self._reaches(labels) else [labels.project]
+        alike = (Labels(project, level) for project in projects for level in SENSITIVITIES)
+        return [(one, False) for one in {labels, *alike}]
 
     def drop_quotations(
         self, but_for: list[str], pages: Iterable[str] = (), episodes: Collection[str] = ()
@@ -278,9 +339,9 @@ class Copies:
             numbers = [*self.whole.get(path, ()), *self.cut.get(path, ())]
             cites += [step_cite(self._source(path).episode, number) for number in numbers]
 
-        def quotes(line: str) -> bool:
+        def quotes(line: str, labels: Labels) -> bool:
             line = unescape(line)
-            return any(cite in line for cite in cites) or bool(self.sentences_in([line]))
+            return any(cite in line for cite in cites) or (self._reaches(labels) and bool(self.sentences_in([line])))
 
         return drop_quotations(self._plan, quotes, [*but_for, *self._plan.drafts])
 
@@ -301,11 +362,9 @@ def _says(statements: list[Statement], text: str) -> bool:
 
 
 def _is_the_same(one: Placed, other: Placed) -> bool:
-    """Return whether a claim that says another says no more than that, and of the same subject in the same project."""
+    """Return whether a claim that says another says no more than that, and of the same subject."""
     ours, theirs = one.claim.text, other.claim.text
     if not (gist(ours) == gist(theirs) or _says(statements_of(theirs, ""), ours)):
-        return False
-    if one.labels.project != other.labels.project and one.labels.project and other.labels.project:
         return False
     # With keys, they are values of different attributes or of different times.
     if one.path == other.path and one.claim.key and other.claim.key:

@@ -9,7 +9,7 @@ from scrubjay.domain.view import OWNER, Labels, View
 from scrubjay.index.space import Space
 from scrubjay.recall.statements import statements_of
 from scrubjay.store.episodes import dump
-from scrubjay.write.sayings import Episode, Sought
+from scrubjay.write.sayings import Episode, Sought, reach_of
 
 # The reply that confirms a forget comes within this time.
 _REPLY_SECONDS = 600
@@ -37,7 +37,8 @@ def cover_late_steps(space: Space, view: View, path: str, labels: Labels, steps:
             if forget.actor not in (OWNER.name, view.name) and labels != header.labels:
                 continue
             statements = statements_of(stored.text, header.title)
-            sought = [Sought.of(statement, stored.at or "", header.labels) for statement in statements]
+            projects = reach_of(store, header.labels)
+            sought = [Sought(statement, stored.at or "", projects=projects) for statement in statements]
             digests = [
                 digest
                 for step, clauses in episode.sayings([one for one in sought if one.reaches(labels)])

@@ -263,7 +263,7 @@ def _erase(plan: Plan, erasure: _Erasure) -> None:
     }
     targets = [*erasure.targets, *erasure.episodes]
     store.ledger.set(PURGING, "yes")
-    store.records.scrub(plan.view, targets, texts, quoted)
+    store.records.scrub(erasure.copies.reach, targets, texts, quoted)
     plan.change.episodes = [path for path in plan.change.episodes if path not in touched and path not in erasure.pages]
     if is_of_steps := bool(erasure.episodes) or plan.path in erasure.steps:
         store.commit(plan.change)
@@ -274,7 +274,7 @@ def _erase(plan: Plan, erasure: _Erasure) -> None:
     if not is_of_steps:
         store.commit(plan.change)
     # Once more, for the purge's own entry: it names the page, and its reason may quote it.
-    store.records.scrub(plan.view, targets, texts, quoted)
+    store.records.scrub(erasure.copies.reach, targets, texts, quoted)
     gone = [name for name, steps in quoted.items() if name and steps is None]
     store.jobs.drop([*erasure.targets, *gone])
     store.injections.erase_changed(conversations=gone)

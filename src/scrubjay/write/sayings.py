@@ -1,5 +1,6 @@
 """Finds the clauses of an episode that say what a claim says."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,6 +14,8 @@ from scrubjay.domain.view import Labels
 from scrubjay.domain.wrappers import without_wrappers
 from scrubjay.recall.statements import Statement, sentences_saying
 from scrubjay.store.episodes import parse_step
+from scrubjay.store.ledger import ALIASES
+from scrubjay.store.store import Store
 
 Step = Mapping[str, Any]
 Span = tuple[int, int] | None
@@ -33,14 +36,17 @@ class Sought:
     # The only projects in which these words mean this statement, or None for all.
     projects: frozenset[str | None] | None = None
 
-    @staticmethod
-    def of(statement: Statement, since: str, labels: Labels, only_its_project: bool = False) -> "Sought":
-        # "Uses Redis" is about something else in another project.
-        is_local = only_its_project or (statement.is_thin and labels.project)
-        return Sought(statement, since, projects=frozenset([None, labels.project]) if is_local else None)
-
     def reaches(self, labels: Labels) -> bool:
         return self.projects is None or labels.project in self.projects
+
+
+def reach_of(store: Store, labels: Labels) -> frozenset[str] | None:
+    """Return the names of the one project that a project's memory reaches, or None for personal memory."""
+    if not labels.project:
+        return None
+    aliases: dict[str, str] = json.loads(store.ledger.settings.get(ALIASES, "{}"))
+    project = aliases.get(labels.project, labels.project)
+    return frozenset([project, *(alias for alias, target in aliases.items() if target == project)])
 
 
 def is_near(step: Step, moment: str) -> bool:
@@ -92,6 +98,14 @@ class Episode:
         # Where one value of a claim was said, the next may be given bare.
         if any(found for _, found in first):
             yield from (saying for statement, found in first for saying in self._with_repeats(statement, found))
+
+    def cited_sayings(self, sought: Sought) -> Iterator[tuple[dict[str, Any], list[str]]]:
+        """Yield only the sayings in the steps that its claim cites."""
+        cited = sought.cited.get(self._path, {})
+        return (saying for saying in (self.sayings([sought]) if cited else ()) if saying[0]["step"] in cited)
+
+    def says_uncited(self, sought: Sought) -> bool:
+        return bool(self._first_sayings(sought).keys() - sought.cited.get(self._path, {}).keys())
 
     def _with_repeats(
         self, statement: Statement, found: dict[int, list[str]]
