@@ -245,3 +245,13 @@ def test_a_projects_claim_takes_the_steps_that_it_cites_elsewhere(owner):
     answer = purge(owner, owner.remember(LANDLORD, evidence=["chat#0"], project="a").claim_id)
     assert texts(owner, "chat", "fork") == [LEFT[0], "Fine.", LATER[1]] * 2
     assert "episodes/chat.jsonl" in answer.also_in
+
+
+def test_a_commonplace_goes_only_where_it_came_from(memory):
+    old = [f"old-{day}" for day in range(1, 7)]
+    for name in old:
+        memory.ingest(name, [step | {"at": f"2020-01-0{name[-1]}T10:00:00Z"} for step in talk("All tests pass.")])
+    memory.ingest("today", talk("Good. All tests pass."))
+    claim = memory.remember("All tests pass.", evidence=["old-1#0"])
+    assert memory.forget(claim.claim_id).message.endswith("The same words stay in 5 other conversations.")
+    assert texts(memory, "today", *old) == ["Good. [forgotten]", "[forgotten]"] + ["All tests pass."] * 5

@@ -204,7 +204,10 @@ def purge_preview(body: Body) -> Iterator[str]:
 
 def _not_purged(body: Body) -> Iterator[str]:
     if body["also_in"]:
-        yield style(f"The same words stay in {', '.join(body['also_in'])}.", WARNING)
+        others = [path for path in body["also_in"] if not path.startswith("episodes/")]
+        if talks := len(body["also_in"]) - len(others):
+            others.append(count(talks, "other conversation"))
+        yield style(f"The same words stay in {', '.join(others)}.", WARNING)
     yield f"A purge cannot reach {'; '.join(body['out_of_reach'])}."
 
 

@@ -25,9 +25,11 @@ from scrubjay.recall.evidence import look_up, references
 from scrubjay.recall.statements import Statement, sentences_saying, statements_of
 from scrubjay.write.plan import Plan
 from scrubjay.write.quotations import claim_cite, drop_quotations, step_cite
-from scrubjay.write.sayings import Episode, Sought, is_near, reach_of
+from scrubjay.write.sayings import Episode, Saying, Sought, is_near, reach_of
 
 Step = dict[str, Any]
+# What is said in more conversations than this is a commonplace, such as "All tests pass".
+_FEW_CONVERSATIONS = 5
 
 
 @dataclass(frozen=True)
@@ -258,9 +260,7 @@ class Copies:
         """Find the claims' statements on the other pages and in the episodes that are in reach."""
         known = sum(map(len, self.whole.values()))
         self._search_pages()
-        for source in self._space.index.sources if self._sought else ():
-            if source.episode is not None and self._view.allows(source.header.labels):
-                self._search_episode(source)
+        self._search_episodes()
         if self.cut or sum(map(len, self.whole.values())) > known:
             self._add_twins()
 
@@ -280,16 +280,35 @@ class Copies:
                     else:
                         self.also_in.add(path)
 
-    def _search_episode(self, source: Source) -> None:
-        path = source.path
-        if len(self.whole.get(path, ())) >= source.cursor.line - 1:
-            return
-        episode, unplaced = Episode(path, self._space.store.read(path) or b""), dict[int, Step]()
-        found = list(episode.sayings([sought for sought in self._sought if sought.reaches(source.header.labels)]))
-        for sought in (sought for sought in self._sought if not sought.reaches(source.header.labels)):
-            found += episode.cited_sayings(sought)
-            if path not in self.also_in and episode.says_uncited(sought):
-                self.also_in.add(path)
+    def _search_episodes(self) -> None:
+        taken: defaultdict[str, list[Saying]] = defaultdict(list)
+        # For each statement, the episodes that say it, each with whether it may have come from there.
+        said: defaultdict[Sought, list[tuple[str, list[Saying], bool]]] = defaultdict(list)
+        for source in self._space.index.sources if self._sought else ():
+            path, labels = source.path, source.header.labels
+            if source.episode is None or not self._view.allows(labels):
+                continue
+            if len(self.whole.get(path, ())) >= source.cursor.line - 1:
+                continue
+            episode = Episode(path, self._space.store.read(path) or b"")
+            for sought, found in episode.sayings_of_each([one for one in self._sought if one.reaches(labels)]).items():
+                if found:
+                    said[sought].append((path, found, episode.is_origin_of(sought)))
+            for sought in (one for one in self._sought if not one.reaches(labels)):
+                taken[path] += episode.cited_sayings(sought)
+                if path not in self.also_in and episode.says_uncited(sought):
+                    self.also_in.add(path)
+        for places in said.values():
+            for path, found, is_origin in places:
+                if is_origin or len(places) <= _FEW_CONVERSATIONS:
+                    taken[path] += found
+                else:
+                    self.also_in.add(path)
+        for path, found in taken.items():
+            self._take(path, found)
+
+    def _take(self, path: str, found: list[Saying]) -> None:
+        unplaced = dict[int, Step]()
         for step, clauses in found:
             if clauses:
                 self.cut[path].setdefault(step["step"], (step, set()))[1].update(clauses)

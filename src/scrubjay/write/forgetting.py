@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from scrubjay.domain.claim import Claim, is_claim_id
+from scrubjay.domain.episode import is_episode_path
 from scrubjay.domain.errors import Rejected
 from scrubjay.domain.page import FORGOTTEN
 from scrubjay.domain.view import View
@@ -95,6 +96,9 @@ def _remark(plan: Plan, copies: Copies, pages: Sequence[str]) -> str:
         "sentence": len(list(copies.clauses())),
     }
     parts = [f"{count:,} {noun}{'s' * (count > 1)}" for noun, count in counts.items() if count]
-    others = sorted(copies.also_in.difference(pages))
+    left = sorted(copies.also_in.difference(pages))
+    others = [path for path in left if not is_episode_path(path)][:10]
+    if talks := sum(map(is_episode_path, left)):
+        others.append(f"{talks:,} other conversation{'s' * (talks > 1)}")
     covered = f" It covers {', '.join(parts)}." if parts else ""
-    return covered + (f" The same words stay in {', '.join(others[:10])}." if others else "")
+    return covered + (f" The same words stay in {', '.join(others)}." if others else "")

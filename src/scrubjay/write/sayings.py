@@ -19,13 +19,14 @@ from scrubjay.store.store import Store
 
 Step = Mapping[str, Any]
 Span = tuple[int, int] | None
+Saying = tuple[dict[str, Any], list[str]]
 _ASKING_WORDS = ("remember", "keep in mind", "note that", "make a note", "forget", "记住")
 _ASKS_TO_REMEMBER = re.compile("|".join(_ASKING_WORDS), re.IGNORECASE)
 # A claim that was written so near in time to a turn may have come from it.
 _NEAR_SECONDS = 3600
 
 
-@dataclass
+@dataclass(eq=False)
 class Sought:
     """A statement, with what is known of where it came from."""
 
@@ -92,14 +93,22 @@ class Episode:
     def _asking(self) -> set[tuple[int, int]]:
         return set(self._lines_with(word.encode() for word in _ASKING_WORDS))
 
-    def sayings(self, wanted: list[Sought]) -> Iterator[tuple[dict[str, Any], list[str]]]:
+    def sayings(self, wanted: list[Sought]) -> Iterator[Saying]:
         """Yield each step that says one of them, with the clauses that do. A cited step with no word of it has none."""
-        first = [(sought.statement, self._first_sayings(sought)) for sought in wanted]
-        # Where one value of a claim was said, the next may be given bare.
-        if any(found for _, found in first):
-            yield from (saying for statement, found in first for saying in self._with_repeats(statement, found))
+        return (saying for found in self.sayings_of_each(wanted).values() for saying in found)
 
-    def cited_sayings(self, sought: Sought) -> Iterator[tuple[dict[str, Any], list[str]]]:
+    def sayings_of_each(self, wanted: list[Sought]) -> dict[Sought, list[Saying]]:
+        first = {sought: self._first_sayings(sought) for sought in wanted}
+        # Where one value of a claim was said, the next may be given bare.
+        if not any(first.values()):
+            return {}
+        return {sought: list(self._with_repeats(sought.statement, found)) for sought, found in first.items()}
+
+    def is_origin_of(self, sought: Sought) -> bool:
+        """Return whether its claim cites this episode, or was written while this was going on."""
+        return self._path in sought.cited or any(is_near(step, sought.since) for step in self.steps)
+
+    def cited_sayings(self, sought: Sought) -> Iterator[Saying]:
         """Yield only the sayings in the steps that its claim cites."""
         cited = sought.cited.get(self._path, {})
         return (saying for saying in (self.sayings([sought]) if cited else ()) if saying[0]["step"] in cited)
@@ -107,9 +116,7 @@ class Episode:
     def says_uncited(self, sought: Sought) -> bool:
         return bool(self._first_sayings(sought).keys() - sought.cited.get(self._path, {}).keys())
 
-    def _with_repeats(
-        self, statement: Statement, found: dict[int, list[str]]
-    ) -> Iterator[tuple[dict[str, Any], list[str]]]:
+    def _with_repeats(self, statement: Statement, found: dict[int, list[str]]) -> Iterator[Saying]:
         spoken = [step for step in self.steps if step.get("text") and not is_hosts_note(step)]
         beside: set[int] = set()
         for place in (place for place, step in enumerate(self.steps) if step["step"] in found and step.get("text")):
