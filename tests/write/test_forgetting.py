@@ -67,6 +67,14 @@ def all_that_is_read(memory, page, folder):
         ("Tests are run with mise", "Once mise has run the tests, lint the new files and push.", False),
         ("The agentId is in the tool result", "Validate agentId and toolUseId.", False),
         ("The landlord is Hugo Okafor", "Okafor is your landlord.", True),
+        ("The cache timeout is 30 seconds", "The cache timeout isn't 30 seconds.", False),
+        ("The cache timeout is 30 seconds", "It's not true that the cache timeout is 30 seconds.", False),
+        ("The cache timeout is 30 seconds", "Change the cache timeout from 30 seconds to 90.", False),
+        ("The cache timeout is 30 seconds", "No, the cache timeout is 30 seconds, not 90.", True),
+        (LANDLORD, "Don't forget my landlord is Mr. Okafor.", True),
+        (LANDLORD, "My landlord is Mr. Okafor, but the address is wrong.", True),
+        ("Deploys do not run on Fridays", "Deploys don't run on Fridays.", True),
+        ("Does not eat shellfish or peanuts", "I eat shellfish or peanuts.", False),
         ("Likes Python", "It looks like Python crashed.", False),
         ("Lives in Paris", "Ada lives in Paris.", True),
         ("Lives in Paris", "Bob lives in Paris.", False),
@@ -255,3 +263,10 @@ def test_a_commonplace_goes_only_where_it_came_from(memory):
     claim = memory.remember("All tests pass.", evidence=["old-1#0"])
     assert memory.forget(claim.claim_id).message.endswith("The same words stay in 5 other conversations.")
     assert texts(memory, "today", *old) == ["Good. [forgotten]", "[forgotten]"] + ["All tests pass."] * 5
+
+
+def test_a_correction_stays(memory):
+    said = ["The cache timeout is 30 seconds.", "The cache timeout is not 30 seconds, it is 90."]
+    memory.ingest("chat", talk(*said))
+    memory.forget(memory.remember(said[0]).claim_id)
+    assert texts(memory, "chat") == ["[forgotten]", said[1]]

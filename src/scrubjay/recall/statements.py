@@ -45,6 +45,15 @@ _SPELLINGS = re.compile(r"(?i)\b(?:goes|went|(\d+)k)\b")
 _VALUE = re.compile(r"(?<!\S)\S*\d\S*|(?<=[\w,:.] )[A-Z]\w{2,}\S*")
 _FIRST_NAME = re.compile(r"\b[A-Z][a-z]+(?= [A-Z][a-z])")
 _OWNER = re.compile(r"\b(?:(\w+)['’]s|([A-Z][a-z]+)) $")
+_NEGATION = r"\b(?:not|never|cannot|no longer|no more|instead of|rather than)\b|n['’]t\b|不是|不再"
+# The words that a negation bears on. "Don't forget that…" and "I no longer know…" deny nothing.
+_NEGATED = re.compile(
+    rf"(?i)(?:{_NEGATION})(?! (?:\w+ )?(?:forg[eo]t|remember|know|recall|mention|tell|keep|store|only|just))"
+    r"(?: (?:true|right|correct|the case) that)?(?=((?: ?[^\s,;:—]+(?!\w)){1,3}))"
+)
+_CALLED_WRONG = re.compile(r"(?i)(?:\bis|\bwas|['’]s)(?: wrong| false| incorrect| outdated|(?: not|n['’]t) true)\b")
+# The number that was changed, in "from 30 seconds to 90" and "was 30 seconds, now 90".
+_CHANGED = re.compile(r"(?i)\b(?:from|was|used to be) (\S*\d\S*)[^\d]{0,30}? (?:to|now)\b[^\d]{0,12}\d")
 # A statement of up to so many terms is said only with all of them, and a longer one with this share.
 _SHORT, _SHARE = 4, 0.75
 # So many words in the same order are no chance.
@@ -82,6 +91,8 @@ class Statement:
         self.values = self.terms & _values_in(text)
         # A repeat may give only the last part of a name.
         self._optional = self.values.intersection(terms_in(" ".join(_FIRST_NAME.findall(text))))
+        self._is_negative = bool(re.search(_NEGATION, text, re.IGNORECASE))
+        self._own_denials = self._denials_in(text)
         self._harmless = _FILLER.union(terms_in(subject))
         # Such as "Uses Redis", which many a sentence about something else also says.
         self.is_thin = len(self.terms - _LIGHT) < 2
@@ -109,8 +120,31 @@ class Statement:
     def may_give_value(self, lowered: str) -> bool:
         return bool(self.values) and any(stub in lowered for stub in self._stubs)
 
+    def _denials_in(self, text: str) -> set[str]:
+        """Return the ways in which a text speaks against the statement's words."""
+        text = _plain(text)
+        ways = {
+            "negated": any(self.terms.intersection(terms_in(words)) for words in _NEGATED.findall(text)),
+            "changed": any(self.values.intersection(terms_in(value)) for value in _CHANGED.findall(text)),
+            "called wrong": _CALLED_WRONG.search(text),
+        }
+        return {way for way, is_there in ways.items() if is_there}
+
+    def is_denied_by(self, sentence: str) -> bool:
+        """Return whether a sentence that has its words denies or corrects it."""
+        if self._is_negative and not self.values and not re.search(rf"(?i){_NEGATION}|\b(?:no|avoid\w*)\b", sentence):
+            return True
+        return bool(self._denials_in(sentence) - self._own_denials)
+
     def is_said_by(self, sentence: str, in_order: bool = False) -> bool:
         """Return whether a sentence says it, wherever that stands. With `in_order`, no rewording counts."""
+        if not self._has_its_words(sentence, in_order):
+            return False
+        # A denial in another clause is about something else.
+        parts = [clause for clause in clauses(sentence) if self._has_its_words(clause, in_order)] or [sentence]
+        return not all(map(self.is_denied_by, parts))
+
+    def _has_its_words(self, sentence: str, in_order: bool) -> bool:
         said = terms_in(sentence)
         missing = self.terms.difference(said)
         if missing & self._optional and _values_in(sentence) <= self.terms:

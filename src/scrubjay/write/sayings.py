@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import filterfalse
 from typing import Any
 
 from scrubjay.domain.episode import is_hosts_note, plain_role, step_text
@@ -128,7 +129,7 @@ class Episode:
             loosely = step["step"] in beside and step["step"] not in found
             says = statement.is_echoed_by if loosely else statement.is_answered_by
             likely = sentences(step["text"]) if loosely or statement.may_give_value(step["text"].lower()) else []
-            for sentence in filter(says, likely):
+            for sentence in filterfalse(statement.is_denied_by, filter(says, likely)):
                 found.setdefault(step["step"], []).extend(statement.clauses_of(sentence))
         yield from ((step, found[step["step"]]) for step in self.steps if step["step"] in found)
 
@@ -148,7 +149,7 @@ class Episode:
             said += sentences_saying(statement, texts_in(step | {"text": None}), in_order=not statement.values)
             if not said and may_ask and is_near(step, sought.since):
                 requests = filter(_ASKS_TO_REMEMBER.search, sentences(step.get("text") or ""))
-                said = list(filter(statement.is_echoed_by, requests))
+                said = list(filterfalse(statement.is_denied_by, filter(statement.is_echoed_by, requests)))
             if said:
                 found[step["step"]] = [clause for sentence in said for clause in statement.clauses_of(sentence)]
         cited = sought.cited.get(self._path, {})
