@@ -270,3 +270,14 @@ def test_a_correction_stays(memory):
     memory.ingest("chat", talk(*said))
     memory.forget(memory.remember(said[0]).claim_id)
     assert texts(memory, "chat") == ["[forgotten]", said[1]]
+
+
+@pytest.mark.parametrize("other", ["the boiler is due in May.", "rent is due in May."])
+def test_one_of_two_facts_in_a_sentence_goes_alone(memory, other):
+    memory.ingest("chat", talk(f"Remember that my landlord is Mr. Okafor and {other}"))
+    forgotten = memory.forget(memory.remember(LANDLORD).claim_id)
+    assert texts(memory, "chat") == [f"[forgotten] and {other}"]
+    purge(memory, memory.remember(other).claim_id)
+    assert texts(memory, "chat") == ["[forgotten] and [forgotten]"]
+    memory.undo(forgotten.change_id)
+    assert texts(memory, "chat") == ["Remember that my landlord is Mr. Okafor and [forgotten]"]

@@ -12,7 +12,9 @@ GAP = "[forgotten]"
 _FIELDS = ("text", "action", "observation", "info")
 _ABBREVIATIONS = ("[A-Z]", "Mr", "Ms", "Dr", "St", "Mrs", "Prof", "vs", r"e\.g", r"i\.e")
 _FULL_STOP = r"(?<=[.!?])" + "".join(rf"(?<!\b{word}\.)" for word in _ABBREVIATIONS)
-_JOINT = r"; |；|, (?:and|but) | and (?=I |my |we |our |you |your )"
+_SUBJECT = r"(?:I|my|we|our|you|your|the|he|his|she|her|it|its|they|their|that|there) "
+_SUBJECT_AND_VERB = r"(?:(?!and )[\w'’-]+ ){1,3}(?:is|are|was|were|has|have|will) "
+_JOINT = rf"; |；|, (?:and|but) | and (?={_SUBJECT}|{_SUBJECT_AND_VERB}|{re.escape(GAP)})"
 # The mark takes the place of a full stop too.
 _AFTER_GAP = rf"(?<={re.escape(GAP)})(?!{_JOINT})[ \t]*"
 # Output that is JSON has its line breaks escaped.
