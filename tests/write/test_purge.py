@@ -141,3 +141,18 @@ def test_text_is_purged_wherever_hand_edits_have_left_it(home, pages, memory, ca
     memory.status(wait=5)
     purge(memory, target)
     assert files_holding(home, "zebra") == []
+
+
+def test_claims_that_differ_only_in_a_secret_are_not_the_same(memory, pages):
+    first, second = (memory.remember(f"The API key is {name}.", subject="Keys") for name in ("ONE", "TWO"))
+    page, kept = pages / first.target_path, "ghp_" + "zQ8wE4" * 6
+    page.write_text(page.read_text().replace("ONE", "sk-ant-api03-" + "aB3xY9" * 10).replace("TWO", kept))
+    memory.reindex()
+    memory.ingest("chat", [{"text": f"The API key is {kept}."}])
+    answer = purge(memory, first.claim_id)
+    assert ([claim.citation for claim in answer.claims], answer.copies) == ([first.claim_id], [])
+    page.write_text(page.read_text().replace(second.claim_id, "clm_" + "a" * 12))
+    memory.reindex()
+    memory.remember("The organisation is Acme.", subject="Keys")
+    assert kept in page.read_text()
+    assert "sk-ant" not in page.read_text()

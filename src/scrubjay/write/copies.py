@@ -25,7 +25,7 @@ from scrubjay.recall.evidence import look_up, references
 from scrubjay.recall.statements import Statement, sentences_saying, statements_of
 from scrubjay.write.plan import Plan
 from scrubjay.write.quotations import claim_cite, drop_quotations, step_cite
-from scrubjay.write.sayings import Episode, Saying, Sought, is_near, reach_of
+from scrubjay.write.sayings import Episode, Saying, Sought, is_comparable, is_near, reach_of
 
 Step = dict[str, Any]
 # What is said in more conversations than this is a commonplace, such as "All tests pass".
@@ -109,7 +109,9 @@ class Copies:
             if (item := look_up(self._space, self._view, reference)).source and item.step:
                 cited.setdefault(item.source.path, {})[item.step["step"]] = span
         projects: frozenset[str | None] | None = self._projects or reach_of(self._space.store, placed.labels)
-        if projects is None and only_its_project:
+        if not is_comparable(claim.text):
+            projects = frozenset()
+        elif projects is None and only_its_project:
             projects = frozenset([None])
         self._sought += [Sought(one, claim.since, cited, projects) for one in statements_of(claim.text, placed.title)]
         paths = {index.sources.by_id[index.rows["source"][row]].path for row in index.catalog.with_claim_id(claim.id)}
@@ -246,7 +248,9 @@ class Copies:
                 if claim.src:
                     if going.issuperset(claim.src) and self._rests_only_on(claim, going):
                         yield placed
-                elif near := [step.get("text") or "" for step in asked if is_near(step, claim.since)]:
+                elif is_comparable(claim.text) and (
+                    near := [step.get("text") or "" for step in asked if is_near(step, claim.since)]
+                ):
                     statements = statements_of(claim.text, placed.title)
                     if all(sentences_saying(statement, near) for statement in statements):
                         yield placed
@@ -326,6 +330,7 @@ class Copies:
         for placed in self.claims.values():
             for scope in self._scopes(placed.labels):
                 by_id, *by_text = standing.claim_digests(placed.claim, *scope)
+                by_text = by_text if is_comparable(placed.claim.text) else []
                 change.tombstones += by_text if placed.path in but_for_ids_on else [by_id, *by_text]
         for path, steps in self.whole.items():
             scopes = self._scopes(self._source(path).header.labels)
@@ -366,7 +371,8 @@ class Copies:
 
     def sentences_in(self, texts: list[str]) -> list[str]:
         """Return the sentences of these texts that say any of the claims."""
-        return [sentence for sought in self._sought for sentence in sentences_saying(sought.statement, texts)]
+        found = (sentence for sought in self._sought for sentence in sentences_saying(sought.statement, texts))
+        return list(filter(is_comparable, found))
 
     def clauses(self) -> Iterator[tuple[str, str]]:
         """Yield each clause that goes, with the citation of its step."""
@@ -383,6 +389,8 @@ def _says(statements: list[Statement], text: str) -> bool:
 def _is_the_same(one: Placed, other: Placed) -> bool:
     """Return whether a claim that says another says no more than that, and of the same subject."""
     ours, theirs = one.claim.text, other.claim.text
+    if not (is_comparable(ours) and is_comparable(theirs)):
+        return False
     if not (gist(ours) == gist(theirs) or _says(statements_of(theirs, ""), ours)):
         return False
     # With keys, they are values of different attributes or of different times.

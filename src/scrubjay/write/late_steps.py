@@ -9,7 +9,7 @@ from scrubjay.domain.view import OWNER, Labels, View
 from scrubjay.index.space import Space
 from scrubjay.recall.statements import statements_of
 from scrubjay.store.episodes import dump
-from scrubjay.write.sayings import Episode, Sought, reach_of
+from scrubjay.write.sayings import Episode, Sought, is_comparable, reach_of
 
 # The reply that confirms a forget comes within this time.
 _REPLY_SECONDS = 600
@@ -36,7 +36,7 @@ def cover_late_steps(space: Space, view: View, path: str, labels: Labels, steps:
             # The forgetter's view is not on record, so only what surely lies within it is covered.
             if forget.actor not in (OWNER.name, view.name) and labels != header.labels:
                 continue
-            statements = statements_of(stored.text, header.title)
+            statements = statements_of(stored.text, header.title) if is_comparable(stored.text) else []
             projects = reach_of(store, header.labels)
             sought = [Sought(statement, stored.at or "", projects=projects) for statement in statements]
             digests = [

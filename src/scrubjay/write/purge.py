@@ -26,6 +26,7 @@ from scrubjay.write.draft import parsed
 from scrubjay.write.gate import assess, judge
 from scrubjay.write.paths import check_hash
 from scrubjay.write.plan import Plan
+from scrubjay.write.sayings import is_comparable
 from scrubjay.write.targets import PROJECT, find_target
 
 _OUT_OF_REACH = [
@@ -120,7 +121,12 @@ def _plan(plan: Plan, name: str) -> _Erasure:
         texts = [placed.claim.text for placed in copies.claims.values()]
         proposed = [row["body"]["request"] for row in plan.space.store.records.all_of("proposal")]
         reworded = copies.sentences_in([text for request in proposed for text in texts_in({"info": request})])
-        erasure.texts += [*texts, *map(escape, texts), *reworded, *(clause for _, clause in copies.clauses())]
+        texts = [*filter(is_comparable, texts), *reworded]
+        erasure.texts += [
+            *texts,
+            *map(escape, texts),
+            *filter(is_comparable, (clause for _, clause in copies.clauses())),
+        ]
     copies.bury()
     for edit in plan.change.edits:
         erasure.size += len(edit.before or b"") - len(edit.after or b"")
@@ -138,7 +144,7 @@ def _plan_claim(plan: Plan, view: View, erasure: _Erasure, claim_id: str) -> Non
         on_page = erasure.copies.claims_on(source.path)
         for placed in (placed for placed in on_page if placed.claim.id == claim_id):
             erasure.copies.add_with_earlier_values(placed)
-            for other in on_page:
+            for other in on_page if is_comparable(placed.claim.text) else ():
                 if (gist(other.claim.text), other.claim.key) == (gist(placed.claim.text), placed.claim.key):
                     erasure.copies.add_claim(other)
 

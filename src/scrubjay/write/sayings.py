@@ -10,6 +10,7 @@ from typing import Any
 
 from scrubjay.domain.episode import is_hosts_note, plain_role, step_text
 from scrubjay.domain.moments import seconds
+from scrubjay.domain.redaction import REDACTED
 from scrubjay.domain.sentences import GAP, clauses, sentences, texts_in
 from scrubjay.domain.view import Labels
 from scrubjay.domain.wrappers import without_wrappers
@@ -49,6 +50,11 @@ def reach_of(store: Store, labels: Labels) -> frozenset[str] | None:
     aliases: dict[str, str] = json.loads(store.ledger.settings.get(ALIASES, "{}"))
     project = aliases.get(labels.project, labels.project)
     return frozenset([project, *(alias for alias, target in aliases.items() if target == project)])
+
+
+def is_comparable(text: str) -> bool:
+    """Two texts that read the same once their secrets are hidden may say different things."""
+    return REDACTED not in text
 
 
 def is_near(step: Step, moment: str) -> bool:
