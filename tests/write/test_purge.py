@@ -156,3 +156,13 @@ def test_claims_that_differ_only_in_a_secret_are_not_the_same(memory, pages):
     memory.remember("The organisation is Acme.", subject="Keys")
     assert kept in page.read_text()
     assert "sk-ant" not in page.read_text()
+
+
+@pytest.mark.parametrize("shared", ["Status: draft", "Review the inbox and calendar\nPlan the three main tasks"])
+def test_a_deleted_page_with_some_of_the_same_lines_stays_in_the_journal(home, pages, memory, shared):
+    for name, text in (("a", "The alpha text is here."), ("b", "The only zebra thesis.")):
+        memory.write("create", f"{name}.md", f"{shared}\n\n{text}\n", frontmatter={"title": name, "type": "note"})
+    (pages / "b.md").unlink()
+    memory.reindex()
+    purge(memory, "a.md")
+    assert files_holding(home, "zebra thesis")

@@ -3,11 +3,12 @@
 Salted hashes remain, to keep it from returning.
 """
 
+from collections import defaultdict
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from scrubjay.domain.claim import escape, gist, is_claim_id, parse_claim
+from scrubjay.domain.claim import MARK, escape, gist, is_claim_id, parse_claim
 from scrubjay.domain.episode import is_hosts_note
 from scrubjay.domain.errors import Invalid, NotFound, Rejected
 from scrubjay.domain.page import stem_of
@@ -15,6 +16,7 @@ from scrubjay.domain.sentences import is_only_gaps, texts_in, with_texts, withou
 from scrubjay.domain.text import content_hash
 from scrubjay.domain.view import Labels, View
 from scrubjay.domain.writes import PurgeRequest, PurgeResponse, Taken
+from scrubjay.index.masked_pages import telling_lines
 from scrubjay.index.sources import Source
 from scrubjay.index.space import PURGING, Space
 from scrubjay.recall.citations import short_name
@@ -197,18 +199,30 @@ def _plan_page(plan: Plan, erasure: _Erasure, source: Source, only_its_project: 
 
 
 def _former_paths(plan: Plan, view: View, pages: list[str]) -> set[str]:
-    """A page that is gone, and had one of these pages' lines, is one of them before it was renamed by hand."""
-    own = {
-        line.strip()
-        for edit in plan.change.edits
-        for line in (edit.lines if edit.path in pages else ())
-        if any(map(str.isalnum, line.decode(errors="ignore"))) and line[:1] not in b"#<"
-    }
-    return {
-        path
-        for path, labels, line in plan.space.store.records.recorded_lines()
-        if path not in plan.space.index.sources.by_path and line.encode().strip() in own and view.allows(labels)
-    }
+    """A page that is gone, and had mostly the lines of one of these, is that one before it was renamed by hand."""
+    gone: defaultdict[str, set[str]] = defaultdict(set)
+    # What was written on a page that is still there, such as a template's lines, shows no renaming.
+    common = set[str]()
+    for path, labels, line in plan.space.store.records.recorded_lines():
+        if path in plan.space.index.sources.by_path:
+            common.add(line.strip())
+        elif view.allows(labels) and _is_telling(line):
+            gone[path].add(line.strip())
+    former = set[str]()
+    for edit in (edit for edit in plan.change.edits if edit.path in pages and gone):
+        body = edit.lines[plan.space.index.sources.by_path[edit.path].header.frontmatter_lines :]
+        own = set(filter(_is_telling, (line.decode(errors="replace").strip() for line in body)))
+        for path, lines in gone.items():
+            shared = (own & lines) - common
+            # The journal also has lines that the page lost long ago, so a claim's id lets this page's lines decide.
+            size = min(len(own), len(lines)) if any(map(MARK.search, shared)) else len(lines)
+            if 2 * len(shared) > size:
+                former.add(path)
+    return former
+
+
+def _is_telling(line: str) -> bool:
+    return bool(MARK.search(line) or telling_lines(line.encode()))
 
 
 def _other_records_of_project(plan: Plan, view: View) -> set[str]:
