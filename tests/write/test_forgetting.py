@@ -281,3 +281,19 @@ def test_one_of_two_facts_in_a_sentence_goes_alone(memory, other):
     assert texts(memory, "chat") == ["[forgotten] and [forgotten]"]
     memory.undo(forgotten.change_id)
     assert texts(memory, "chat") == ["Remember that my landlord is Mr. Okafor and [forgotten]"]
+
+
+@pytest.mark.parametrize("target", ["chat", "chat#0"])
+@pytest.mark.parametrize("forget_first", [True, False])
+def test_a_bootstraps_last_words_go_with_their_conversation(memory, home, tmp_path, target, forget_first):
+    memory.ingest("chat", talk("The walrus is ill.", "Poor walrus."))
+    memory.ingest("other", talk("Otters float."))
+    memory.export(file := tmp_path / "all.zip")
+    memory.import_(file, mode="bootstrap")
+    (page,) = (hit.path for hit in memory.search("walrus").results if not hit.episode)
+    if forget_first:
+        memory.forget(target)
+        assert snippets(memory, "walrus") == []
+    purge(memory, target)
+    assert files_holding(home, "walrus") == []
+    assert "Otters float." in memory.get(page).content

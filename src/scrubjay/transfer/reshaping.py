@@ -7,7 +7,6 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from scrubjay.domain.claim import escape
 from scrubjay.domain.episode import Episode, episode_path, is_episode_path, is_tool_output
 from scrubjay.domain.errors import Invalid
 from scrubjay.domain.page import FORGOTTEN
@@ -20,8 +19,9 @@ from scrubjay.transfer.archive import Archive, member
 from scrubjay.transfer.incoming import File, Incoming
 from scrubjay.transfer.pages import claims_in, new_page, only_claims, with_each_claim
 from scrubjay.write.draft import label_keys
+from scrubjay.write.last_words import RECENT_PAGE, heading_line, step_line
 
-_RECENT_EPISODES, _RECENT_STEPS, _STEP_CHARS = 5, 4, 400
+_RECENT_EPISODES, _RECENT_STEPS = 5, 4
 
 
 def unpacked(archive: Archive) -> Incoming:
@@ -109,7 +109,7 @@ def bootstrap(incoming: Incoming, episode: str | None, standing: Standing) -> In
             step = dump({"step": 0, "role": "assistant", "text": text})
             cut.add(episode_path(name), header_line(Episode(name, labels)) + step + b"\n")
         else:
-            path = f"working/recent-{content_hash(f'{labels}{text}'.encode())[-8:]}.md"
+            path = f"{RECENT_PAGE}{content_hash(f'{labels}{text}'.encode())[-8:]}.md"
             cut.add(
                 path, new_page(path, {"title": "Recent work", "type": "working", **label_keys(labels)}, f"{text}\n")
             )
@@ -132,5 +132,4 @@ def _steps(file: File, header: Episode, standing: Standing) -> Iterator[tuple[by
 def _last_words(file: File, header: Episode, standing: Standing) -> str:
     steps = (step for _, step, is_gone in _steps(file, header, standing) if step and not is_gone)
     said = (step for step in steps if step.get("text") and not is_tool_output(step))
-    lines = [f"{step.get('role', 'user')}: {step['text'][:_STEP_CHARS]}" for step in deque(said, _RECENT_STEPS)]
-    return "\n".join(escape(" ".join(line.split())) for line in (f"The end of {header.name}:", *lines))
+    return "\n".join([heading_line(header.name), *map(step_line, deque(said, _RECENT_STEPS))])

@@ -23,6 +23,7 @@ from scrubjay.index.pages import parse_page
 from scrubjay.index.sources import Source
 from scrubjay.recall.evidence import look_up, references
 from scrubjay.recall.statements import Statement, sentences_saying, statements_of
+from scrubjay.write.last_words import drop_last_words, heading_line, step_line
 from scrubjay.write.plan import Plan
 from scrubjay.write.quotations import claim_cite, drop_quotations, step_cite
 from scrubjay.write.sayings import Episode, Saying, Sought, is_comparable, is_near, reach_of
@@ -367,7 +368,20 @@ class Copies:
             line = unescape(line)
             return any(cite in line for cite in cites) or (self._reaches(labels) and bool(self.sentences_in([line])))
 
-        return drop_quotations(self._plan, quotes, [*but_for, *self._plan.drafts])
+        but_for = [*but_for, *self._plan.drafts]
+        changed = drop_quotations(self._plan, quotes, but_for)
+        changed += drop_last_words(self._plan, self.last_words(episodes), [*but_for, *changed])
+        self.also_in.difference_update(changed)
+        return changed
+
+    def last_words(self, episodes: Collection[str]) -> dict[str, set[str] | None]:
+        """Return the lines that a bootstrap would have for the steps that lose text, or None for a whole episode."""
+        going: dict[str, set[str] | None] = {}
+        for path in {*self.whole, *self.cut}:
+            steps = [*self.whole.get(path, {}).values(), *(step for step, _ in self.cut.get(path, {}).values())]
+            lines = None if path in episodes else {step_line(step) for step in steps if step.get("text")}
+            going[heading_line(self._source(path).episode or "")] = lines
+        return going
 
     def sentences_in(self, texts: list[str]) -> list[str]:
         """Return the sentences of these texts that say any of the claims."""

@@ -42,7 +42,7 @@ def plan_forget(space: Space, view: View, request: ForgetRequest) -> Plan:
         copies.add_steps(steps)
     for path in steps:
         plan.note(path, path, "forgotten")
-    _forget(plan, copies, [source.path for source in pages])
+    _forget(plan, copies, [source.path for source in pages], [path for path in target.episodes if path in steps])
     for source in pages:
         set_frontmatter(plan.edit(source.path, source.header.labels), {"status": FORGOTTEN})
     return plan.finish()
@@ -69,13 +69,13 @@ def retract(plan: Plan, draft: Draft, claim: Claim) -> None:
     _forget(plan, copies)
 
 
-def _forget(plan: Plan, copies: Copies, pages: Sequence[str] = ()) -> None:
+def _forget(plan: Plan, copies: Copies, pages: Sequence[str] = (), episodes: Sequence[str] = ()) -> None:
     copies.search()
     for placed in copies.claims.values():
         if placed.path not in pages and placed.claim.status != "retracted":
             _mark(plan, placed)
     copies.bury(but_for_ids_on=pages)
-    copies.drop_quotations(but_for=[plan.path, *pages])
+    copies.drop_quotations(but_for=[plan.path, *pages], episodes=episodes)
     plan.remark = _remark(plan, copies, pages)
 
 

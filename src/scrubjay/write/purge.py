@@ -26,6 +26,7 @@ from scrubjay.store.episodes import dump
 from scrubjay.write.copies import Copies, Placed
 from scrubjay.write.draft import parsed
 from scrubjay.write.gate import assess, judge
+from scrubjay.write.last_words import RECENT_PAGE
 from scrubjay.write.paths import check_hash
 from scrubjay.write.plan import Plan
 from scrubjay.write.sayings import is_comparable
@@ -120,6 +121,7 @@ def _plan(plan: Plan, name: str) -> _Erasure:
         _plan_steps(plan, erasure)
         edited = [edit.path for edit in plan.change.edits]
         erasure.targets += copies.drop_quotations(edited, erasure.pages, erasure.episodes)
+        erasure.targets += _recorded_last_words(plan, erasure)
         texts = [placed.claim.text for placed in copies.claims.values()]
         proposed = [row["body"]["request"] for row in plan.space.store.records.all_of("proposal")]
         reworded = copies.sentences_in([text for request in proposed for text in texts_in({"info": request})])
@@ -223,6 +225,17 @@ def _former_paths(plan: Plan, view: View, pages: list[str]) -> set[str]:
 
 def _is_telling(line: str) -> bool:
     return bool(MARK.search(line) or telling_lines(line.encode()))
+
+
+def _recorded_last_words(plan: Plan, erasure: _Erasure) -> set[str]:
+    """Return the bootstrap's pages whose records have lines that go, which a forget may have taken off the page."""
+    going = erasure.copies.last_words(erasure.episodes)
+    wanted = {line for heading, lines in going.items() for line in ([heading] if lines is None else lines)}
+    return {
+        path
+        for path, labels, line in (plan.space.store.records.recorded_lines() if wanted else ())
+        if path.startswith(RECENT_PAGE) and line.strip() in wanted and plan.view.allows(labels)
+    }
 
 
 def _other_records_of_project(plan: Plan, view: View) -> set[str]:
