@@ -297,3 +297,13 @@ def test_a_bootstraps_last_words_go_with_their_conversation(memory, home, tmp_pa
     purge(memory, target)
     assert files_holding(home, "walrus") == []
     assert "Otters float." in memory.get(page).content
+
+
+@pytest.mark.parametrize(("place", "nowhere"), [(":4", ":1"), (":5", ":6"), ("#2", "#4")])
+def test_a_hits_address_names_its_turn(memory, place, nowhere):
+    memory.ingest("chat", talk("Zebras graze.", "Yes.", "The walrus is ill.", "Poor thing."))
+    with refused("not_found"):
+        memory.forget(f"episodes/chat.jsonl{nowhere}")
+    memory.forget(f"episodes/chat.jsonl{place}")
+    assert texts(memory, "chat") == ["Zebras graze.", "Yes."]
+    assert purge(memory, f"episodes/chat.jsonl{place}").steps == 2

@@ -1,6 +1,8 @@
 """Works out what the target of a forget or a purge names: pages, whole episodes, or the steps of one turn."""
 
+import re
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 from scrubjay.domain.errors import NotFound
@@ -10,10 +12,12 @@ from scrubjay.index.space import Space
 from scrubjay.recall.citations import cited_path
 from scrubjay.recall.opening import CITATION
 from scrubjay.recall.read import clean_path, not_found, visible_source
-from scrubjay.store.episodes import is_purged
+from scrubjay.store.episodes import is_purged, parse_step
 from scrubjay.write.sayings import turn_of
 
 PROJECT = "project:"
+# As a search shows a hit.
+_ADDRESS = re.compile(r"(?:\./)?(?P<path>episodes/.+\.jsonl)(?::(?P<line>[1-9]\d{0,8})|#(?P<step>\d{1,16}))")
 
 
 @dataclass
@@ -35,9 +39,13 @@ def find_target(space: Space, view: View, name: str) -> Target:
             raise NotFound("not_found", f"The project {name.removeprefix(PROJECT)!r} has no memory.")
         return _whole(space, name, sorted(sources, key=lambda source: source.path))
     source = _episode(space, view, name)
+    if not source and (address := _ADDRESS.fullmatch(name)):
+        source = visible_source(space, view, address["path"])
+        number = int(address["step"]) if address["step"] else _step_on_line(space, source, int(address["line"]))
+        return _turn(space, name, source, number)
     cited = None if source or clean_path(space, name) in space.index.sources.by_path else CITATION.fullmatch(name)
     if cited and cited["episode"]:
-        return _turn(space, view, name, cited["episode"], int(cited["step"]))
+        return _turn(space, name, _episode(space, view, cited["episode"]), int(cited["step"]))
     source = source or visible_source(space, view, name)
     return _whole(space, source.path, [source])
 
@@ -57,8 +65,12 @@ def _whole(space: Space, path: str, sources: list[Source]) -> Target:
     return Target(path, pages, episodes, {episode: _stored(space, episode) for episode in episodes})
 
 
-def _turn(space: Space, view: View, name: str, episode: str, number: int) -> Target:
-    source = _episode(space, view, episode)
+def _step_on_line(space: Space, source: Source, line: int) -> int | None:
+    step = parse_step(next(islice(space.store.episodes.raw_lines(source.path), line - 1, None), b""))
+    return step["step"] if step and line > 1 else None
+
+
+def _turn(space: Space, name: str, source: Source | None, number: int | None) -> Target:
     steps = _stored(space, source.path) if source else []
     place = next((place for place, step in enumerate(steps) if step["step"] == number), None)
     if source is None or place is None:
