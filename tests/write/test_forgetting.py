@@ -235,13 +235,13 @@ TABS = "The user prefers tabs over spaces in Makefiles and Go."
 def test_a_projects_memory_reaches_only_that_project(owner, how, what):
     claims = {name: owner.remember(TABS, project=name) for name in ("a", "b", "")}
     for name in claims:
-        owner.ingest(f"in-{name}", talk(TABS), project=name)
+        owner.ingest(f"in-{name or 'none'}", talk(TABS), project=name)
     target = {"claim": claims["a"].claim_id, "page": claims["a"].target_path, "project": "project:a"}[what]
-    left = {claims["b"].target_path, claims[""].target_path, "episodes/in-b.jsonl", "episodes/in-.jsonl"}
+    left = {claims["b"].target_path, claims[""].target_path, "episodes/in-b.jsonl", "episodes/in-none.jsonl"}
     assert set(owner.purge(target).also_in) == left
     owner.forget(target) if how == "forget" else purge(owner, target)
     assert {hit.path for hit in owner.search("tabs").results} <= left
-    assert texts(owner, "in-b", "in-") == [TABS, TABS]
+    assert texts(owner, "in-b", "in-none") == [TABS, TABS]
     assert [owner.undo(claims[name].change_id).result for name in ("b", "")] == ["undone"] * 2
     offered = [{"content": TABS, "authority": "inferred"}]
     assert [owner.candidates(offered, project=name).rejected_count for name in "ab"] == [1, 0]

@@ -241,7 +241,7 @@ class WriteResponse(Warned):
     diff: str | None = None
 
 
-_TARGET = "A claim's id, a page, an episode, the turn around EPISODE#N, or project:NAME."
+_TARGET = "A claim's id, a page, an episode, the turn around EPISODE#N or PATH:LINE, or project:NAME."
 
 
 @message

@@ -114,7 +114,9 @@ class Copies:
             projects = frozenset()
         elif projects is None and only_its_project:
             projects = frozenset([None])
-        self._sought += [Sought(one, claim.since, cited, projects) for one in statements_of(claim.text, placed.title)]
+        written = next((e.at for e in self._space.store.records.events_of(claim.id) if e.event == "written"), "")
+        for statement in statements_of(claim.text, placed.title):
+            self._sought.append(Sought(statement, claim.since, cited, projects, written))
         paths = {index.sources.by_id[index.rows["source"][row]].path for row in index.catalog.with_claim_id(claim.id)}
         for path in sorted(paths - {placed.path}):
             for copy in self.claims_on(path) if self._view.allows(self._source(path).header.labels) else ():
@@ -205,7 +207,7 @@ class Copies:
             for digest in (self._gap_digests(path, step)[:-1] if step else ())
         }
         for path, step in list(self._alike()):
-            # Beyond the project, the same words are the same step only if they are cited, or were said at the same time.
+            # Beyond the project, the same words are the same step only if they are cited or have the same time.
             is_reached = self._reaches(self._source(path).header.labels) or cited.intersection(
                 self._gap_digests(path, step)
             )

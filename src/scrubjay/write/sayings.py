@@ -38,6 +38,8 @@ class Sought:
     cited: dict[str, dict[int, Span]] = field(default_factory=dict)
     # The only projects in which these words mean this statement, or None for all.
     projects: frozenset[str | None] | None = None
+    # When its claim was written, if the journal knows. `since` may be the time of what it cites.
+    written: str = ""
 
     def reaches(self, labels: Labels) -> bool:
         return self.projects is None or labels.project in self.projects
@@ -113,7 +115,7 @@ class Episode:
 
     def is_origin_of(self, sought: Sought) -> bool:
         """Return whether its claim cites this episode, or was written while this was going on."""
-        return self._path in sought.cited or any(is_near(step, sought.since) for step in self.steps)
+        return self._path in sought.cited or any(is_near(step, sought.written or sought.since) for step in self.steps)
 
     def cited_sayings(self, sought: Sought) -> Iterator[Saying]:
         """Yield only the sayings in the steps that its claim cites."""
