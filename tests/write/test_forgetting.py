@@ -263,6 +263,13 @@ def test_a_commonplace_goes_only_where_it_came_from(memory):
     claim = memory.remember("All tests pass.", evidence=["old-1#0"])
     assert memory.forget(claim.claim_id).message.endswith("The same words stay in 5 other conversations.")
     assert texts(memory, "today", *old) == ["Good. [forgotten]", "[forgotten]"] + ["All tests pass."] * 5
+    report = memory.write("create", "ci.md", "All tests pass.", frontmatter={"title": "CI", "type": "note"})
+    purge(memory, claim.claim_id)
+    assert memory.undo(report.change_id).result == "undone"
+    again = memory.remember("All tests pass.").claim_id
+    assert len(memory.purge(again, all_conversations=True).copies) == 5
+    memory.forget(again, all_conversations=True)
+    assert snippets(memory, "tests pass") == []
 
 
 def test_a_correction_stays(memory):

@@ -152,8 +152,9 @@ def _add_operation(
     only_reads = operation["permission"] == "read" or name == "export"
     if preset.get("action") == "forget":
         # A claim may also be named by its subject and key, so this command has the flags of memory-write.
-        target = catalogue()["forget"]["schema"]["properties"]["target"]
-        fields, positional = fields | {"claim_id": target}, ["claim_id"]
+        own = catalogue()["forget"]["schema"]["properties"]
+        fields = fields | {"claim_id": own["target"], "all_conversations": own["all_conversations"]}
+        positional = ["claim_id"]
     for field in sorted(fields, key=lambda field: field in _LAST_FLAGS):
         schema, required = fields[field], field in operation["schema"].get("required", ())
         if field in hidden or (field == "new_project" and only_reads):

@@ -53,7 +53,8 @@ def _watched(arguments: Namespace) -> bool:
 
 def operate(arguments: Namespace) -> int:
     name, fields, connection = arguments.operation, _fields(arguments), _connect(arguments)
-    if arguments.preset.get("action") == "forget" and not fields.get("claim_id", "clm_").startswith("clm_"):
+    needs_forget = "all_conversations" in fields or not fields.get("claim_id", "clm_").startswith("clm_")
+    if arguments.preset.get("action") == "forget" and "claim_id" in fields and needs_forget:
         name, fields["target"] = fields.pop("action"), fields.pop("claim_id")
     if name == "purge" and not _confirm_purge(connection, fields, arguments.json):
         return 1

@@ -241,12 +241,15 @@ class WriteResponse(Warned):
     diff: str | None = None
 
 
+_ALL_CONVERSATIONS = "Take a statement also if it is in many conversations."
 _TARGET = "A claim's id, a page, an episode, the turn around EPISODE#N or PATH:LINE, or project:NAME."
 
 
 @message
 class ForgetRequest(ChangeRequest):
     target: PathName = Field(description=_TARGET)
+    _: KW_ONLY
+    all_conversations: bool = Field(default=False, description=_ALL_CONVERSATIONS)
 
 
 @message
@@ -256,6 +259,7 @@ class PurgeRequest(ChangeRequest):
     dry_run: bool = Field(default=True, description="Only preview it.")
     expected_hash: Name | None = Field(default=None, description="The hash that the preview returned.")
     yes: bool = Field(default=False, description="Go on without a preview's hash or a reason.")
+    all_conversations: bool = Field(default=False, description=_ALL_CONVERSATIONS)
 
 
 class Taken(Response):

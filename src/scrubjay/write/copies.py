@@ -53,7 +53,8 @@ class Copies:
     What is added first sets the reach: a project's memory takes copies only in that project.
     """
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, all_conversations: bool = False) -> None:
+        self._all_conversations = all_conversations
         plan.view = plan.view.narrowed_from or plan.view
         self._plan, self._space, self._view = plan, plan.space, plan.view
         self.claims: dict[tuple[str, str], Placed] = {}
@@ -63,6 +64,7 @@ class Copies:
         # Pages and episodes that say it too, and are left alone.
         self.also_in: set[str] = set()
         self._sought: list[Sought] = []
+        self._commonplaces: list[Statement] = []
         self._has_target = False
         self._projects: frozenset[str] | None = None
 
@@ -305,9 +307,11 @@ class Copies:
                 taken[path] += episode.cited_sayings(sought)
                 if path not in self.also_in and episode.says_uncited(sought):
                     self.also_in.add(path)
-        for places in said.values():
+        for sought, places in said.items():
+            if is_common := len(places) > _FEW_CONVERSATIONS and not self._all_conversations:
+                self._commonplaces.append(sought.statement)
             for path, found, is_origin in places:
-                if is_origin or len(places) <= _FEW_CONVERSATIONS:
+                if is_origin or not is_common:
                     taken[path] += found
                 else:
                     self.also_in.add(path)
@@ -388,7 +392,11 @@ class Copies:
     def sentences_in(self, texts: list[str]) -> list[str]:
         """Return the sentences of these texts that say any of the claims."""
         found = (sentence for sought in self._sought for sentence in sentences_saying(sought.statement, texts))
-        return list(filter(is_comparable, found))
+        return list(filter(self.shows_a_copy, found))
+
+    def shows_a_copy(self, text: str) -> bool:
+        """Return whether a record that has this text has it from the target, and not by chance."""
+        return is_comparable(text) and not any(sentences_saying(one, [text]) for one in self._commonplaces)
 
     def clauses(self) -> Iterator[tuple[str, str]]:
         """Yield each clause that goes, with the citation of its step."""

@@ -21,7 +21,7 @@ def plan_forget(space: Space, view: View, request: ForgetRequest) -> Plan:
     plan = Plan.begin(space, view, "forget", request)
     plan.result = "forgotten"
     if is_claim_id(request.target):
-        retract(plan, *open_claim(plan, request.target))
+        retract(plan, *open_claim(plan, request.target), request.all_conversations)
         return plan.finish()
     if request.target.startswith(PROJECT):
         view.require("purge", "Forgetting a whole project")
@@ -35,7 +35,7 @@ def plan_forget(space: Space, view: View, request: ForgetRequest) -> Plan:
     }
     if not (pages or steps):
         raise Rejected("already_forgotten", f"{request.target} is already forgotten.")
-    plan.path, copies = target.path, Copies(plan)
+    plan.path, copies = target.path, Copies(plan, request.all_conversations)
     for source in pages:
         _add_page(copies, plan, source, only_its_project=request.target.startswith(PROJECT))
     if steps:
@@ -61,10 +61,10 @@ def _add_page(copies: Copies, plan: Plan, source: Source, only_its_project: bool
         copies.add_claim(placed, only_its_project)
 
 
-def retract(plan: Plan, draft: Draft, claim: Claim) -> None:
+def retract(plan: Plan, draft: Draft, claim: Claim, all_conversations: bool = False) -> None:
     if claim.status == "retracted":
         raise Rejected("claim_not_current", f"{claim.id} is already forgotten.")
-    plan.claim, copies = claim, Copies(plan)
+    plan.claim, copies = claim, Copies(plan, all_conversations)
     copies.add_with_earlier_values(Placed(claim, draft.edit.path, draft.edit.labels, draft.page.header.title))
     _forget(plan, copies)
 

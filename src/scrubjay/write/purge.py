@@ -61,7 +61,7 @@ def purge(space: Space, view: View, request: PurgeRequest) -> PurgeResponse:
         await_index(space)
         space.store.injections.flush()
         plan = Plan.begin(space, view, "purge", request)
-        erasure = _plan(plan, request.target)
+        erasure = _plan(plan, request)
         check_hash(plan.path, erasure.data, request.expected_hash)
         answer = _preview(plan, erasure, request.dry_run)
         if request.dry_run:
@@ -99,9 +99,10 @@ def _preview(plan: Plan, erasure: _Erasure, with_words: bool) -> PurgeResponse:
     )
 
 
-def _plan(plan: Plan, name: str) -> _Erasure:
+def _plan(plan: Plan, request: PurgeRequest) -> _Erasure:
     # The target is looked for in the request's view, and its copies in all that the caller may reach.
-    view, erasure = plan.view, _Erasure(Copies(plan))
+    name, view = request.target, plan.view
+    erasure = _Erasure(Copies(plan, request.all_conversations))
     try:
         (_plan_claim if is_claim_id(name) else _plan_files)(plan, view, erasure, name)
     except NotFound:
@@ -125,11 +126,11 @@ def _plan(plan: Plan, name: str) -> _Erasure:
         texts = [placed.claim.text for placed in copies.claims.values()]
         proposed = [row["body"]["request"] for row in plan.space.store.records.all_of("proposal")]
         reworded = copies.sentences_in([text for request in proposed for text in texts_in({"info": request})])
-        texts = [*filter(is_comparable, texts), *reworded]
+        texts = [*filter(copies.shows_a_copy, texts), *reworded]
         erasure.texts += [
             *texts,
             *map(escape, texts),
-            *filter(is_comparable, (clause for _, clause in copies.clauses())),
+            *filter(copies.shows_a_copy, (clause for _, clause in copies.clauses())),
         ]
     copies.bury()
     for edit in plan.change.edits:
