@@ -67,6 +67,14 @@ def all_that_is_read(memory, page, folder):
         ("Tests are run with mise", "Once mise has run the tests, lint the new files and push.", False),
         ("The agentId is in the tool result", "Validate agentId and toolUseId.", False),
         ("The landlord is Hugo Okafor", "Okafor is your landlord.", True),
+        ("The cache timeout is 30 seconds", "The cache timeout isn't 30 seconds.", False),
+        ("The cache timeout is 30 seconds", "It's not true that the cache timeout is 30 seconds.", False),
+        ("The cache timeout is 30 seconds", "Change the cache timeout from 30 seconds to 90.", False),
+        ("The cache timeout is 30 seconds", "No, the cache timeout is 30 seconds, not 90.", True),
+        (LANDLORD, "Don't forget my landlord is Mr. Okafor.", True),
+        (LANDLORD, "My landlord is Mr. Okafor, but the address is wrong.", True),
+        ("Deploys do not run on Fridays", "Deploys don't run on Fridays.", True),
+        ("Does not eat shellfish or peanuts", "I eat shellfish or peanuts.", False),
         ("Likes Python", "It looks like Python crashed.", False),
         ("Lives in Paris", "Ada lives in Paris.", True),
         ("Lives in Paris", "Bob lives in Paris.", False),
@@ -217,3 +225,92 @@ def test_an_agent_forgets_only_within_its_rights(owner):
         agent.forget("first#0")
     with refused("permission_denied"):
         owner.holder("pi").forget("project:a")
+
+
+TABS = "The user prefers tabs over spaces in Makefiles and Go."
+
+
+@pytest.mark.parametrize("how", ["forget", "purge"])
+@pytest.mark.parametrize("what", ["claim", "page", "project"])
+def test_a_projects_memory_reaches_only_that_project(owner, how, what):
+    claims = {name: owner.remember(TABS, project=name) for name in ("a", "b", "")}
+    for name in claims:
+        owner.ingest(f"in-{name or 'none'}", talk(TABS), project=name)
+    target = {"claim": claims["a"].claim_id, "page": claims["a"].target_path, "project": "project:a"}[what]
+    left = {claims["b"].target_path, claims[""].target_path, "episodes/in-b.jsonl", "episodes/in-none.jsonl"}
+    assert set(owner.purge(target).also_in) == left
+    owner.forget(target) if how == "forget" else purge(owner, target)
+    assert {hit.path for hit in owner.search("tabs").results} <= left
+    assert texts(owner, "in-b", "in-none") == [TABS, TABS]
+    assert [owner.undo(claims[name].change_id).result for name in ("b", "")] == ["undone"] * 2
+    offered = [{"content": TABS, "authority": "inferred"}]
+    assert [owner.candidates(offered, project=name).rejected_count for name in "ab"] == [1, 0]
+
+
+def test_a_projects_claim_takes_the_steps_that_it_cites_elsewhere(owner):
+    for name in ("chat", "fork"):
+        owner.ingest(name, talk(TOLD[0], "Fine.", LATER[1]))
+    answer = purge(owner, owner.remember(LANDLORD, evidence=["chat#0"], project="a").claim_id)
+    assert texts(owner, "chat", "fork") == [LEFT[0], "Fine.", LATER[1]] * 2
+    assert "episodes/chat.jsonl" in answer.also_in
+
+
+def test_a_commonplace_goes_only_where_it_came_from(memory):
+    old = [f"old-{day}" for day in range(1, 7)]
+    for name in old:
+        memory.ingest(name, [step | {"at": f"2020-01-0{name[-1]}T10:00:00Z"} for step in talk("All tests pass.")])
+    memory.ingest("today", talk("Good. All tests pass."))
+    claim = memory.remember("All tests pass.", evidence=["old-1#0"])
+    assert memory.forget(claim.claim_id).message.endswith("The same words stay in 5 other conversations.")
+    assert texts(memory, "today", *old) == ["Good. [forgotten]", "[forgotten]"] + ["All tests pass."] * 5
+    report = memory.write("create", "ci.md", "All tests pass.", frontmatter={"title": "CI", "type": "note"})
+    purge(memory, claim.claim_id)
+    assert memory.undo(report.change_id).result == "undone"
+    again = memory.remember("All tests pass.").claim_id
+    assert len(memory.purge(again, all_conversations=True).copies) == 5
+    memory.forget(again, all_conversations=True)
+    assert snippets(memory, "tests pass") == []
+
+
+def test_a_correction_stays(memory):
+    said = ["The cache timeout is 30 seconds.", "The cache timeout is not 30 seconds, it is 90."]
+    memory.ingest("chat", talk(*said))
+    memory.forget(memory.remember(said[0]).claim_id)
+    assert texts(memory, "chat") == ["[forgotten]", said[1]]
+
+
+@pytest.mark.parametrize("other", ["the boiler is due in May.", "rent is due in May."])
+def test_one_of_two_facts_in_a_sentence_goes_alone(memory, other):
+    memory.ingest("chat", talk(f"Remember that my landlord is Mr. Okafor and {other}"))
+    forgotten = memory.forget(memory.remember(LANDLORD).claim_id)
+    assert texts(memory, "chat") == [f"[forgotten] and {other}"]
+    purge(memory, memory.remember(other).claim_id)
+    assert texts(memory, "chat") == ["[forgotten] and [forgotten]"]
+    memory.undo(forgotten.change_id)
+    assert texts(memory, "chat") == ["Remember that my landlord is Mr. Okafor and [forgotten]"]
+
+
+@pytest.mark.parametrize("target", ["chat", "chat#0"])
+@pytest.mark.parametrize("forget_first", [True, False])
+def test_a_bootstraps_last_words_go_with_their_conversation(memory, home, tmp_path, target, forget_first):
+    memory.ingest("chat", talk("The walrus is ill.", "Poor walrus."))
+    memory.ingest("other", talk("Otters float."))
+    memory.export(file := tmp_path / "all.zip")
+    memory.import_(file, mode="bootstrap")
+    (page,) = (hit.path for hit in memory.search("walrus").results if not hit.episode)
+    if forget_first:
+        memory.forget(target)
+        assert snippets(memory, "walrus") == []
+    purge(memory, target)
+    assert files_holding(home, "walrus") == []
+    assert "Otters float." in memory.get(page).content
+
+
+@pytest.mark.parametrize(("place", "nowhere"), [(":4", ":1"), (":5", ":6"), ("#2", "#4")])
+def test_a_hits_address_names_its_turn(memory, place, nowhere):
+    memory.ingest("chat", talk("Zebras graze.", "Yes.", "The walrus is ill.", "Poor thing."))
+    with refused("not_found"):
+        memory.forget(f"episodes/chat.jsonl{nowhere}")
+    memory.forget(f"episodes/chat.jsonl{place}")
+    assert texts(memory, "chat") == ["Zebras graze.", "Yes."]
+    assert purge(memory, f"episodes/chat.jsonl{place}").steps == 2

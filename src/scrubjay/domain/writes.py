@@ -241,12 +241,15 @@ class WriteResponse(Warned):
     diff: str | None = None
 
 
-_TARGET = "A claim's id, a page, an episode, the turn around EPISODE#N, or project:NAME."
+_ALL_CONVERSATIONS = "Take a statement also if it is in many conversations."
+_TARGET = "A claim's id, a page, an episode, the turn around EPISODE#N or PATH:LINE, or project:NAME."
 
 
 @message
 class ForgetRequest(ChangeRequest):
     target: PathName = Field(description=_TARGET)
+    _: KW_ONLY
+    all_conversations: bool = Field(default=False, description=_ALL_CONVERSATIONS)
 
 
 @message
@@ -256,6 +259,7 @@ class PurgeRequest(ChangeRequest):
     dry_run: bool = Field(default=True, description="Only preview it.")
     expected_hash: Name | None = Field(default=None, description="The hash that the preview returned.")
     yes: bool = Field(default=False, description="Go on without a preview's hash or a reason.")
+    all_conversations: bool = Field(default=False, description=_ALL_CONVERSATIONS)
 
 
 class Taken(Response):
@@ -270,7 +274,7 @@ class PurgeResponse(Warned):
     claims: list[Taken] = Field(default_factory=list, description="The claims that go.")
     copies: list[Taken] = Field(default_factory=list, description="The sentences that go from steps which stay.")
     steps: int = Field(default=0, description="How many steps go as a whole.")
-    also_in: list[str] = Field(description="Pages that say it in prose, or of another subject. They are left alone.")
+    also_in: list[str] = Field(description="Pages and episodes that have the same words and are left alone.")
     out_of_reach: list[str] = Field(default_factory=list, description="Where copies may be that a purge cannot erase.")
     bytes_deleted: int
     hash: str

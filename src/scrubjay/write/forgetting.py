@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from scrubjay.domain.claim import Claim, is_claim_id
+from scrubjay.domain.episode import is_episode_path
 from scrubjay.domain.errors import Rejected
 from scrubjay.domain.page import FORGOTTEN
 from scrubjay.domain.view import View
@@ -20,7 +21,7 @@ def plan_forget(space: Space, view: View, request: ForgetRequest) -> Plan:
     plan = Plan.begin(space, view, "forget", request)
     plan.result = "forgotten"
     if is_claim_id(request.target):
-        retract(plan, *open_claim(plan, request.target))
+        retract(plan, *open_claim(plan, request.target), request.all_conversations)
         return plan.finish()
     if request.target.startswith(PROJECT):
         view.require("purge", "Forgetting a whole project")
@@ -34,14 +35,14 @@ def plan_forget(space: Space, view: View, request: ForgetRequest) -> Plan:
     }
     if not (pages or steps):
         raise Rejected("already_forgotten", f"{request.target} is already forgotten.")
-    plan.path, copies = target.path, Copies(plan)
+    plan.path, copies = target.path, Copies(plan, request.all_conversations)
     for source in pages:
         _add_page(copies, plan, source, only_its_project=request.target.startswith(PROJECT))
     if steps:
         copies.add_steps(steps)
     for path in steps:
         plan.note(path, path, "forgotten")
-    _forget(plan, copies, [source.path for source in pages])
+    _forget(plan, copies, [source.path for source in pages], [path for path in target.episodes if path in steps])
     for source in pages:
         set_frontmatter(plan.edit(source.path, source.header.labels), {"status": FORGOTTEN})
     return plan.finish()
@@ -60,21 +61,21 @@ def _add_page(copies: Copies, plan: Plan, source: Source, only_its_project: bool
         copies.add_claim(placed, only_its_project)
 
 
-def retract(plan: Plan, draft: Draft, claim: Claim) -> None:
+def retract(plan: Plan, draft: Draft, claim: Claim, all_conversations: bool = False) -> None:
     if claim.status == "retracted":
         raise Rejected("claim_not_current", f"{claim.id} is already forgotten.")
-    plan.claim, copies = claim, Copies(plan)
+    plan.claim, copies = claim, Copies(plan, all_conversations)
     copies.add_with_earlier_values(Placed(claim, draft.edit.path, draft.edit.labels, draft.page.header.title))
     _forget(plan, copies)
 
 
-def _forget(plan: Plan, copies: Copies, pages: Sequence[str] = ()) -> None:
+def _forget(plan: Plan, copies: Copies, pages: Sequence[str] = (), episodes: Sequence[str] = ()) -> None:
     copies.search()
     for placed in copies.claims.values():
         if placed.path not in pages and placed.claim.status != "retracted":
             _mark(plan, placed)
     copies.bury(but_for_ids_on=pages)
-    copies.drop_quotations(but_for=[plan.path, *pages])
+    copies.drop_quotations(but_for=[plan.path, *pages], episodes=episodes)
     plan.remark = _remark(plan, copies, pages)
 
 
@@ -95,6 +96,9 @@ def _remark(plan: Plan, copies: Copies, pages: Sequence[str]) -> str:
         "sentence": len(list(copies.clauses())),
     }
     parts = [f"{count:,} {noun}{'s' * (count > 1)}" for noun, count in counts.items() if count]
-    others = sorted(copies.also_in.difference(pages))
+    left = sorted(copies.also_in.difference(pages))
+    others = [path for path in left if not is_episode_path(path)][:10]
+    if talks := sum(map(is_episode_path, left)):
+        others.append(f"{talks:,} other conversation{'s' * (talks > 1)}")
     covered = f" It covers {', '.join(parts)}." if parts else ""
-    return covered + (f" The same words stay in {', '.join(others[:10])}." if others else "")
+    return covered + (f" The same words stay in {', '.join(others)}." if others else "")

@@ -3,11 +3,12 @@
 Salted hashes remain, to keep it from returning.
 """
 
+from collections import defaultdict
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from scrubjay.domain.claim import escape, gist, is_claim_id, parse_claim
+from scrubjay.domain.claim import MARK, escape, gist, is_claim_id, parse_claim
 from scrubjay.domain.episode import is_hosts_note
 from scrubjay.domain.errors import Invalid, NotFound, Rejected
 from scrubjay.domain.page import stem_of
@@ -15,6 +16,7 @@ from scrubjay.domain.sentences import is_only_gaps, texts_in, with_texts, withou
 from scrubjay.domain.text import content_hash
 from scrubjay.domain.view import Labels, View
 from scrubjay.domain.writes import PurgeRequest, PurgeResponse, Taken
+from scrubjay.index.masked_pages import telling_lines
 from scrubjay.index.sources import Source
 from scrubjay.index.space import PURGING, Space
 from scrubjay.recall.citations import short_name
@@ -24,8 +26,10 @@ from scrubjay.store.episodes import dump
 from scrubjay.write.copies import Copies, Placed
 from scrubjay.write.draft import parsed
 from scrubjay.write.gate import assess, judge
+from scrubjay.write.last_words import RECENT_PAGE
 from scrubjay.write.paths import check_hash
 from scrubjay.write.plan import Plan
+from scrubjay.write.sayings import is_comparable
 from scrubjay.write.targets import PROJECT, find_target
 
 _OUT_OF_REACH = [
@@ -57,7 +61,7 @@ def purge(space: Space, view: View, request: PurgeRequest) -> PurgeResponse:
         await_index(space)
         space.store.injections.flush()
         plan = Plan.begin(space, view, "purge", request)
-        erasure = _plan(plan, request.target)
+        erasure = _plan(plan, request)
         check_hash(plan.path, erasure.data, request.expected_hash)
         answer = _preview(plan, erasure, request.dry_run)
         if request.dry_run:
@@ -95,9 +99,10 @@ def _preview(plan: Plan, erasure: _Erasure, with_words: bool) -> PurgeResponse:
     )
 
 
-def _plan(plan: Plan, name: str) -> _Erasure:
+def _plan(plan: Plan, request: PurgeRequest) -> _Erasure:
     # The target is looked for in the request's view, and its copies in all that the caller may reach.
-    view, erasure = plan.view, _Erasure(Copies(plan))
+    name, view = request.target, plan.view
+    erasure = _Erasure(Copies(plan, request.all_conversations))
     try:
         (_plan_claim if is_claim_id(name) else _plan_files)(plan, view, erasure, name)
     except NotFound:
@@ -117,10 +122,16 @@ def _plan(plan: Plan, name: str) -> _Erasure:
         _plan_steps(plan, erasure)
         edited = [edit.path for edit in plan.change.edits]
         erasure.targets += copies.drop_quotations(edited, erasure.pages, erasure.episodes)
+        erasure.targets += _recorded_last_words(plan, erasure)
         texts = [placed.claim.text for placed in copies.claims.values()]
         proposed = [row["body"]["request"] for row in plan.space.store.records.all_of("proposal")]
         reworded = copies.sentences_in([text for request in proposed for text in texts_in({"info": request})])
-        erasure.texts += [*texts, *map(escape, texts), *reworded, *(clause for _, clause in copies.clauses())]
+        texts = [*filter(copies.shows_a_copy, texts), *reworded]
+        erasure.texts += [
+            *texts,
+            *map(escape, texts),
+            *filter(copies.shows_a_copy, (clause for _, clause in copies.clauses())),
+        ]
     copies.bury()
     for edit in plan.change.edits:
         erasure.size += len(edit.before or b"") - len(edit.after or b"")
@@ -138,7 +149,7 @@ def _plan_claim(plan: Plan, view: View, erasure: _Erasure, claim_id: str) -> Non
         on_page = erasure.copies.claims_on(source.path)
         for placed in (placed for placed in on_page if placed.claim.id == claim_id):
             erasure.copies.add_with_earlier_values(placed)
-            for other in on_page:
+            for other in on_page if is_comparable(placed.claim.text) else ():
                 if (gist(other.claim.text), other.claim.key) == (gist(placed.claim.text), placed.claim.key):
                     erasure.copies.add_claim(other)
 
@@ -191,17 +202,40 @@ def _plan_page(plan: Plan, erasure: _Erasure, source: Source, only_its_project: 
 
 
 def _former_paths(plan: Plan, view: View, pages: list[str]) -> set[str]:
-    """A page that is gone, and had one of these pages' lines, is one of them before it was renamed by hand."""
-    own = {
-        line.strip()
-        for edit in plan.change.edits
-        for line in (edit.lines if edit.path in pages else ())
-        if any(map(str.isalnum, line.decode(errors="ignore"))) and line[:1] not in b"#<"
-    }
+    """A page that is gone, and had mostly the lines of one of these, is that one before it was renamed by hand."""
+    gone: defaultdict[str, set[str]] = defaultdict(set)
+    # What was written on a page that is still there, such as a template's lines, shows no renaming.
+    common = set[str]()
+    for path, labels, line in plan.space.store.records.recorded_lines():
+        if path in plan.space.index.sources.by_path:
+            common.add(line.strip())
+        elif view.allows(labels) and _is_telling(line):
+            gone[path].add(line.strip())
+    former = set[str]()
+    for edit in (edit for edit in plan.change.edits if edit.path in pages and gone):
+        body = edit.lines[plan.space.index.sources.by_path[edit.path].header.frontmatter_lines :]
+        own = set(filter(_is_telling, (line.decode(errors="replace").strip() for line in body)))
+        for path, lines in gone.items():
+            shared = (own & lines) - common
+            # The journal also has lines that the page lost long ago, so a claim's id lets this page's lines decide.
+            size = min(len(own), len(lines)) if any(map(MARK.search, shared)) else len(lines)
+            if 2 * len(shared) > size:
+                former.add(path)
+    return former
+
+
+def _is_telling(line: str) -> bool:
+    return bool(MARK.search(line) or telling_lines(line.encode()))
+
+
+def _recorded_last_words(plan: Plan, erasure: _Erasure) -> set[str]:
+    """Return the bootstrap's pages whose records have lines that go, which a forget may have taken off the page."""
+    going = erasure.copies.last_words(erasure.episodes)
+    wanted = {line for heading, lines in going.items() for line in ([heading] if lines is None else lines)}
     return {
         path
-        for path, labels, line in plan.space.store.records.recorded_lines()
-        if path not in plan.space.index.sources.by_path and line.encode().strip() in own and view.allows(labels)
+        for path, labels, line in (plan.space.store.records.recorded_lines() if wanted else ())
+        if path.startswith(RECENT_PAGE) and line.strip() in wanted and plan.view.allows(labels)
     }
 
 
@@ -263,7 +297,7 @@ def _erase(plan: Plan, erasure: _Erasure) -> None:
     }
     targets = [*erasure.targets, *erasure.episodes]
     store.ledger.set(PURGING, "yes")
-    store.records.scrub(plan.view, targets, texts, quoted)
+    store.records.scrub(erasure.copies.reach, targets, texts, quoted)
     plan.change.episodes = [path for path in plan.change.episodes if path not in touched and path not in erasure.pages]
     if is_of_steps := bool(erasure.episodes) or plan.path in erasure.steps:
         store.commit(plan.change)
@@ -274,7 +308,7 @@ def _erase(plan: Plan, erasure: _Erasure) -> None:
     if not is_of_steps:
         store.commit(plan.change)
     # Once more, for the purge's own entry: it names the page, and its reason may quote it.
-    store.records.scrub(plan.view, targets, texts, quoted)
+    store.records.scrub(erasure.copies.reach, targets, texts, quoted)
     gone = [name for name, steps in quoted.items() if name and steps is None]
     store.jobs.drop([*erasure.targets, *gone])
     store.injections.erase_changed(conversations=gone)

@@ -1,28 +1,34 @@
 """Finds the clauses of an episode that say what a claim says."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import filterfalse
 from typing import Any
 
 from scrubjay.domain.episode import is_hosts_note, plain_role, step_text
 from scrubjay.domain.moments import seconds
+from scrubjay.domain.redaction import REDACTED
 from scrubjay.domain.sentences import GAP, clauses, sentences, texts_in
 from scrubjay.domain.view import Labels
 from scrubjay.domain.wrappers import without_wrappers
 from scrubjay.recall.statements import Statement, sentences_saying
 from scrubjay.store.episodes import parse_step
+from scrubjay.store.ledger import ALIASES
+from scrubjay.store.store import Store
 
 Step = Mapping[str, Any]
 Span = tuple[int, int] | None
+Saying = tuple[dict[str, Any], list[str]]
 _ASKING_WORDS = ("remember", "keep in mind", "note that", "make a note", "forget", "记住")
 _ASKS_TO_REMEMBER = re.compile("|".join(_ASKING_WORDS), re.IGNORECASE)
 # A claim that was written so near in time to a turn may have come from it.
 _NEAR_SECONDS = 3600
 
 
-@dataclass
+@dataclass(eq=False)
 class Sought:
     """A statement, with what is known of where it came from."""
 
@@ -32,15 +38,25 @@ class Sought:
     cited: dict[str, dict[int, Span]] = field(default_factory=dict)
     # The only projects in which these words mean this statement, or None for all.
     projects: frozenset[str | None] | None = None
-
-    @staticmethod
-    def of(statement: Statement, since: str, labels: Labels, only_its_project: bool = False) -> "Sought":
-        # "Uses Redis" is about something else in another project.
-        is_local = only_its_project or (statement.is_thin and labels.project)
-        return Sought(statement, since, projects=frozenset([None, labels.project]) if is_local else None)
+    # When its claim was written, if the journal knows. `since` may be the time of what it cites.
+    written: str = ""
 
     def reaches(self, labels: Labels) -> bool:
         return self.projects is None or labels.project in self.projects
+
+
+def reach_of(store: Store, labels: Labels) -> frozenset[str] | None:
+    """Return the names of the one project that a project's memory reaches, or None for personal memory."""
+    if not labels.project:
+        return None
+    aliases: dict[str, str] = json.loads(store.ledger.settings.get(ALIASES, "{}"))
+    project = aliases.get(labels.project, labels.project)
+    return frozenset([project, *(alias for alias, target in aliases.items() if target == project)])
+
+
+def is_comparable(text: str) -> bool:
+    """Two texts that read the same once their secrets are hidden may say different things."""
+    return REDACTED not in text
 
 
 def is_near(step: Step, moment: str) -> bool:
@@ -86,16 +102,30 @@ class Episode:
     def _asking(self) -> set[tuple[int, int]]:
         return set(self._lines_with(word.encode() for word in _ASKING_WORDS))
 
-    def sayings(self, wanted: list[Sought]) -> Iterator[tuple[dict[str, Any], list[str]]]:
+    def sayings(self, wanted: list[Sought]) -> Iterator[Saying]:
         """Yield each step that says one of them, with the clauses that do. A cited step with no word of it has none."""
-        first = [(sought.statement, self._first_sayings(sought)) for sought in wanted]
-        # Where one value of a claim was said, the next may be given bare.
-        if any(found for _, found in first):
-            yield from (saying for statement, found in first for saying in self._with_repeats(statement, found))
+        return (saying for found in self.sayings_of_each(wanted).values() for saying in found)
 
-    def _with_repeats(
-        self, statement: Statement, found: dict[int, list[str]]
-    ) -> Iterator[tuple[dict[str, Any], list[str]]]:
+    def sayings_of_each(self, wanted: list[Sought]) -> dict[Sought, list[Saying]]:
+        first = {sought: self._first_sayings(sought) for sought in wanted}
+        # Where one value of a claim was said, the next may be given bare.
+        if not any(first.values()):
+            return {}
+        return {sought: list(self._with_repeats(sought.statement, found)) for sought, found in first.items()}
+
+    def is_origin_of(self, sought: Sought) -> bool:
+        """Return whether its claim cites this episode, or was written while this was going on."""
+        return self._path in sought.cited or any(is_near(step, sought.written or sought.since) for step in self.steps)
+
+    def cited_sayings(self, sought: Sought) -> Iterator[Saying]:
+        """Yield only the sayings in the steps that its claim cites."""
+        cited = sought.cited.get(self._path, {})
+        return (saying for saying in (self.sayings([sought]) if cited else ()) if saying[0]["step"] in cited)
+
+    def says_uncited(self, sought: Sought) -> bool:
+        return bool(self._first_sayings(sought).keys() - sought.cited.get(self._path, {}).keys())
+
+    def _with_repeats(self, statement: Statement, found: dict[int, list[str]]) -> Iterator[Saying]:
         spoken = [step for step in self.steps if step.get("text") and not is_hosts_note(step)]
         beside: set[int] = set()
         for place in (place for place, step in enumerate(self.steps) if step["step"] in found and step.get("text")):
@@ -107,7 +137,7 @@ class Episode:
             loosely = step["step"] in beside and step["step"] not in found
             says = statement.is_echoed_by if loosely else statement.is_answered_by
             likely = sentences(step["text"]) if loosely or statement.may_give_value(step["text"].lower()) else []
-            for sentence in filter(says, likely):
+            for sentence in filterfalse(statement.is_denied_by, filter(says, likely)):
                 found.setdefault(step["step"], []).extend(statement.clauses_of(sentence))
         yield from ((step, found[step["step"]]) for step in self.steps if step["step"] in found)
 
@@ -127,7 +157,7 @@ class Episode:
             said += sentences_saying(statement, texts_in(step | {"text": None}), in_order=not statement.values)
             if not said and may_ask and is_near(step, sought.since):
                 requests = filter(_ASKS_TO_REMEMBER.search, sentences(step.get("text") or ""))
-                said = list(filter(statement.is_echoed_by, requests))
+                said = list(filterfalse(statement.is_denied_by, filter(statement.is_echoed_by, requests)))
             if said:
                 found[step["step"]] = [clause for sentence in said for clause in statement.clauses_of(sentence)]
         cited = sought.cited.get(self._path, {})
