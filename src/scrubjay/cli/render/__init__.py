@@ -1,19 +1,15 @@
 """Results as a person reads them."""
 
 import json
-import shlex
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
 
 from scrubjay.cli.render import changes, recalled, upkeep
 from scrubjay.cli.render.changes import purge_preview
 from scrubjay.cli.render.upkeep import places
 from scrubjay.cli.render.wording import Body, count
-from scrubjay.cli.terminal import ADDED, BOLD, DIM, PATH, REMOVED, WARNING, excerpt, plain, style
-from scrubjay.client import cards
+from scrubjay.cli.terminal import BOLD, plain, style
 from scrubjay.domain.errors import ScrubjayError
-from scrubjay.domain.zones import clock, day
 
 __all__ = ["count", "error", "places", "purge_preview", "show"]
 
