@@ -37,7 +37,7 @@ def show_status(body: Body) -> Iterator[str]:
         empty = f"; {week['empty_prompts']:,} of {count(week['prompts'], 'prompt')} got nothing" * bool(week["prompts"])
         rows["Injected"] = f"{count(week['tokens'], 'token')} in {count(week['blocks'], 'block')} over 7 days{empty}"
     if body.get("personal_pages"):
-        rows["Agents"] = what_agents_see(body["personal_pages_injected"], body["personal_pages"])
+        rows["Unasked"] = what_agents_see(body["personal_pages_injected"], body["personal_pages"])
     if body.get("paused"):
         rows["Capture"] = f"paused {places(body['paused'])}"
     for label, value in (*rows.items(), *_not_taken(body)):
