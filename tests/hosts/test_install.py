@@ -333,3 +333,12 @@ def test_the_pages_are_opened_only_when_asked_and_an_earlier_grant_is_taken_back
     for host in hosts:
         installer.install(home, host, False)
     assert granted() == [] and not [check for check in examine(home, hosts) if check.state == "broken"]
+
+
+@pytest.mark.on_files
+def test_doctor_says_that_projects_are_not_given_the_vault_until_the_owner_chooses(user, served, cli):
+    save(user, {"vault/tech/cron.md": "Cron runs nightly."})
+    served.init(pages=user / "vault")
+    assert "scrubjay inject FOLDER" in cli.run("doctor").stdout
+    served.inject("tech", project="openclaw")
+    assert "scrubjay inject FOLDER" not in cli.run("doctor").stdout

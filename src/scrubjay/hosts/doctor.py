@@ -82,12 +82,17 @@ def _daemon(home: Path) -> Iterator[Check]:
     try:
         with closing(daemon.connect(home)) as connection:
             status = connection.call("status", {})
+            withheld = status.get("personal_pages", 0) - status.get("personal_pages_injected", 0)
+            has_chosen = withheld and connection.call("inject", {})["folders"]
     except ScrubjayError as error:
         mend = "scrubjay restore" if "scrubjay restore" in error.message else "scrubjay serve (to see why)"
         yield Check("scrubjay", "daemon", "broken", error.message, mend)
         return
     if (pages := status["pages_folder"]) and not Path(pages).is_relative_to(home.resolve()):
         yield from _disk(Path(pages))
+        if withheld and not has_chosen:
+            detail = f"Projects find {withheld} of its pages only by searching. OpenClaw's workspace is a project too."
+            yield Check("scrubjay", "vault", "note", detail, "scrubjay inject FOLDER, to give them a folder unasked")
     yield Check("scrubjay", "daemon", "ok", f"Version {status['version']}; embeddings {status['embedding_state']}.")
     for warning in status["warnings"]:
         yield Check("scrubjay", "index", "note" if status["index_healthy"] else "broken", warning)
