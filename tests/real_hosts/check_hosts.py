@@ -251,6 +251,7 @@ def test_the_largest_hook_budget_reaches_the_model_uncut(rig, host):
     rig.scrubjay("install", host, "--skip-lend", "--skip-mcp")
     save(rig.user / ".scrubjay/spaces/default/pages", notes)
     rig.scrubjay("status", "--wait", "60")
+    rig.scrubjay("inject", "notes")
     request = rig.say(host, "Where does the walrus eat clams?", rig.repository("a/api"))[0]
     block = request.rpartition("<scrubjay-memory>")[2].partition("</scrubjay-memory>")[0]
     assert 5000 < len(block) < 10_500 and "truncated" not in block
