@@ -315,6 +315,7 @@ def test_uninstall_says_what_is_left_when_the_daemon_cannot_start(user, home, cl
     assert cli.json("auth", "list")["tokens"] == []
 
 
+@pytest.mark.on_files
 def test_the_pages_are_opened_only_when_asked_and_an_earlier_grant_is_taken_back(user, home, served):
     def granted():
         return [name for name, data in snapshot(user).items() if b"/pages/" in data]

@@ -159,6 +159,7 @@ def test_claims_that_differ_only_in_a_secret_are_not_the_same(memory, pages):
 
 
 @pytest.mark.parametrize("shared", ["Status: draft", "Review the inbox and calendar\nPlan the three main tasks"])
+@pytest.mark.on_files
 def test_a_deleted_page_with_some_of_the_same_lines_stays_in_the_journal(home, pages, memory, shared):
     for name, text in (("a", "The alpha text is here."), ("b", "The only zebra thesis.")):
         memory.write("create", f"{name}.md", f"{shared}\n\n{text}\n", frontmatter={"title": name, "type": "note"})

@@ -17,8 +17,7 @@ def purge(memory, target):
 
 
 def put(memory, pages, text, encoding="utf-8"):
-    pages.mkdir(parents=True, exist_ok=True)
-    (pages / "today.md").write_bytes(text.encode(encoding))
+    save(pages, {"today.md": text.encode(encoding)})
     memory.reindex()
 
 

@@ -88,7 +88,7 @@ def _daemon(home: Path) -> Iterator[Check]:
         mend = "scrubjay restore" if "scrubjay restore" in error.message else "scrubjay serve (to see why)"
         yield Check("scrubjay", "daemon", "broken", error.message, mend)
         return
-    if (pages := status["pages_folder"]) and not Path(pages).is_relative_to(home.resolve()):
+    if (pages := status.get("pages_folder")) and not Path(pages).is_relative_to(home.resolve()):
         yield from _disk(Path(pages))
         if withheld and not has_chosen:
             detail = f"Projects find {withheld} of its pages only by searching. OpenClaw's workspace is a project too."
