@@ -81,6 +81,7 @@ def test_hidden_lines_still_bound_a_private_section(memory, pages):
     assert snippets(memory, "otter")
 
 
+@pytest.mark.on_files
 def test_no_export_has_purged_text_that_came_back(memory, pages, tmp_path):
     memory.ingest("chat", [{"step": 0, "role": "user", "text": "My landlord is Mr. Okafor. The boiler is due in May."}])
     claim = memory.remember("The user's landlord is Mr. Okafor.", subject="Flat")
