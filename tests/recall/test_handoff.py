@@ -320,3 +320,11 @@ def test_the_open_work_of_a_summary_is_found_under_each_hosts_headings():
     numbered = "1. Primary Request:\n   Split it.\n\n7. Pending Tasks:\n   - Move tax\n\n8. Current Work:\n   Editing."
     marked = "## Goal\nSplit it.\n### In Progress\n- [ ] Move tax\n### Blocked\n- (none)\n## Next Steps\n1. Run it: all"
     assert (open_work_in(numbered), open_work_in(marked)) == ("Move tax", "Move tax\nRun it: all")
+
+
+def test_prompt_build_knows_its_conversation_by_its_episode(week):
+    def recalled(episode):
+        return week.prompt_build(episode, "continue", project=PROJECT).recall
+
+    assert "drain on shutdown" in recalled("new")
+    assert [recalled("new"), recalled("images")] == ["", ""]

@@ -13,7 +13,7 @@ def given(memory, prompt=PROMPT, **asking):
     blocks = [
         memory.wake(**asking),
         memory.active_memory(prompt, **asking),
-        memory.prompt_build(prompt, **asking),
+        memory.prompt_build(prompt=prompt, **asking),
         memory.cues(**asking),
         memory.graph(prompt, max_hops=2, **asking),
         memory.project(prompt, **asking),

@@ -1,6 +1,7 @@
 """Operations of a host's lifecycle, and of the jobs that learn from it."""
 
 import time
+from dataclasses import replace
 from functools import partial
 from typing import cast
 
@@ -58,15 +59,15 @@ _POLL_SECONDS = 0.02
 @operation("read")
 def prompt_build(call: Call, request: PromptBuildRequest) -> PromptBuildResponse:
     """Get what a host adds to a prompt: stable rules, and this turn's cues, skill routes and recall."""
+    request = replace(request, session_id=request.episode or request.session_id)
     asking = Asking.of(call.space, call.view, request, call.settings.profiles)
     listing = cues(asking, CuesRequest(query=request.prompt, max_lines=request.max_lines, max_bytes=request.max_bytes))
-    session, budget = request.episode or request.session_id, request.budget_tokens
     recall = active_memory(
         asking,
         ActiveMemoryRequest(
             prompt=request.prompt,
-            session_id=session,
-            budget_tokens=budget,
+            session_id=request.session_id,
+            budget_tokens=request.budget_tokens,
             include_wake=False,
             compacted=request.compacted,
         ),
