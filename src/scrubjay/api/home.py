@@ -163,10 +163,10 @@ class Home:
                     if isinstance(request, BlockRequest)
                     else handle()
                 )
-            notices = (
-                [self.config.notice] if self.config.notice and view.is_owner and operation.name == "status" else []
-            )
-            if (said := told + resolver.warnings() + notices) and hasattr(response, "warnings"):
+            said = told + resolver.warnings()
+            if self.config.notice and view.is_owner and operation.name == "status":
+                said.append(self.config.notice)
+            if said and hasattr(response, "warnings"):
                 return response.model_copy(update={"warnings": response.warnings + said})
             return response
 

@@ -92,7 +92,11 @@ def commit_made(command: str, output: str, failed: bool) -> tuple[str, str] | No
 
 def pull_request_opened(command: str, output: str) -> str | None:
     """Return the address of the pull request that a command opened."""
-    found = _OPENS_A_REQUEST.search(command) and _REQUEST_URL.search(output)
+    return pull_request_in(output) if _OPENS_A_REQUEST.search(command) else None
+
+
+def pull_request_in(text: str) -> str | None:
+    found = _REQUEST_URL.search(text)
     return found[0] if found else None
 
 

@@ -7,7 +7,14 @@ from typing import Any
 
 from scrubjay.domain.coding import command_line, failed, is_shell, tool_call
 from scrubjay.domain.episode import field_text, is_hosts_note, plain_role
-from scrubjay.domain.routines import commit_made, pull_request_opened, routines_in, still_failing, tally_fails
+from scrubjay.domain.routines import (
+    commit_made,
+    pull_request_in,
+    pull_request_opened,
+    routines_in,
+    still_failing,
+    tally_fails,
+)
 from scrubjay.domain.todos import updated_todos
 from scrubjay.domain.tool_words import plan_of, was_refused
 from scrubjay.domain.wrappers import without_wrappers
@@ -108,7 +115,7 @@ class CardReader:
     def _take_note(self, text: str, note: str) -> None:
         """Take what the host itself says of the conversation."""
         card = self.so_far
-        if note == "pull_request" and (address := pull_request_opened("gh pr create", text)):
+        if note == "pull_request" and (address := pull_request_in(text)):
             card.pull_requests = _with_latest(card.pull_requests, address, _MOST_COMMITS)
         elif self.has_gaps:
             return

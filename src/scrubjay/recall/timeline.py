@@ -76,7 +76,7 @@ def cite_of(index: Index, source: Source, card: Card) -> str:
     return f"{short_name(index, source)}#{max(step, 0)}"
 
 
-def limited(period: Period, since: datetime | str | None, until: datetime | str | None) -> Period:
+def limited(since: datetime | str | None, until: datetime | str | None, period: Period = _ALWAYS) -> Period:
     end = math.nextafter(seconds(until), math.inf) if until else math.inf
     return Period(max(period.start, seconds(since) if since else -math.inf), min(period.end, end))
 
@@ -85,12 +85,12 @@ def _period_of(request: EpisodesRequest) -> Period | None:
     if request.since and request.until and seconds(request.since) > seconds(request.until):
         raise Invalid("invalid_period", "since is later than until.")
     if not (when := request.when):
-        return limited(_ALWAYS, request.since, request.until) if request.since or request.until else None
+        return limited(request.since, request.until) if request.since or request.until else None
     today = time_of_asking(request.asked_at)
     if not (period := period_named(when, today) or period_asked_about(when, today)):
         examples = "yesterday, last Tuesday, last 7 days, 2024-03-15, March 10 to March 12 or since March"
         raise Invalid("invalid_period", f"{when!r} names no period. Try {examples}.")
-    return limited(period, request.since, request.until)
+    return limited(request.since, request.until, period)
 
 
 def _local(timestamp: float) -> str | None:

@@ -28,8 +28,9 @@ def _about_the_work(
     prompt, may_be_first = request.prompt, bool(request.session_id) or request.include_wake
     if not (asking.profile.recall and asking.profile.sessions):
         return [], asking
+    period = period_asked_about(prompt, time_of_asking(request.asked_at))
     with asking.space.lock:
-        if period := period_asked_about(prompt, time_of_asking(request.asked_at)):
+        if period:
             # A journal or a chat may answer it too.
             return [period_section(asking, period)], replace(asking, wanted=asking.wanted._replace(work=False))
         # Later in a conversation, "continue" is about that conversation. Its capture may lag, or be paused.

@@ -1,6 +1,5 @@
 """Where work stopped: what is unfinished, what was done lately, and how the project is built and tested."""
 
-import math
 import re
 from collections import Counter
 from typing import get_args
@@ -59,7 +58,7 @@ def _conversations(asking: Asking) -> Mask:
     index, wanted = asking.space.index, asking.wanted
     chosen = visible_sources(index, wanted.view, wanted.conditions) & (index.sources["ended"] > 0)
     if wanted.since or wanted.until:
-        start, end, _ = limited(Period(-math.inf, math.inf), wanted.since, wanted.until)
+        start, end, _ = limited(wanted.since, wanted.until)
         chosen &= (index.sources["ended"] >= start) & (index.sources["ended"] < end)
     return chosen & in_a_project(asking) if asking.request.project else chosen
 
